@@ -7,7 +7,6 @@ on LiteRT's built-in kernels. Needs the public models in ../shared and the `test
 """
 
 import argparse
-from unittest import mock
 
 import numpy as np
 from ai_edge_litert import _pywrap_tensorflow_lite_calibration_wrapper as calibration
@@ -16,8 +15,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 import tflite_types as tt
 from tests.photos import crops
 from tests.support import SHARED
-from tflite_types.rewriting.calibration import quantizer
-from tflite_types.rewriting.calibration.assign import Tuning
+from tflite_types.rewriting.calibration.goal import Tuning
 
 CALIBRATION, UNSEEN = 100, 200
 
@@ -92,9 +90,8 @@ def baseline(model, samples, activations):
 
 
 def ours(model, samples, activations, tuning):
-    with mock.patch.object(quantizer, "TUNING", tuning):
-        passes = tt.Activations(activations, samples, keep_io=True)
-        return tt.to_bytes(tt.rewrite(tt.load(model), passes)[0])
+    passes = tt.Activations(activations, samples, keep_io=True, _tuning=tuning)
+    return tt.to_bytes(tt.rewrite(tt.load(model), passes)[0])
 
 
 def judge(expected, actual):

@@ -6,7 +6,9 @@ import tflite_types as tt
 from tflite_types.dtypes.values import Values
 from tflite_types.format._generated.tflite import FullyConnectedOptions
 from tflite_types.graph.constant import Computed
-from tflite_types.graph.model import OpCode, Operator, Signature, Subgraph
+from tflite_types.graph.model import Signature
+from tflite_types.graph.operator import OpCode, Operator
+from tflite_types.graph.subgraph import Subgraph
 
 SHAPES = {
     "small": (4, 64, 64),
@@ -37,8 +39,9 @@ def chain(layers, rows, columns):
         result = tt.Tensor(f"dense{layer}", float32, (1, rows))
         operators.append(Operator(code, [tensors[-1], weights, None], [result], options))
         tensors += [weights, result]
-    signature = Signature("serving_default", 0, [("x", tensors[0])], [("y", tensors[-1])])
-    return tt.Model([Subgraph(tensors, tensors[:1], tensors[-1:], operators, "main")], [signature])
+    graph = Subgraph(tensors, tensors[:1], tensors[-1:], operators, "main")
+    signature = Signature("serving_default", graph, [("x", tensors[0])], [("y", tensors[-1])])
+    return tt.Model([graph], [signature])
 
 
 def model_file(folder, name):

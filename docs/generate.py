@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from tflite_types.analysis.findings import CODES
-from tflite_types.analysis.requirements import TARGETS, mode_names, survey
-from tflite_types.rules import constraints, modes
-from tflite_types.rules.table import all_rules
+from tflite_types.analysis.requirements import survey
+from tflite_types.ops.definition import all_definitions
+from tflite_types.ops.operand_type import QI8
+from tflite_types.targets import TARGETS
 
 HERE = Path(__file__).parent
 NOTICE = "<!-- Written by docs/generate.py. Do not edit. -->"
@@ -36,7 +37,7 @@ def mode_table():
             found.zero_points,
             found.granularity,
         ]
-        for found in survey(None, list(modes.MODES), "converter")
+        for found in survey(None, None, "converter")
     ]
     return table(
         ["Mode", "Requires", "Activations", "Weights", "Bias", "Zero points", "Scales"], rows
@@ -44,7 +45,7 @@ def mode_table():
 
 
 def notes(entry):
-    if fixed := constraints.fixed_output(entry.name, "qi8"):
+    if fixed := entry.fixed_output(QI8):
         yield f"int8 output: scale 1/{1 / fixed.first[0]:g}, zero point {fixed.first[1]}"
     if entry.same_scale:
         yield "same scale in and out"
@@ -53,16 +54,18 @@ def notes(entry):
 
 
 def operator_table():
-    names, letters = mode_names("litert"), dict(zip(TARGETS, "LMC", strict=True))
-    lists = {target: {r.mode: r for r in survey(None, names, target)} for target in TARGETS}
+    letters = {"litert": "L", "tflm": "M", "converter": "C"}
+    lists = {target: {r.mode: r for r in survey(None, None, target)} for target in letters}
+    names = list(lists["litert"])
     rows = []
-    for entry in all_rules():
+    for entry in all_definitions():
         kernels = " ".join(
             letters[target] + "?" * (entry.name in lists[target]["int8"].unverified)
-            for target in entry.kernels
+            for target in letters
+            if target in TARGETS and TARGETS[target].kernel(entry)
         )
         cells = [
-            " ".join(letters[t] for t in TARGETS if entry.name in lists[t][name].operators)
+            " ".join(letters[t] for t in letters if entry.name in lists[t][name].operators)
             for name in names
         ]
         rows.append([entry.name, kernels, *cells, "; ".join(notes(entry))])

@@ -24,29 +24,32 @@ def main():
     parser.add_argument("--write", action="store_true", help="update the table")
     parser.add_argument("--verbose", action="store_true", help="print every case and its error")
     arguments = parser.parse_args()
-    content = table.load()
-    if unknown := [name for name in arguments.operators if name not in content["operators"]]:
+    if unknown := [name for name in arguments.operators if name not in table.DEFINITIONS]:
         parser.error(f"unknown operators: {', '.join(unknown)}")
-    runtimes = [runtime for runtime in ENGINES if installed(runtime)]
-    for runtime in ENGINES.keys() - runtimes:
-        print(f"{runtime} is not installed; its sections are left alone", file=sys.stderr)
+    tables = {runtime: table.load(runtime) for runtime in ENGINES if installed(runtime)}
+    for runtime in ENGINES.keys() - tables.keys():
+        print(f"{runtime} is not installed; its table is left alone", file=sys.stderr)
 
     differs = False
     with Worker() as worker:
-        for name in arguments.operators or content["operators"]:
-            entry = content["operators"][name]
-            measured = sweep.measure(worker, name, runtimes, _trace if arguments.verbose else None)
+        for name in arguments.operators or table.DEFINITIONS:
+            measured = sweep.measure(worker, name, tables, _trace if arguments.verbose else None)
             for runtime, section in measured.items():
-                for line in table.differences(entry.get(runtime), section):
-                    print(name, runtime, line)
-                    differs = True
-                entry[runtime] = section
-            for runtime in ENGINES:
-                if (section := entry.pop(runtime, None)) is not None:
-                    entry[runtime] = section
+                differs |= _record(tables[runtime]["operators"], runtime, name, section)
     if arguments.write:
-        table.save(content)
+        for runtime, content in tables.items():
+            table.save(runtime, content)
     return int(differs and not arguments.write)
+
+
+def _record(operators, runtime, name, section):
+    """Put what was measured in a table; print how that differs, and return whether it does."""
+    lines = table.differences(operators.pop(name, None), section)
+    for line in lines:
+        print(name, runtime, line)
+    if section is not None:
+        operators[name] = section
+    return bool(lines)
 
 
 if __name__ == "__main__":

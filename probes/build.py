@@ -133,10 +133,10 @@ class _Subgraph:
         if node.operator == "CUSTOM":
             self.model.operatorCodes.append(operator_code("CUSTOM", custom=node.options["name"]))
             return packed
-        entry = table.entry(node.operator)
-        lowest = entry.get("litert", {}).get("versions", [1])[0]
+        lowest = table.lowest_version(node.operator)
         self.model.operatorCodes.append(operator_code(node.operator, lowest))
-        if name := entry.get("options"):
+        if options_table := table.DEFINITIONS[node.operator].options:
+            name = options_table.__name__
             options = getattr(schema, name + "T")(**node.options)
             if hasattr(schema.BuiltinOptions, name):
                 packed.builtinOptionsType = getattr(schema.BuiltinOptions, name)

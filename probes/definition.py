@@ -162,7 +162,7 @@ class Simple:
 
     def _shared_parameters(self, variant, reals):
         token = variant.output
-        if variant.rescaled or "fixed_output" in table.entry(self.operator):
+        if variant.rescaled or table.fixed_outputs(self.operator):
             return None
         if self.exact_scales:
             return self._exact_parameters(variant, token, 0)
@@ -198,7 +198,7 @@ class Simple:
 
     def _outputs(self, variant, results, shared):
         token = variant.output
-        fixed = table.entry(self.operator).get("fixed_output", {}).get(token)
+        fixed = table.fixed_outputs(self.operator).get(token)
         if fixed and variant.data == ("qi8",) and token == "qi16":
             shared = 2**-16, -(2**15)
         elif fixed and not variant.rescaled:

@@ -1,4 +1,4 @@
-"""Turns an operator's cases into its `litert` or `tflm` section of the table."""
+"""Turns an operator's cases into its section of a runtime's table."""
 
 import itertools
 from dataclasses import replace
@@ -58,7 +58,6 @@ class _Sweep:
         self.runtime = runtime
         self.cases = cases
         self.definition = cases.definition
-        self.entry = table.entry(self.definition.operator)
         self.trace = trace
         self._outcomes = {}
 
@@ -88,7 +87,8 @@ class _Sweep:
         if not (self.definition.shares and token.startswith("q") and variant.data == (token,)):
             return variant
         kept = replace(variant, rescaled=False)
-        if "same_scale" in self.entry or token in self.entry.get("fixed_output", ()):
+        operator = self.definition.operator
+        if table.DEFINITIONS[operator].same_scale or token in table.fixed_outputs(operator):
             return kept
         return kept if self.outcome(variant) != RUNS and self.outcome(kept) == RUNS else variant
 

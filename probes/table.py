@@ -1,61 +1,64 @@
-"""Reads and writes the operator table."""
+"""Reads and writes the measured tables, one per runtime."""
 
 import json
 from functools import cache
 from pathlib import Path
 
-PATH = Path(__file__).resolve().parent.parent / "tflite_types" / "rules" / "operators.json"
+from tflite_types.ops.definition import DEFINITIONS
 
-_ONE_LINE_EACH = ("litert", "tflm")
+FOLDER = Path(__file__).resolve().parent.parent / "tflite_types" / "targets"
+_WIDTH = 100
 
 
-def load():
-    return json.loads(PATH.read_text(encoding="utf-8"))
+def load(runtime):
+    return json.loads((FOLDER / f"{runtime}.json").read_text(encoding="utf-8"))
 
 
 @cache
-def _operators():
-    return load()["operators"]
+def lowest_version(operator):
+    return load("litert")["operators"].get(operator, {}).get("versions", [1])[0]
 
 
-def entry(name):
-    return _operators()[name]
-
-
-def roles(name, side, count):
-    """The role of each of `count` operands on `side` ("inputs" or "outputs")."""
-    declared = entry(name).get(side, [])
-    found = [operand.split(":")[1].rstrip("?*") for operand in declared]
-    if declared and declared[-1].endswith("*"):
+def roles(operator, side, count):
+    """The role of each of up to `count` operands on `side` ("inputs" or "outputs")."""
+    declared = getattr(DEFINITIONS[operator], side)
+    found = [operand.role for operand in declared]
+    if declared and declared[-1].variadic:
         found += found[-1:] * count
     return found[:count]
 
 
-def _lines(mapping, depth, render):
-    indent = "  " * depth
-    rows = [f"{indent}  {json.dumps(key)}: {render(key, value)}" for key, value in mapping.items()]
-    return "{\n" + ",\n".join(rows) + f"\n{indent}}}" if rows else "{}"
+def fixed_outputs(operator):
+    """Scale and zero point, by the token of the output's type."""
+    return {repr(type_): pair for type_, pair in DEFINITIONS[operator].fixed_outputs.items()}
 
 
-def _flat(_, value):
-    return json.dumps(value)
+def formatted(value, indent=0, lead=0):
+    """JSON in which whatever fits a line is on one, so that a diff shows what changed."""
+    flat, inner = json.dumps(value), " " * (indent + 1)
+    if indent + lead + len(flat) < _WIDTH or not isinstance(value, dict | list):
+        return flat
+    if isinstance(value, dict):
+        keys = {key: f"{json.dumps(key)}: " for key in value}
+        lines = [text + formatted(value[key], indent + 1, len(text)) for key, text in keys.items()]
+    else:
+        lines = _filled([formatted(item, indent + 1) for item in value], _WIDTH - indent - 2)
+    return f"{flat[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{' ' * indent}{flat[-1]}"
 
 
-def _field(key, value):
-    return _lines(value, 3, _flat) if key in _ONE_LINE_EACH else json.dumps(value)
+def _filled(items, width):
+    lines = []
+    for item in items:
+        if lines and "\n" not in lines[-1] + item and len(f"{lines[-1]}, {item}") <= width:
+            lines[-1] += f", {item}"
+        else:
+            lines.append(item)
+    return lines
 
 
-def _section(key, value):
-    if key == "operators":
-        return _lines(value, 1, lambda _, operator: _lines(operator, 2, _field))
-    return _lines(value, 1, _flat) if isinstance(value, dict) else json.dumps(value)
-
-
-def save(table):
-    """Writes one key of an operator per line, so that a diff shows what changed."""
-    scratch = PATH.with_suffix(".tmp")
-    scratch.write_text(_lines(table, 0, _section) + "\n", encoding="utf-8", newline="\n")
-    scratch.replace(PATH)
+def save(runtime, table):
+    table = table | {"operators": dict(sorted(table["operators"].items()))}
+    (FOLDER / f"{runtime}.json").write_text(formatted(table) + "\n", encoding="utf-8", newline="\n")
 
 
 def _facts(section):

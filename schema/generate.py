@@ -6,6 +6,7 @@ fails if the committed code is stale.
 
 import argparse
 import sys
+import textwrap
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -38,7 +39,6 @@ def describe(schema, field):
     type_ = field.type
     vector = type_.base == BaseType.Vector
     base = type_.element if vector else type_.base
-    attributes = {attribute.name: attribute.value for attribute in field.attributes}
     if base == BaseType.String:
         if vector:
             return "Sequence[str]", "NO_ITEMS", "STRINGS", "", []
@@ -51,6 +51,13 @@ def describe(schema, field):
     if base == BaseType.Union:
         tables = list(members(schema.enums[type_.index]).values())[1:]
         return "Table | None", "None", "UNION", f", tables=({', '.join(tables)},)", tables
+    return describe_numbers(schema, field, base, vector)
+
+
+def describe_numbers(schema, field, base, vector):
+    """`describe`, for a number or a vector of numbers."""
+    type_ = field.type
+    attributes = {attribute.name: attribute.value for attribute in field.attributes}
     dtype, annotation = SCALARS[base]
     extra = f', dtype="{dtype}"'
     value = field.default_real if annotation == "float" else field.default_integer
@@ -65,7 +72,7 @@ def describe(schema, field):
     if "force_align" in attributes:
         extra += f", align={int(attributes['force_align'])}"
     if "lazy" in attributes:
-        return "Blob | None", "None", "BLOB", extra, []
+        return "bytes | None", "None", "BLOB", extra, []
     if "array" in attributes:
         return "Array", "NO_ARRAY", "ARRAY", extra, []
     if base == BaseType.UByte:
@@ -105,7 +112,7 @@ def module_source(path):
             "from collections.abc import Sequence",
             "",
             "from tflite_types.format.table import (",
-            "    NO_ARRAY, NO_ITEMS, NO_TEXT, Array, Blob, Field, Kind, OpenEnum, Table,",
+            "    NO_ARRAY, NO_ITEMS, NO_TEXT, Array, Field, Kind, OpenEnum, Table,",
             ")",
             "",
             f"IDENTIFIER = {schema.identifier.encode()!r}",
@@ -118,6 +125,9 @@ def module_source(path):
     tables = {table.name: table_source(schema, table) for table in schema.tables}
     order = TopologicalSorter({name: needs for name, (_, needs) in tables.items()})
     blocks += [tables[name][0] for name in order.static_order()]
+    names = [enum.name for enum in schema.enums if not enum.is_union] + list(tables)
+    lines = textwrap.wrap(", ".join(f'"{name}"' for name in sorted(names)), 96)
+    blocks.append(["__all__ = [", *(f"    {line}" for line in lines), "]"])
     return "\n\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 

@@ -40,7 +40,7 @@ def exercise(model, rng):
         *summary.operator_records(model),
     ]
     found.append(records.plain(tt.check(model, target=target, require="integer", runtime="2.3")))
-    found += records.plain(requirements.survey(model, requirements.mode_names(target), target))
+    found += records.plain(requirements.survey(model, None, target))
     json.dumps(found, allow_nan=False)
     micro_resolver(model)
     for passes in rng.sample(REWRITES, 3):

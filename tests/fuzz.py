@@ -19,7 +19,7 @@ import atheris
 with atheris.instrument_imports(include=["tflite_types"]):
     import tflite_types as tt
     from tests.exercise import exercise
-    from tflite_types.io import c_source, members  # noqa: F401 - instrumented by being imported.
+    from tflite_types.io.containers import c_source, members  # noqa: F401 - instrumented by being imported.
     from tflite_types.io.load import Input
 
 TESTDATA = Path(__file__).parent.parent / "testdata"

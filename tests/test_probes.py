@@ -11,8 +11,10 @@ from probes.definition import Variant
 from probes.operators import DEFINITIONS
 from probes.worker import ENGINES, Worker, installed
 
-TABLE = table.load()
-OPERATORS = TABLE["operators"]
+TABLES = {runtime: table.load(runtime) for runtime in ENGINES}
+KERNELS = {runtime: content["operators"] for runtime, content in TABLES.items()}
+CUSTOM = {runtime: content["custom"] for runtime, content in TABLES.items()}
+OPERATORS = list(table.DEFINITIONS)
 
 measured_platform = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"),
@@ -34,19 +36,19 @@ def test_table_matches_the_kernels(worker, operator):
     assert not [
         f"{runtime} {line}"
         for runtime, section in measured.items()
-        for line in table.differences(OPERATORS[operator].get(runtime), section)
+        for line in table.differences(KERNELS[runtime].get(operator), section)
     ]
 
 
 @measured_platform
 def test_litert_custom_operators(worker):
-    names = {*registry.LITERT_CUSTOM_CANDIDATES, *TABLE["litert_custom"], *TABLE["tflm_custom"]}
-    assert registry.custom(worker, "litert", sorted(names)) == TABLE["litert_custom"]
+    names = {*registry.LITERT_CUSTOM_CANDIDATES, *CUSTOM["litert"], *CUSTOM["tflm"]}
+    assert registry.custom(worker, "litert", sorted(names)) == CUSTOM["litert"]
 
 
 @needs_tflm
 def test_tflm_custom_operators(worker):
-    names = [*TABLE["tflm_custom"], "NoSuchOperator"]
+    names = [*CUSTOM["tflm"], "NoSuchOperator"]
     assert registry.custom(worker, "tflm", names) == names[:-1]
 
 
@@ -55,14 +57,12 @@ def test_every_builtin_has_an_entry():
 
 
 def test_most_operators_have_a_form_that_runs():
-    running = [e for e in OPERATORS.values() if "runs" in e.get("litert", {}).get("forms", {})]
+    running = [entry for entry in KERNELS["litert"].values() if "runs" in entry.get("forms", {})]
     assert len(running) == len(DEFINITIONS) >= 130
 
 
 def test_every_tflm_operator_is_probed():
-    registered = {name for name, entry in OPERATORS.items() if "tflm" in entry}
-    assert registered == {name for name, entry in OPERATORS.items() if "tflm_method" in entry}
-    assert not [name for name in registered if "runs" not in OPERATORS[name]["tflm"]["forms"]]
+    assert not [name for name, entry in KERNELS["tflm"].items() if "runs" not in entry["forms"]]
 
 
 def test_the_judge_rejects_a_shifted_result():

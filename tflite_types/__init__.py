@@ -1,18 +1,26 @@
 """Inspect .tflite files, rewrite their tensor types, and see what quantization requires.
 
-Only the names in `__all__` are public. Each is imported on first use, so that a command pays
-only for what it runs.
+Only the names in `__all__`, and the module `schema`, are public. Each is imported on first use, so
+that a command pays only for what it runs.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tflite_types.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from tflite_types.analysis.check import check
-    from tflite_types.analysis.compare import compare
-    from tflite_types.analysis.requirements import requirements
-    from tflite_types.analysis.summary import inspect
+    from tflite_types.analysis.check import CheckResult, check
+    from tflite_types.analysis.compare import Comparison, compare
+    from tflite_types.analysis.differences import Difference
+    from tflite_types.analysis.findings import Finding
+    from tflite_types.analysis.metrics import Distance
+    from tflite_types.analysis.operator_details import OperatorRequirements, operator_requirements
+    from tflite_types.analysis.requirements import Blocker, Island, Requirements, requirements
+    from tflite_types.analysis.resolver import Resolver, micro_resolver
+    from tflite_types.analysis.summary import Summary, inspect
     from tflite_types.dtypes.ir import ElementType, ShapedType, element_type, shaped_type
+    from tflite_types.dtypes.quantization import Quantization
     from tflite_types.dtypes.table import TensorType
     from tflite_types.errors import (
         BudgetError,
@@ -23,37 +31,61 @@ if TYPE_CHECKING:
         UsageError,
     )
     from tflite_types.graph.model import Model
+    from tflite_types.graph.operator import Operator
     from tflite_types.graph.tensor import Tensor
-    from tflite_types.io.extract import extract
-    from tflite_types.io.load import load
+    from tflite_types.io.extraction.extract import Extraction, extract
+    from tflite_types.io.load import Member, load, members
     from tflite_types.io.save import save, to_bytes
-    from tflite_types.rewriting.activations import Activations
-    from tflite_types.rewriting.boundary import IO
-    from tflite_types.rewriting.cast import Cast
-    from tflite_types.rewriting.described import MetadataFrom
-    from tflite_types.rewriting.fix import Fix
-    from tflite_types.rewriting.runner import rewrite
-    from tflite_types.rewriting.weights import Weights
-
-__version__ = "0.1.0"
+    from tflite_types.pages import save_html
+    from tflite_types.rewriting.options import Options
+    from tflite_types.rewriting.passes.activations import Activations
+    from tflite_types.rewriting.passes.cast import Cast
+    from tflite_types.rewriting.passes.fix import Fix
+    from tflite_types.rewriting.passes.io import IO
+    from tflite_types.rewriting.passes.metadata_from import MetadataFrom
+    from tflite_types.rewriting.passes.weights import Weights
+    from tflite_types.rewriting.pipeline import rewrite
+    from tflite_types.rewriting.report import Change, IncompleteError, Report, Skip
+    from tflite_types.rewriting.verify import Verification, verify
 
 __all__ = [
     "IO",
     "Activations",
+    "Blocker",
     "BudgetError",
     "Cast",
+    "Change",
+    "CheckResult",
+    "Comparison",
+    "Difference",
+    "Distance",
     "ElementType",
     "Error",
+    "Extraction",
+    "Finding",
     "Fix",
+    "IncompleteError",
+    "Island",
+    "Member",
     "MetadataFrom",
     "Model",
     "ModelError",
+    "Operator",
+    "OperatorRequirements",
+    "Options",
+    "Quantization",
+    "Report",
+    "Requirements",
+    "Resolver",
     "RewriteError",
     "RunError",
     "ShapedType",
+    "Skip",
+    "Summary",
     "Tensor",
     "TensorType",
     "UsageError",
+    "Verification",
     "Weights",
     "check",
     "compare",
@@ -61,33 +93,49 @@ __all__ = [
     "extract",
     "inspect",
     "load",
+    "members",
+    "micro_resolver",
+    "operator_requirements",
     "requirements",
     "rewrite",
     "save",
+    "save_html",
     "shaped_type",
     "to_bytes",
+    "verify",
 ]
 
 _MODULES = {
-    "analysis.check": "check",
-    "analysis.compare": "compare",
-    "analysis.requirements": "requirements",
-    "analysis.summary": "inspect",
+    "analysis.check": "CheckResult check",
+    "analysis.compare": "Comparison compare",
+    "analysis.differences": "Difference",
+    "analysis.findings": "Finding",
+    "analysis.metrics": "Distance",
+    "analysis.operator_details": "OperatorRequirements operator_requirements",
+    "analysis.requirements": "Blocker Island Requirements requirements",
+    "analysis.resolver": "Resolver micro_resolver",
+    "analysis.summary": "Summary inspect",
     "dtypes.ir": "ElementType ShapedType element_type shaped_type",
+    "dtypes.quantization": "Quantization",
     "dtypes.table": "TensorType",
     "errors": "BudgetError Error ModelError RewriteError RunError UsageError",
     "graph.model": "Model",
+    "graph.operator": "Operator",
     "graph.tensor": "Tensor",
-    "io.extract": "extract",
-    "io.load": "load",
+    "io.extraction.extract": "Extraction extract",
+    "io.load": "Member load members",
     "io.save": "save to_bytes",
-    "rewriting.activations": "Activations",
-    "rewriting.boundary": "IO",
-    "rewriting.cast": "Cast",
-    "rewriting.described": "MetadataFrom",
-    "rewriting.fix": "Fix",
-    "rewriting.runner": "rewrite",
-    "rewriting.weights": "Weights",
+    "pages": "save_html",
+    "rewriting.options": "Options",
+    "rewriting.passes.activations": "Activations",
+    "rewriting.passes.cast": "Cast",
+    "rewriting.passes.fix": "Fix",
+    "rewriting.passes.io": "IO",
+    "rewriting.passes.metadata_from": "MetadataFrom",
+    "rewriting.passes.weights": "Weights",
+    "rewriting.pipeline": "rewrite",
+    "rewriting.report": "Change IncompleteError Report Skip",
+    "rewriting.verify": "Verification verify",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

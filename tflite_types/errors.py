@@ -1,6 +1,9 @@
-"""The exceptions that this package raises on purpose."""
+"""The exceptions that this package raises on purpose, and the refusals that it only reports."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 
 class Error(Exception):
@@ -27,6 +30,13 @@ class RunError(Error):
     """The runtime is not installed, or could not execute the model."""
 
 
+class Refusal(NamedTuple):
+    """Why one operator or tensor has to stay as it is. Logic reads `code`, people `reason`."""
+
+    code: str
+    reason: str
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A "Did you mean" sentence to append to a message, or nothing if no choice is close."""
     import difflib
@@ -34,3 +44,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1)
     return f" Did you mean {by_lower[close[0]]}?" if close else ""
+
+
+def choose(what: str, text: str, choices: Sequence[str]) -> str:
+    """The choice that a user's text names."""
+    choice = text.lower().replace("_", "-")
+    if choice not in choices:
+        listed = ", ".join(choices)
+        raise UsageError(f"unknown {what} {text!r}.{suggest(text, choices)} Choose from {listed}.")
+    return choice

@@ -3,6 +3,7 @@
 import os
 import shutil
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,11 +17,11 @@ from tflite_types.analysis.compare import Comparison, compare
 from tflite_types.analysis.differences import Difference
 from tflite_types.analysis.metrics import WORST_DB, Distance
 from tflite_types.analysis.summary import inspect
-from tflite_types.cli.html import histograms, rows, write_comparison, write_inspection
 from tflite_types.dtypes.values import Values
 from tflite_types.errors import UsageError
 from tflite_types.graph.constant import Computed
 from tflite_types.io.load import load
+from tflite_types.pages import histograms, rows, save_html
 
 CHROMIUM_FLAGS = [
     "--headless",
@@ -79,11 +80,11 @@ class Page:
 
     def inspect(self, source):
         with load(source) as model:
-            write_inspection(self.path, model, inspect(model))
+            save_html(model, self.path)
         self.open()
 
     def compare(self, comparison, names=("a.tflite", "b.tflite")):
-        write_comparison(self.path, comparison, names)
+        save_html(replace(comparison, _names=names), self.path)
         self.open()
 
     def run(self, script, *arguments):
@@ -309,7 +310,7 @@ def test_layers_account_for_every_constant_byte(path, tmp_path):
     with load(path) as model:
         summary = inspect(model)
         layers = rows.layers(model)
-        write_inspection(tmp_path / "page.html", model, summary)
+        save_html(model, tmp_path / "page.html")
     assert sum(row[-1] for row in layers) == sum(summary.bytes_by_type.values())
     assert not {row[1] for row in layers} & {"DEQUANTIZE", "DENSIFY"}
 
@@ -350,10 +351,10 @@ def test_a_page_never_replaces_the_container(tmp_path):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as bundle:
         bundle.write(CLASSIFIER, "inner/model.tflite")
     with load(path) as model, pytest.raises(UsageError, match="it is the model being read"):
-        write_inspection(path, model, inspect(model))
+        save_html(model, path)
 
 
 def test_a_page_never_replaces_a_model_that_was_read_as_bytes(tmp_path):
     path = shutil.copyfile(CLASSIFIER, tmp_path / "model.tflite")
     with load(path.read_bytes()) as model, pytest.raises(UsageError, match="it holds a model"):
-        write_inspection(path, model, inspect(model))
+        save_html(model, path)

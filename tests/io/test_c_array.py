@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import tflite_types as tt
 from tests.support import CLASSIFIER, cli, own_model
 from tflite_types.format.source import Source, Storage
-from tflite_types.io import c_source
+from tflite_types.io.containers import c_source
 
 MODEL = own_model("strings").read_bytes()
 N = len(MODEL)

@@ -16,9 +16,9 @@ import tflite_types as tt
 from tests.builder import Builder, normal
 from tests.support import CLASSIFIER, cli, cli_json, own_model, shared
 from tflite_types.cli.options import open_models
-from tflite_types.io.container import MAX_ITEMS
+from tflite_types.io.containers.base import MAX_ITEMS
+from tflite_types.io.containers.members import MAX_NESTING
 from tflite_types.io.load import Input
-from tflite_types.io.members import MAX_NESTING
 
 BIG, SMALL = CLASSIFIER.read_bytes(), own_model("strings").read_bytes()
 STORED, DEFLATED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
@@ -212,7 +212,7 @@ def test_a_nested_member_is_written_back(tmp_path, method):
 
 def test_members_that_need_zip64(tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 2000)
-    monkeypatch.setattr("tflite_types.io.bundle._ZIP64_FROM", 1900)
+    monkeypatch.setattr("tflite_types.io.containers.bundle._ZIP64_FROM", 1900)
     path = put(tmp_path / "b.task", bundle({"m": BIG, "n": BIG, "x": b"x"}))
     expected = halve(path, path, "m")
     with zipfile.ZipFile(path) as archive:

@@ -73,7 +73,7 @@ def judge(path, type_, target):
             written = tt.to_bytes(result)
             integer = tt.check(result, target=target, require="integer").ok
             assert tt.check(result, target=target).ok
-        calls = any(op.callees() for op in model.operators())
+        calls = any(op.callees for op in model.operators())
     assert integer == predicted.ok == report.complete, (predicted.blockers, report.skipped)
     blocked = Counter()
     for blocker in predicted.blockers:

@@ -17,7 +17,7 @@ import tflite_types as tt
 from probes.worker import ENGINES
 from tests import judges
 from tests.support import OWN_MODELS, SHARED_MODELS, model_id
-from tflite_types.rewriting.runner import run
+from tflite_types.rewriting.pipeline import run
 
 
 def weights(type_, **options):
@@ -54,7 +54,7 @@ def boundary(type_):
 
 
 def is_boundary(model, tensor):
-    graphs = [model.subgraphs[0], *(model.subgraphs[s.subgraph] for s in model.signatures)]
+    graphs = model.entry_subgraphs()
     return any(tensor in graph.inputs or tensor in graph.outputs for graph in graphs)
 
 
@@ -147,7 +147,8 @@ def judge(path, name, target):
     passes = tuple(REWRITES[name](path))
     with tt.load(path) as model:
         try:
-            result, report, _, tolerance = run(model, passes, target)
+            result, report, _ = run(model, passes, target)
+            tolerance = report.min_sqnr
         except (tt.RewriteError, tt.UsageError) as error:
             return "refused", str(error)
         with result:

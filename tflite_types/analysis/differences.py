@@ -10,13 +10,16 @@ from typing import Any
 from tflite_types import parallel, progress
 from tflite_types.analysis.metrics import Meter
 from tflite_types.analysis.records import plain
-from tflite_types.analysis.summary import scheme
+from tflite_types.analysis.scheme import scheme
 from tflite_types.dtypes.table import label, row
 from tflite_types.dtypes.values import Values
 from tflite_types.errors import ModelError
-from tflite_types.graph.decoding import Decoding, decodings, is_conversion
-from tflite_types.graph.model import Model, Operator, Subgraph
+from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.decoding import Decoding, decodings, is_conversion
+from tflite_types.ops.definition import op_def
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,8 @@ def _digest(chunks: Any) -> str:
 def _facts(model: Model) -> dict[str, dict[str, str]]:
     counts = Counter(op.name for op in model.operators())
     metadata = {name: _digest([data]) for name, data in model.metadata.items()}
-    if version := model.entry("min_runtime_version"):
-        metadata["min_runtime_version"] = version.strip(b"\0").decode("ascii", "replace")
+    if version := model.entry(MIN_RUNTIME_ENTRY):
+        metadata[MIN_RUNTIME_ENTRY] = version.strip(b"\0").decode("ascii", "replace")
     archive = model.archive
     return {
         "model": {"scheme": scheme(model), "subgraphs": str(len(model.subgraphs))},
@@ -114,47 +117,80 @@ def paired_layers(a: Subgraph, b: Subgraph) -> list[tuple[Operator, Operator]]:
     return pairs
 
 
+def paired_results(a: Subgraph, b: Subgraph) -> Iterator[tuple[Tensor, Tensor]]:
+    """The outputs of corresponding operators. Where clamps were added, the result after them."""
+    pairs = paired_layers(a, b)
+    shared = {theirs for _, theirs in pairs}
+    for ours, theirs in pairs:
+        for x, y in zip(ours.outputs, theirs.outputs, strict=False):
+            for _ in range(_MOST_CLAMPS):
+                clamp = b.only_consumer(y)
+                if y.name != x.name and clamp and clamp not in shared and op_def(clamp).clamps:
+                    y = clamp.outputs[0]
+            yield x, y
+
+
+_MOST_CLAMPS = 2
+
+
 def _graph_differences(a: Subgraph, b: Subgraph) -> Iterator[Difference]:
-    decoded = decodings(a) | decodings(b)
-    pairs, seen = paired_layers(a, b), set()
-    # Where each value comes from, through any conversions, in terms common to both graphs.
-    origin: dict[Tensor | None, Any] = {
-        t: i for graph in (a, b) for i, t in enumerate(graph.inputs)
-    }
-    for number, pair in enumerate(pairs):
-        origin |= {t: (number, i) for op in pair for i, t in enumerate(op.outputs)}
-    for op in a.operators + b.operators:
-        if is_conversion(op) and op.inputs[0] in origin:
-            origin[op.outputs[0]] = origin[op.inputs[0]]
+    pairs = paired_layers(a, b)
+    inputs = _InputComparer(a, b, pairs)
     for done, (ours, theirs) in enumerate(pairs, 1):
         progress.report("Comparing weights", done, len(pairs))
-        name = ours.label
-        if ours.version != theirs.version:
-            old, new = (f"{op.name} v{op.version}" for op in (ours, theirs))
-            yield Difference("version", name, old, new)
-        settings = [_settings(op) for op in (ours, theirs)]
-        for key in settings[0] | settings[1]:
-            if settings[0].get(key) != settings[1].get(key):
-                yield Difference(
-                    "option", f"{name}: {key}", settings[0].get(key), settings[1].get(key)
-                )
-        for x, y in zip(ours.outputs, theirs.outputs, strict=False):
-            if describe(x) != describe(y):
-                yield Difference("tensor", x.name, describe(x), describe(y))
+        yield from _operator_differences(ours, theirs)
         for position in range(max(len(ours.inputs), len(theirs.inputs))):
-            sources = ours.input(position), theirs.input(position)
-            weights = [t and (Decoding(t) if t.constant else decoded.get(t)) for t in sources]
-            if weights[0] and weights[1]:
-                if sources not in seen:
-                    seen.add(sources)
-                    yield from _weight_difference(weights[0], weights[1])
-            elif (
-                any(weights)
-                or (None in sources and any(sources))
-                or (all(t in origin for t in sources) and origin[sources[0]] != origin[sources[1]])
-            ):
-                x_name, y_name = (t.name if t else None for t in sources)
-                yield Difference("wiring", f"{name}: input {position}", x_name, y_name)
+            name = f"{ours.label}: input {position}"
+            yield from inputs.differences(name, ours.input(position), theirs.input(position))
+
+
+def _operator_differences(ours: Operator, theirs: Operator) -> Iterator[Difference]:
+    if ours.version != theirs.version:
+        old, new = (f"{op.name} v{op.version}" for op in (ours, theirs))
+        yield Difference("version", ours.label, old, new)
+    before, after = _settings(ours), _settings(theirs)
+    for key in before | after:
+        if before.get(key) != after.get(key):
+            yield Difference("option", f"{ours.label}: {key}", before.get(key), after.get(key))
+    for x, y in zip(ours.outputs, theirs.outputs, strict=False):
+        if describe(x) != describe(y):
+            yield Difference("tensor", x.name, describe(x), describe(y))
+
+
+class _InputComparer:
+    """Compares what corresponding operators of two subgraphs read."""
+
+    def __init__(self, a: Subgraph, b: Subgraph, pairs: list[tuple[Operator, Operator]]) -> None:
+        self.decoded = decodings(a) | decodings(b)
+        self.seen: set[tuple[Tensor, Tensor]] = set()
+        self.origin: dict[Tensor | None, Any] = {
+            tensor: i for graph in (a, b) for i, tensor in enumerate(graph.inputs)
+        }
+        """Where each value comes from, through any conversions, in terms common to both."""
+        for number, pair in enumerate(pairs):
+            self.origin |= {t: (number, i) for op in pair for i, t in enumerate(op.outputs)}
+        for op in [*a.operators, *b.operators]:
+            if is_conversion(op) and op.inputs[0] in self.origin:
+                self.origin[op.outputs[0]] = self.origin[op.inputs[0]]
+
+    def differences(self, name: str, x: Tensor | None, y: Tensor | None) -> Iterator[Difference]:
+        first, second = self.weight(x), self.weight(y)
+        if x and y and first and second:
+            if (x, y) not in self.seen:
+                self.seen.add((x, y))
+                yield from _weight_difference(first, second)
+        elif first or second or self.rewired(x, y):
+            yield Difference("wiring", name, x.name if x else None, y.name if y else None)
+
+    def weight(self, tensor: Tensor | None) -> Decoding | None:
+        if tensor is None:
+            return None
+        return Decoding(tensor) if tensor.constant else self.decoded.get(tensor)
+
+    def rewired(self, x: Tensor | None, y: Tensor | None) -> bool:
+        if x is None or y is None:
+            return x is not y
+        return x in self.origin and y in self.origin and self.origin[x] != self.origin[y]
 
 
 def _settings(op: Operator) -> dict[str, str]:

@@ -1,14 +1,17 @@
-"""Findings: their stable codes, their remedies, and the grouping of repeats."""
+"""Findings: their stable codes, and the grouping of repeats."""
 
 from __future__ import annotations
 
-import enum
 from dataclasses import dataclass, field
-from functools import cached_property
 
-from tflite_types.graph.model import Model, Operator
+from tflite_types.advice import Remedy
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.rules.table import TARGET_NAMES, Outcome
+from tflite_types.targets import REFERENCE
+from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.target import Target
+from tflite_types.targets.base.verdicts import Fault
 
 CODES = {
     "buffer-size": "A constant's buffer is too short (error) or too long (warning) for its shape.",
@@ -39,6 +42,7 @@ CODES = {
     "decoded-output": "A decoded constant is itself an output, which XNNPACK mishandles.",
     "inexact": "The kernel is wrong for a few input values.",
     "unverified": "No probe has run this operator with these types, so there is no verdict on it.",
+    "on-host": "An accelerator leaves the operator to the processor beside it.",
     "unsupported-type": "The target refuses any model with a tensor of this type.",
     "sparse": "A sparse tensor goes to a kernel that reads it as dense.",
     "option-type": "A type in an operator's options contradicts its tensor.",
@@ -64,20 +68,6 @@ CODES = {
 }
 
 
-class Remedy(enum.StrEnum):
-    """The `rewrite` options that mend a finding."""
-
-    FIX = "--fix"
-    FLOAT_WEIGHTS = "--weights float32"
-    FLOAT_ACTIVATIONS = "--activations float32"
-    CALIBRATE = "--activations int8 --calibration DATA"
-    FROM_UINT8 = "--cast uint8:int8"
-    FROM_FLOAT16 = "--cast float16:float32"
-    FROM_BFLOAT16 = "--cast bfloat16:float32"
-    FROM_FLOAT64 = "--cast float64:float32"
-    FROM_INT64 = "--cast int64:int32"
-
-
 @dataclass(frozen=True)
 class Finding:
     """One kind of fault. `message` has the values at `location`, the first of `locations`."""
@@ -86,7 +76,7 @@ class Finding:
     severity: str
     location: str
     message: str
-    remedy: str | None
+    remedy: Remedy | None
     count: int
     locations: list[str] = field(repr=False)
 
@@ -102,17 +92,11 @@ class Group:
     places: dict[Tensor | Operator | None, None]
 
 
-def named(tensor: Tensor) -> str:
-    """How a message refers to a tensor."""
-    return repr(tensor.name) if tensor.name else "an unnamed tensor"
-
-
 class Findings:
     """Collects what the checks find in one model, for one target."""
 
-    def __init__(self, model: Model, target: str) -> None:
-        self.model, self.target, self.runtime = model, target, TARGET_NAMES[target]
-        self.litert = target == "litert"
+    def __init__(self, model: Model, target: Target) -> None:
+        self.model, self.target = model, target
         self.reported = 0
         self._groups: dict[object, Group] = {}
 
@@ -134,38 +118,15 @@ class Findings:
             self._groups[key] = Group(code, error, message, remedy, {})
         self._groups[key].places[place] = None
 
-    def effect(self, outcome: Outcome) -> str:
-        """What the runtime does, as the end of a sentence."""
-        return (
-            self.runtime
-            + {
-                Outcome.FAILS: " fails on that",
-                Outcome.WRONG: " then computes wrong numbers without an error",
-                Outcome.RUNS: " tolerates that",
-                Outcome.UNVERIFIED: " has not been probed with that",
-            }[outcome]
-        )
+    def add_fault(self, op: Operator, fault: Fault) -> None:
+        code, message, outcome, remedy, variant = fault
+        self.add(code, op, message, remedy, error=outcome.broken, variant=variant)
 
-    @property
-    def litert_only(self) -> str:
-        """The end of a sentence about something that only LiteRT refuses."""
-        return "LiteRT refuses that" + ("" if self.litert else ", though TFLite Micro tolerates it")
-
-    def users(self, tensor: Tensor) -> list[Operator]:
-        """The operators that read or write a tensor."""
-        return self._users.get(tensor, [])
-
-    def readers(self, tensor: Tensor) -> list[Operator]:
-        return [op for op in self.users(tensor) if tensor not in op.outputs]
-
-    @cached_property
-    def _users(self) -> dict[Tensor, list[Operator]]:
-        """Built only once a fault's severity depends on it, so a sound model never pays."""
-        users: dict[Tensor, list[Operator]] = {}
-        for op in self.model.operators():
-            for tensor in op.operands():
-                users.setdefault(tensor, []).append(op)
-        return users
+    def refusal(self, deviation: Deviation) -> str:
+        """The end of a sentence about something that the reference runtime refuses."""
+        if self.target.minds(deviation):
+            return f"{self.target.title} refuses that"
+        return f"{REFERENCE.title} refuses that, though {self.target.title} tolerates it"
 
     @property
     def groups(self) -> list[Group]:
@@ -190,8 +151,15 @@ class Findings:
         for group in self.groups:
             places = [names[place] for place in group.places]
             severity = "error" if group.error else "warning"
-            remedy = group.remedy and group.remedy.value
             found.append(
-                Finding(group.code, severity, places[0], group.message, remedy, len(places), places)
+                Finding(
+                    group.code,
+                    severity,
+                    places[0],
+                    group.message,
+                    group.remedy,
+                    len(places),
+                    places,
+                )
             )
         return found

@@ -2,54 +2,85 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from tflite_types.dtypes.table import row
-from tflite_types.rules import constraints, forms, modes
-from tflite_types.rules.modes import Mode
-from tflite_types.rules.table import Rule
+from tflite_types.dtypes.table import TensorType, row
+from tflite_types.ops.declarations import Declaration, declaration
+from tflite_types.ops.definition import OpDef, Operand, Role, definition_named
+from tflite_types.targets.modes import support_named
+from tflite_types.targets.modes.support import ModeSupport
+from tflite_types.targets.modes.table import Mode
 
 
-def operator_requirements(entry: Rule, mode: Mode, target: str) -> dict[str, Any]:
-    """One operator in one mode, operand by operand."""
-    supported = modes.admits(entry, mode, target)
-    keys = [] if target == "converter" else modes.mode_forms(entry, mode, target)
-    operands = []
-    for side, declared in (("inputs", entry.inputs), ("outputs", entry.outputs)):
-        for position, operand in enumerate(declared):
-            by_role = {"data": mode.activations, "weight": mode.weights, "bias": mode.bias}
-            types = [by_role[operand.role].name] if operand.role in by_role else []
-            listed = entry.converter.get(side, [])[position : position + 1]
-            if mode.static and "state" in entry.roles and operand.role == "weight":
-                # Recurrent kernels keep some weights at 16 bits.
-                only = [t for t in " ".join(listed).split() if t.startswith("q")] == ["qi16"]
-                types = ["INT16"] if only else types
-            operands.append(
-                {
-                    "name": operand.name,
-                    "side": side[:-1],
-                    "role": operand.role,
-                    "optional": operand.optional,
-                    "types": types if supported else [],
-                    "declared": " ".join(listed).upper().split(),
-                }
-            )
-    notes = []
+@dataclass(frozen=True)
+class OperatorRequirements:
+    """The fields are the keys of `operator_details` in `requirements --op --json`."""
+
+    supported: bool | None
+    """None if the target has the operator, but no probe has run it."""
+    operands: list[dict[str, Any]]
+    constraints: list[str]
+    verified_forms: list[str]
+
+
+def operator_requirements(
+    operator: str, mode: str, *, target: str = "litert"
+) -> OperatorRequirements:
+    """What one operator needs to be in a mode."""
+    support, definition = support_named(target), definition_named(operator)
+    chosen = support.mode_named(mode)
+    supported = support.admits(definition, chosen)
+    forms = support.running_forms(definition, chosen) if supported else []
+    return OperatorRequirements(
+        supported if support.verified(definition) else None,
+        list(_operands(definition, chosen, supported)),
+        list(_constraints(definition, chosen, support, supported)),
+        [key.words for key in forms],
+    )
+
+
+def _operands(definition: OpDef, mode: Mode, supported: bool) -> Iterator[dict[str, Any]]:
+    converter = declaration(definition) or Declaration()
+    for side, operands, lists in (
+        ("input", definition.inputs, converter.inputs),
+        ("output", definition.outputs, converter.outputs),
+    ):
+        for position, operand in enumerate(operands):
+            declared = " ".join(lists[position : position + 1]).split()
+            type_ = _operand_type(definition, operand, mode, declared)
+            yield {
+                "name": operand.name,
+                "side": side,
+                "role": operand.role.value,
+                "optional": operand.optional,
+                "types": [type_.name] if supported and type_ is not None else [],
+                "declared": [word.upper() for word in declared],
+            }
+
+
+def _operand_type(
+    definition: OpDef, operand: Operand, mode: Mode, declared: list[str]
+) -> TensorType | None:
+    only_int16 = [word for word in declared if word.startswith("q")] == ["qi16"]
+    if mode.static and definition.recurrent and operand.role is Role.WEIGHT and only_int16:
+        return TensorType.INT16  # Recurrent kernels keep some weights at 16 bits.
+    by_role = {Role.DATA: mode.activations, Role.WEIGHT: mode.weights, Role.BIAS: mode.bias}
+    return by_role.get(operand.role)
+
+
+def _constraints(
+    definition: OpDef, mode: Mode, support: ModeSupport, supported: bool
+) -> Iterator[str]:
     if supported and mode.static:
-        if fixed := constraints.fixed_output(entry.name, mode.token):
-            notes.append("output scale {:.9g}, zero point {}".format(*fixed.first))
-        elif constraints.shares_scale(entry.name, mode.token, target):
-            notes.append("data inputs and outputs share scale and zero point")
-        if "bias" in entry.roles and "state" not in entry.roles:
-            notes.append("bias scale = input scale x weight scale")
-    per_axis = any("/axis" in key for key in keys) or (target == "converter" and supported)
-    per_axis &= mode.name not in ("int8", "uint8")
-    if per_axis and entry.per_axis_dim is not None and row(mode.weights).is_integer:
-        notes.append(f"per-axis weights along axis {entry.per_axis_dim}")
-    probed = target == "converter" or target not in entry.kernels or entry.kernels[target].forms
-    return {
-        "supported": supported if probed else None,
-        "operands": operands,
-        "constraints": notes,
-        "verified_forms": [forms.spell(key) for key in keys if supported],
-    }
+        if fixed := definition.fixed_output(mode.data_type):
+            yield "output scale {:.9g}, zero point {}".format(*fixed.first)
+        elif support.shares_scale(definition, mode.data_type):
+            yield "data inputs and outputs share scale and zero point"
+        if Role.BIAS in definition.roles and not definition.recurrent:
+            yield "bias scale = input scale x weight scale"
+    may_be_per_axis = mode.per_axis is not False and row(mode.weights).is_integer
+    if may_be_per_axis and definition.per_axis_dim is not None:
+        if support.takes_per_axis(definition, mode):
+            yield f"per-axis weights along axis {definition.per_axis_dim}"

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
+from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
+from tflite_types.analysis.census import Census, Group, Node
 from tflite_types.analysis.check import examine
-from tflite_types.analysis.findings import Remedy
-from tflite_types.analysis.summary import file_size
-from tflite_types.dtypes.table import TensorType, row
-from tflite_types.errors import UsageError
-from tflite_types.graph.decoding import Decoding, decodings, is_conversion, is_real
-from tflite_types.graph.model import Model, Operator, as_model
+from tflite_types.errors import Refusal
+from tflite_types.graph.model import Model, as_model, reachable
+from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
 from tflite_types.graph.tensor import Tensor
-from tflite_types.rules import forms, modes
-from tflite_types.rules.blockers import obstacle
-from tflite_types.rules.modes import MIN_ELEMENTS, MODES, Mode
-from tflite_types.rules.table import RUNTIMES, all_rules, choose, rule
-
-TARGETS = (*RUNTIMES, "converter")
+from tflite_types.ops.decoding import decodings, is_conversion
+from tflite_types.ops.definition import Role, all_definitions, defined
+from tflite_types.targets.modes import support_named
+from tflite_types.targets.modes.measured import UNVERIFIED
+from tflite_types.targets.modes.support import ModeSupport
+from tflite_types.targets.modes.table import MODES, Mode, Scheme
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class Blocker:
     nodes: list[int]
     subgraphs: list[int]
     reason: str
+    _code: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Requirements:
     blockers: list[Blocker] = field(default_factory=list)
     float_islands: list[Island] = field(default_factory=list)
     estimated_size: int | None = None
-    rewrite_options: str | None = None
+    rewrite_options: Remedy | None = None
 
     def __bool__(self) -> bool:
         return self.ok is not False
@@ -76,204 +75,128 @@ class Requirements:
         return f"<Requirements of {self.mode} on {self.target}: {state}>"
 
 
-def mode_names(target: str) -> list[str]:
-    return [name for name in MODES if name != modes.CONVERTER_ONLY or target == "converter"]
-
-
-def find_mode(name: str, target: str) -> Mode:
-    name = {"int16x8": "int16", "16x8": "int16", "fp16": "float16"}.get(name.lower(), name)
-    name = choose("mode", name, list(MODES))
-    if name not in mode_names(target):
-        raise UsageError(f"{name} is a mode of the converter only: add --target converter")
-    return MODES[name]
-
-
 def requirements(model: Model | None, mode: str, *, target: str = "litert") -> Requirements:
     """What a mode requires on a target and, given a model, what blocks it."""
     return survey(model, [mode], target)[0]
 
 
-def survey(model: Model | None, names: list[str], target: str) -> list[Requirements]:
-    """`requirements` for several modes, walking the model once."""
-    target = choose("target", target, TARGETS)
-    chosen = [find_mode(name, target) for name in names]
-    general = [_general(mode, target) for mode in chosen]
+def survey(model: Model | None, names: list[str] | None, target: str) -> list[Requirements]:
+    """`requirements` for several modes, or for all, walking the model once."""
+    support = support_named(target)
+    modes = list(map(support.mode_named, names)) if names else support.modes
     if model is None:
-        return general
-    census = _Census(as_model(model))
-    return [census.against(*pair) for pair in zip(chosen, general, strict=True)]
+        return [_general(mode, support) for mode in modes]
+    return list(map(_Survey(Census(as_model(model)), support).against, modes))
 
 
-def _general(mode: Mode, target: str) -> Requirements:
-    rules = all_rules()
+def _general(mode: Mode, support: ModeSupport) -> Requirements:
+    definitions = all_definitions()
     return Requirements(
         mode.name,
-        target,
+        support.name,
         mode.required_types,
         mode.activations.name,
         mode.weights.name,
         mode.bias.name,
         mode.zero_points,
         mode.granularity,
-        [entry.name for entry in rules if modes.admits(entry, mode, target)],
-        [r.name for r in rules if target in r.kernels and not r.kernels[target].forms],
+        [definition.name for definition in definitions if support.admits(definition, mode)],
+        [definition.name for definition in definitions if not support.verified(definition)],
     )
 
 
-class _Node(NamedTuple):
-    subgraph: int
-    position: int
-    op: Operator
+class _Survey:
+    """One model on one target."""
 
+    def __init__(self, census: Census, support: ModeSupport) -> None:
+        self.census, self.model, self.support = census, census.model, support
 
-class _Census:
-    """A model's operators in groups that every mode treats alike, and its real constants."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.decoded: dict[Tensor, Decoding] = {}
-        for graph in model.subgraphs:
-            self.decoded |= decodings(graph)
-        groups: dict[Any, list[_Node]] = {}
-        for number, graph in enumerate(model.subgraphs):
-            for position, op in enumerate(graph.operators):
-                if not op.writes(self.decoded):
-                    fixed = [t is not None and (t.constant or t in self.decoded) for t in op.inputs]
-                    key = (op.name, forms.Form.of(op), *fixed)
-                    groups.setdefault(key, []).append(_Node(number, position, op))
-        self.groups = list(groups.values())
-        seen: set[Any] = set()
-        self.constants = [Counter(self._constants(nodes, seen)) for nodes in self.groups]
-        self.size = file_size(model)
-        self.faulty: dict[str, bool] = {}
-
-    def _constants(self, nodes: list[_Node], seen: set[Any]) -> Iterator[tuple[str, int, int, int]]:
-        """Role, elements, channels and present bytes of each real constant."""
-        for _, _, op in nodes:
-            for tensor, role in zip(op.inputs, forms.roles(op)[0], strict=True):
-                stored = self.decoded[tensor].stored if tensor in self.decoded else tensor
-                if not (stored and stored.data) or stored.data in seen:
-                    continue
-                if role == "bias" or is_real(stored):
-                    seen.add(stored.data)
-                    axis = forms.weight_axis(op) if role == "weight" else None
-                    if role == "data" and op.code.kind in modes.TABLE_READERS:
-                        role, axis = "table", modes.TABLE_READERS[op.code.kind]
-                    channels = 1 if axis is None else math.prod(stored.shape[axis : axis + 1])
-                    scales = len(stored.quantization.scale) if stored.quantization else 0
-                    present = stored.data.nbytes + _SCALE_BYTES * scales
-                    yield role, stored.size, stored.size if role == "bias" else channels, present
-
-    def against(self, mode: Mode, general: Requirements) -> Requirements:
-        reasons = [obstacle(g[0].op, mode, general.target, self.decoded) for g in self.groups]
-        blocked: dict[tuple[str, str], list[_Node]] = {}
-        for nodes, reason in zip(self.groups, reasons, strict=True):
-            if reason:
-                blocked.setdefault((nodes[0].op.name, reason), []).extend(nodes)
-        blockers = []
-        for (name, reason), nodes in sorted(blocked.items(), key=lambda item: -len(item[1])):
-            nodes.sort(key=lambda node: node[:2])
-            positions, subgraphs = [n.position for n in nodes], [n.subgraph for n in nodes]
-            blockers.append(Blocker(name, len(nodes), positions, subgraphs, reason))
-        size = self.size + sum(
-            count * (_estimate(mode, role, elements, channels, present) - present)
-            for constants, reason in zip(self.constants, reasons, strict=True)
-            for (role, elements, channels, present), count in constants.items()
-            if not reason
-        )
-        staying = [node.op for nodes in blocked.values() for node in nodes]
+    def against(self, mode: Mode) -> Requirements:
+        blocked: dict[tuple[str, Refusal], list[Node]] = {}
+        free = []
+        for group in self.census.groups:
+            if refusal := self.support.blocker(group.example, mode, self.census.decoded):
+                blocked.setdefault((group.example.name, refusal), []).extend(group.nodes)
+            else:
+                free.append(group)
+        blockers = [_blocker(name, refusal, nodes) for (name, refusal), nodes in blocked.items()]
+        staying = {node.op for nodes in blocked.values() for node in nodes}
+        size = self.census.size + sum(group.growth(mode) for group in free)
         return replace(
-            general,
+            _general(mode, self.support),
             ok=not blockers,
-            blockers=blockers,
-            float_islands=self._islands(set(staying)) if mode.static and staying else [],
-            estimated_size=None if mode.name == "sparse" else size,
-            rewrite_options=self._options(mode, general.target, reasons),
+            blockers=sorted(blockers, key=lambda blocker: -blocker.count),
+            float_islands=self.islands(staying) if mode.static and staying else [],
+            estimated_size=None if mode.scheme is Scheme.SPARSE else size,
+            rewrite_options=self.remedy(mode, free, bool(blockers)),
         )
 
-    def _options(self, mode: Mode, target: str, reasons: list[str | None]) -> str | None:
-        """The `rewrite` options that lead to a mode, if they would bring any operator into it."""
-        free = [
-            (g[0].op, c)
-            for g, c, why in zip(self.groups, self.constants, reasons, strict=True)
-            if not why
-        ]
-        if mode.static:
-            gains = any(_computes(op) and any(map(is_real, op.operands())) for op, _ in free)
-        else:
-            narrowed = ("weight", "table") + ("data", "bias") * (mode.weights == TensorType.FLOAT16)
-            gains = any(
-                role in narrowed
-                for op, constants in free
-                if _computes(op)
-                for role, *_ in constants
-            )
-        # uint8 is reached by way of int8, so a blocked operator would end up in neither.
-        if not (mode.options and gains) or (mode.activations == TensorType.UINT8 and any(reasons)):
+    def remedy(self, mode: Mode, free: list[Group], blocked: bool) -> Remedy | None:
+        """The passes that lead to a mode, if they would bring any operator into it."""
+        computing = [group for group in free if _computes(group.example)]
+        if not (mode.passes and any(group.gains(mode) for group in computing)):
             return None
-        options, runtime = [mode.options], target if target in RUNTIMES else "litert"
-        if not mode.static and any(_computes(op) and op.outputs[0].quantized for op, _ in free):
-            options.insert(0, Remedy.FLOAT_ACTIVATIONS)
-        if runtime not in self.faulty:
-            errors = examine(self.model, runtime).errors
-            self.faulty[runtime] = any(group.remedy is Remedy.FIX for group in errors)
-        options += [Remedy.FIX] * self.faulty[runtime] + ["--target tflm"] * (runtime == "tflm")
-        return " ".join(options)
+        if blocked and len(mode.passes) > 1:
+            return (
+                None  # It is reached by way of another, and a blocked operator would be in neither.
+            )
+        passes, runtime = mode.passes, self.support.runtime
+        if not mode.static and any(group.example.outputs[0].quantized for group in computing):
+            passes = FLOAT_ACTIVATIONS.passes + passes
+        if self.needs_fix:
+            passes += FIX.passes
+        return Remedy(*passes, target=runtime.name)
 
-    def _islands(self, staying: set[Operator]) -> list[Island]:
-        inside = self.model.reachable([index for op in staying for index in op.callees()])
+    @cached_property
+    def needs_fix(self) -> bool:
+        return any(
+            group.remedy == FIX for group in examine(self.model, self.support.runtime).errors
+        )
+
+    def islands(self, staying: set[Operator]) -> list[Island]:
+        inside = reachable(callee for op in staying for callee in op.callees)
         found = []
         for number, graph in enumerate(self.model.subgraphs):
-            groups: Partition[Any] = Partition()
-            members = []
-            for position, op in enumerate(graph.operators):
-                real = [t for t in op.operands() if is_real(t) and not t.constant]
-                decodes = op.writes(self.decoded)
-                if op.code.kind == "CUSTOM":  # It keeps the types that it has.
-                    real = [tensor for tensor in real if not tensor.quantized]
-                if (
-                    real
-                    and not decodes
-                    and (op in staying or (number in inside and not is_conversion(op)))
-                ):
-                    members.append((position, op))
-                    for tensor in real:
-                        groups.join(op, tensor)
-            islands: dict[Any, list[tuple[int, Operator]]] = {}
-            for position, op in members:
-                islands.setdefault(groups.find(op), []).append((position, op))
-            for nodes in islands.values():
-                names = Counter(op.name for _, op in nodes)
-                found.append(Island(number, [position for position, _ in nodes], dict(names)))
+            members = [
+                Node(number, position, op)
+                for position, op in enumerate(graph.operators)
+                if op in staying or (graph in inside and not is_conversion(op))
+                if _float_activations(op) and not op.writes(self.census.decoded)
+            ]
+            found += _connected(members)
         return found
 
 
+def _blocker(name: str, refusal: Refusal, nodes: list[Node]) -> Blocker:
+    nodes = sorted(nodes, key=lambda node: node[:2])
+    positions, subgraphs = [node.position for node in nodes], [node.subgraph for node in nodes]
+    return Blocker(name, len(nodes), positions, subgraphs, refusal.reason, refusal.code)
+
+
 def _computes(op: Operator) -> bool:
-    return bool(op.outputs) and op.code.kind != "CUSTOM" and not is_conversion(op)
+    return bool(op.outputs) and not op.is_custom and not is_conversion(op)
 
 
-_SCALE_BYTES = 12
-"""A float32 scale and an int64 zero point."""
+def _float_activations(op: Operator) -> list[Tensor]:
+    """Those of an operator that stays. A custom one keeps the types that it has."""
+    real = [tensor for tensor in op.operands() if tensor.is_real and not tensor.constant]
+    return [tensor for tensor in real if not (op.is_custom and tensor.quantized)]
 
 
-def _estimate(mode: Mode, role: str, elements: int, channels: int, present: int) -> int:
-    """The bytes that a constant and its scales would take in a mode."""
-    if mode.static:
-        type_ = {"weight": mode.weights, "bias": mode.bias}.get(role, mode.activations)
-        channels = (
-            channels
-            if role != "table" and (mode.per_axis or mode.activations == TensorType.INT16)
-            else 1
+def _connected(members: list[Node]) -> list[Island]:
+    groups: Partition[Any] = Partition()
+    for node in members:
+        for tensor in _float_activations(node.op):
+            groups.join(node.op, tensor)
+    islands: dict[Any, list[Node]] = {}
+    for node in members:
+        islands.setdefault(groups.find(node.op), []).append(node)
+    return [
+        Island(
+            nodes[0].subgraph, [n.position for n in nodes], dict(Counter(n.op.name for n in nodes))
         )
-    elif elements < MIN_ELEMENTS:
-        return present
-    elif mode.weights == TensorType.FLOAT16:
-        type_, channels = mode.weights, 0
-    elif role in ("weight", "table"):
-        type_ = mode.weights
-    else:
-        return present
-    return (row(type_).nbytes(elements) or 0) + _SCALE_BYTES * channels
+        for nodes in islands.values()
+    ]
 
 
 def computing_operators(model: Model) -> list[str]:
@@ -287,8 +210,9 @@ def computing_operators(model: Model) -> list[str]:
 
 def verdict(found: Requirements, operator: str) -> str:
     """A cell of the operators-by-modes table: yes, no, ? (unverified) or - (not concerned)."""
-    reasons = [blocker.reason for blocker in found.blockers if blocker.operator == operator]
-    if reasons:
-        return "?" if all(reason.startswith("unverified") for reason in reasons) else "no"
-    weighted = "weight" in rule(operator).roles or operator in modes.TABLE_READERS
+    codes = {blocker._code for blocker in found.blockers if blocker.operator == operator}
+    if codes:
+        return "?" if codes == {UNVERIFIED} else "no"
+    definition = defined(operator)
+    weighted = Role.WEIGHT in definition.roles or definition.reads_table
     return "yes" if MODES[found.mode].static or weighted else "-"

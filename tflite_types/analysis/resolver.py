@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tflite_types.format.table import to_bytes
-from tflite_types.graph.model import Model
-from tflite_types.rules.table import rule, tflm_custom_method
+from tflite_types.graph.model import Model, as_model
+from tflite_types.targets.micro_resolver import resolver_method
 
 
-class Resolver(NamedTuple):
+@dataclass(frozen=True)
+class Resolver:
+    """The fields are the keys of `resolver` in `inspect --resolver --json`."""
+
     size: int
     """The N of MicroMutableOpResolver<N>."""
     methods: list[str]
@@ -19,21 +22,16 @@ class Resolver(NamedTuple):
     code: str
 
 
-def _custom_method(name: str) -> str | None:
-    # Only builds for Arm's NPU have its kernel, so the probed table lacks it.
-    return "AddEthosU" if name == "ethos-u" else tflm_custom_method(name)
-
-
 def micro_resolver(model: Model) -> Resolver:
     """Covers every subgraph, called or not: the interpreter prepares them all."""
     methods, missing, notes = set(), [], []
-    for kind, name in sorted({(op.code.kind, op.name) for op in model.operators()}):
-        custom = kind == "CUSTOM"
-        if method := _custom_method(name) if custom else rule(kind).tflm_method:
+    codes = {(op.code.kind, op.name): op.code for op in as_model(model).operators()}
+    for (kind, name), code in sorted(codes.items()):
+        if method := resolver_method(code):
             methods.add(method)
             continue
         missing.append(name)
-        if custom:
+        if code.is_custom:
             notes.append(
                 "// TFLite Micro lacks this custom operator. Add 1 to the size above, and:"
             )

@@ -8,26 +8,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from tflite_types.analysis.records import plain
-from tflite_types.dtypes.table import TensorType, label, row
+from tflite_types.analysis.scheme import scheme
+from tflite_types.dtypes.table import TensorType, row
 from tflite_types.errors import ModelError
-from tflite_types.graph.constant import Constant
-from tflite_types.graph.decoding import decodings, is_conversion, is_real
-from tflite_types.graph.description import read_description
-from tflite_types.graph.model import Model, Operator, as_model
+from tflite_types.graph.constant import Constant, InMemory
+from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model, as_model
 from tflite_types.graph.tensor import Tensor
-from tflite_types.io.obstacles import obstacle
-from tflite_types.io.stream import Plan
-from tflite_types.rules import forms, versions
-from tflite_types.rules.table import rule
-
-_COMPUTE_SCHEMES = {
-    TensorType.FLOAT32: "float32",
-    TensorType.FLOAT16: "float16",
-    TensorType.BFLOAT16: "bfloat16",
-    TensorType.INT8: "int8",
-    TensorType.UINT8: "uint8",
-    TensorType.INT16: "int16x8",
-}
+from tflite_types.io.layout import FileLayout
+from tflite_types.io.writable import why_unwritable
+from tflite_types.metadata.description import read_description
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.forms import Form
+from tflite_types.targets.releases import min_runtime
 
 
 @dataclass(frozen=True)
@@ -75,14 +67,15 @@ def inspect(model: Model) -> Summary:
     stored_versions: dict[str, set[int]] = {name: set() for name, _ in counts.most_common()}
     for code in codes:
         stored_versions[code.name].add(code.version)
-    warnings = [f"It cannot be rewritten: {reason}"] if (reason := obstacle(model)) else []
+    warnings = [f"It cannot be rewritten: {reason}"] if (reason := why_unwritable(model)) else []
     try:
         described = read_description(model)
     except ModelError as error:
         described = None
         warnings.append(f"Its TFLITE_METADATA is unreadable: {error}")
-    declared = model.entry(versions.MIN_RUNTIME_ENTRY)
+    declared = model.entry(MIN_RUNTIME_ENTRY)
     index = {tensor: i for i, tensor in enumerate(model.subgraphs[0].tensors)}
+    numbers = model.subgraph_numbers()
     return Summary(
         scheme=scheme(model),
         size=file_size(model),
@@ -90,14 +83,14 @@ def inspect(model: Model) -> Summary:
         outputs=[tensor_record(tensor, 0, index) for tensor in model.outputs],
         operator_counts=dict(counts.most_common()),
         operator_versions={name: sorted(found) for name, found in stored_versions.items()},
-        custom_operators=sorted({code.name for code in codes if code.kind == "CUSTOM"}),
+        custom_operators=sorted({code.name for code in codes if code.is_custom}),
         subgraph_count=len(model.subgraphs),
         tensor_count=sum(len(graph.tensors) for graph in model.subgraphs),
         bytes_by_type=bytes_by_type(model),
         signatures=[
             {
                 "key": signature.key,
-                "subgraph": signature.subgraph,
+                "subgraph": numbers[signature.subgraph],
                 "inputs": {name: tensor.name for name, tensor in signature.inputs},
                 "outputs": {name: tensor.name for name, tensor in signature.outputs},
             }
@@ -107,14 +100,16 @@ def inspect(model: Model) -> Summary:
         metadata=[entry.name for entry in model.entries],
         model_metadata=plain(described.root) if described else None,
         associated_files=model.associated_files,
-        min_runtime=versions.min_runtime(model),
+        min_runtime=min_runtime(model),
         declared_min_runtime=declared.strip(b"\0").decode("ascii", "replace") if declared else None,
         warnings=warnings,
     )
 
 
 def file_size(model: Model) -> int:
-    return model.source.size if model.source and model.as_loaded else Plan(model).size()
+    """That of the file, for a loaded model whose data was not replaced; else what `save` writes."""
+    loaded = model.storage_faults and not any(isinstance(t.data, InMemory) for t in model.tensors())
+    return model.source.size if model.source and loaded else FileLayout.of(model).size()
 
 
 def bytes_by_type(model: Model) -> dict[str, int]:
@@ -124,46 +119,6 @@ def bytes_by_type(model: Model) -> dict[str, int]:
     for data, type_ in types.items():
         sizes[type_] += data.nbytes
     return {type_.name: size for type_, size in sizes.most_common()}
-
-
-def scheme(model: Model) -> str:
-    """How a model computes and stores its weights. Conversions and custom operators count last."""
-    computing: set[TensorType] = set()
-    others: list[Operator] = []
-    stored: set[str] = set()
-    for graph in model.subgraphs:
-        decoded = decodings(graph)
-        for type_ in {decoding.stored.type for decoding in decoded.values()}:
-            stored.add("weight-only" if row(type_).is_integer else label(type_))
-        # One operator stands for all that have its kind and operand types.
-        distinct = {
-            (op.code.kind, *[t and (t.type, t.quantization is None) for t in op.inputs]): op
-            for op in graph.operators
-            if not op.writes(decoded)
-        }
-        for op in distinct.values():
-            if op.code.kind == "CUSTOM" or is_conversion(op) or op.callees():
-                others.append(op)
-                continue
-            data = forms.data_operands(op)
-            computing.update([tensor.type for tensor in data if is_real(tensor)][:1])
-            if forms.is_hybrid(op):
-                stored.add("dynamic-range")
-    if not computing:
-        tensors = [t for op in others for t in op.operands() if not t.constant] + model.inputs
-        computing.update([tensor.type for tensor in tensors if is_real(tensor)][:1])
-    if computing - {TensorType.FLOAT32} in ({TensorType.FLOAT16}, {TensorType.BFLOAT16}):
-        computing.discard(TensorType.FLOAT32)  # What is left in float32 lacks a narrow kernel.
-    if len(computing) != 1:
-        return "mixed" if computing else "other"
-    name = _COMPUTE_SCHEMES.get(computing.pop(), "other")
-    # The converter's dynamic-range models keep weight-only where there is no hybrid kernel.
-    stored -= {"float32", "float64", "weight-only" if "dynamic-range" in stored else ""}
-    if name != "float32" or not stored:
-        return name
-    if len(stored) > 1:
-        return "mixed"
-    return next(iter(stored & {"float16", "bfloat16", "weight-only", "dynamic-range"}), "other")
 
 
 def tensor_record(tensor: Tensor, subgraph: int, index: dict[Tensor, int]) -> dict[str, Any]:
@@ -216,6 +171,6 @@ def operator_records(model: Model) -> Iterator[dict[str, Any]]:
                 "version": op.version,
                 "inputs": [index.get(tensor, -1) for tensor in op.inputs],
                 "outputs": [index[tensor] for tensor in op.outputs],
-                "types": forms.spell(forms.Form.of(op).key) if rule(op.code.kind).outputs else "",
+                "types": Form.of(op).key.words if op_def(op).outputs else "",
                 "options": plain(op.options),
             }

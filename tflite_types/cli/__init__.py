@@ -10,10 +10,11 @@ import sys
 
 import click
 
-import tflite_types
+from tflite_types.advice import spelled_as_flags
 from tflite_types.cli import check, compare, extract, inspect, requirements, rewrite, types
 from tflite_types.cli.output import complain
 from tflite_types.errors import BudgetError, Error
+from tflite_types.version import __version__
 
 _NAME = "tflite-types"
 
@@ -29,7 +30,7 @@ def _show_completion(context: click.Context, _: click.Parameter, shell: str | No
     commands=[m.command for m in (inspect, requirements, check, rewrite, compare, extract, types)],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(tflite_types.__version__, message="%(prog)s %(version)s")
+@click.version_option(__version__, message="%(prog)s %(version)s")
 @click.option(
     "--completion",
     type=click.Choice(["bash", "zsh", "fish"]),
@@ -37,7 +38,8 @@ def _show_completion(context: click.Context, _: click.Parameter, shell: str | No
     expose_value=False,
     help="Print a completion script for your shell to source.",
 )
-def app() -> None:
+@click.pass_context
+def app(context: click.Context) -> None:
     """Inspect .tflite files, rewrite their tensor types, and see what quantization requires.
 
     \b
@@ -49,6 +51,7 @@ def app() -> None:
 
     Exit status: 0 done, 1 a negative answer, 2 unusable input or usage.
     """
+    context.with_resource(spelled_as_flags())
 
 
 def main() -> None:

@@ -1,11 +1,19 @@
 """`check`."""
 
+from __future__ import annotations
+
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_model
+from tflite_types.text import counted
+
+if TYPE_CHECKING:
+    from tflite_types.analysis.check import CheckResult
+    from tflite_types.analysis.findings import Finding
 
 
 @click.command("check", epilog=options.MODEL_HELP)
@@ -42,15 +50,22 @@ def command(
       tflite-types check model.tflite --require integer --runtime 2.14
     """
     from tflite_types.analysis.check import check
-    from tflite_types.analysis.findings import Finding
     from tflite_types.analysis.records import plain
-    from tflite_types.rules.table import TARGET_NAMES
 
     with open_model(path, member) as model:
         result = check(model, target=target, require=require, runtime=runtime, custom_ops=custom_op)
+    for name in sorted(set(custom_op) - {op.name for op in model.operators() if op.is_custom}):
+        output.complain("warning", f"--custom-op {name} has no effect: the model has no such one")
     if json:
         output.emit_json(plain(result))
-        sys.exit(0 if result.ok else 1)
+    else:
+        _show(model.name, result)
+    sys.exit(0 if result.ok else 1)
+
+
+def _show(name: str, result: CheckResult) -> None:
+    from tflite_types.targets import target_named
+
     causes: dict[tuple[str, str, str | None], list[Finding]] = {}
     for finding in result.findings:
         causes.setdefault((finding.severity, finding.code, finding.remedy), []).append(finding)
@@ -64,13 +79,9 @@ def command(
             output.say(f"Remedy: rewrite {remedy} --target {result.target}", indent=2)
         output.say()
     errors = sum(finding.severity == "error" for finding in result.findings)
-    tally = (
-        f"{output.counted(errors, 'error')}, "
-        f"{output.counted(len(result.findings) - errors, 'warning')}"
-    )
+    tally = f"{counted(errors, 'error')}, {counted(len(result.findings) - errors, 'warning')}"
     verdict = "passes" if result.ok else "fails"
     output.say(
-        f"{model.name} {verdict} for {TARGET_NAMES[result.target]}: {tally}.",
+        f"{name} {verdict} for {target_named(result.target).title}: {tally}.",
         style="ok" if result.ok else "error",
     )
-    sys.exit(0 if result.ok else 1)

@@ -10,6 +10,7 @@ import click
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_models
 from tflite_types.errors import UsageError
+from tflite_types.text import counted, short, some
 
 if TYPE_CHECKING:
     from tflite_types.analysis.compare import Comparison
@@ -65,9 +66,9 @@ def command(
     below = [d.name for d in found.outputs if min_sqnr is not None and not d.within(min_sqnr)]
     ok = not below and (no_run or found.not_run is None)
     if html:
-        from tflite_types.cli.html import write_comparison
+        from tflite_types.pages import save_html
 
-        write_comparison(html, found, names)
+        save_html(found, html)
     if json:
         output.emit_json({"ok": ok} | plain(found))
     else:
@@ -75,13 +76,13 @@ def command(
     if found.not_run and not no_run:
         output.complain("warning", f"outputs were not compared: {found.not_run}")
     if below:
-        output.complain("error", f"{names[1]}: below {min_sqnr:g} dB: {output.some(below)}")
+        output.complain("error", f"{names[1]}: below {min_sqnr:g} dB: {some(below)}")
     sys.exit(0 if ok else 1)
 
 
 def _show(found: Comparison, names: tuple[str, str]) -> None:
     output.say(
-        f"{names[0]} -> {names[1]}: {output.counted(len(found.differences), 'difference')}",
+        f"{names[0]} -> {names[1]}: {counted(len(found.differences), 'difference')}",
         style="bold",
     )
     kinds: dict[str, list[Difference]] = {}
@@ -96,23 +97,23 @@ def _show(found: Comparison, names: tuple[str, str]) -> None:
         for d in shown:
             change = f"{d.a or 'none'} -> {d.b or 'none'}" if d.a != d.b else "other values"
             error = "" if d.sqnr_db is None else f" ({d.sqnr_db:.1f} dB)"
-            line = f"{output.short(d.name, 72)}: {change}{error}"
+            line = f"{short(d.name, 72)}: {change}{error}"
             if len(line) <= 76:
                 output.say(line, indent=4)
             else:
-                output.say(output.short(d.name, 72), indent=4)
+                output.say(short(d.name, 72), indent=4)
                 output.say(change + error, indent=6)
     if found.layers:
         output.heading("Layers (SQNR, largest error, name)")
         output.lines(
-            f"  {_db(d):>10} {_number(d.max_abs_error, '.3g'):>10}  {output.short(d.name, 55)}"
+            f"  {_db(d):>10} {_number(d.max_abs_error, '.3g'):>10}  {short(d.name, 55)}"
             for d in found.layers
         )
     if found.outputs:
-        output.heading(f"Outputs on {output.counted(found.samples, 'sample')}")
+        output.heading(f"Outputs on {counted(found.samples, 'sample')}")
         rows = [
             [
-                output.short(d.name, 26),
+                short(d.name, 26),
                 _db(d),
                 _number(d.max_abs_error, ".3g"),
                 _number(d.cosine, ".6f"),

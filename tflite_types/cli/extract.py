@@ -7,6 +7,7 @@ import click
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_model
 from tflite_types.errors import UsageError
+from tflite_types.text import counted, size
 
 
 @click.command("extract", epilog=options.MODEL_HELP)
@@ -29,7 +30,7 @@ def command(path: str, out: str, dequantize: bool, member: str | None, json: boo
       tflite-types extract bundle.task --member detector.tflite -o detector.tflite
       tflite-types extract model_data.cc -o model.tflite
     """
-    from tflite_types.io.extract import extract
+    from tflite_types.io.extraction.extract import extract
 
     if out in ("", "-"):
         raise UsageError("name a file or a folder with -o OUT")
@@ -45,8 +46,8 @@ def command(path: str, out: str, dequantize: bool, member: str | None, json: boo
         for file in found.files
     )
     what = {
-        "weights": output.counted(len(found.tensors), "tensor"),
-        "files": output.counted(len(found.files), "file"),
+        "weights": counted(len(found.tensors), "tensor"),
+        "files": counted(len(found.files), "file"),
         "model": "the model",
     }
-    output.say(f"Wrote {out}: {what[found.kind]}, {output.size(found.size)}", style="bold")
+    output.say(f"Wrote {out}: {what[found.kind]}, {size(found.size)}", style="bold")

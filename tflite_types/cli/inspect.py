@@ -8,9 +8,12 @@ import click
 
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_input, take_model
+from tflite_types.text import counted, quantization_text, shape_text, short, size
 
 if TYPE_CHECKING:
+    from tflite_types.analysis.resolver import Resolver
     from tflite_types.analysis.summary import Summary
+    from tflite_types.graph.model import Model
     from tflite_types.io.load import Input
 
 _FACT_WIDTH = 68
@@ -44,7 +47,7 @@ def command(
       tflite-types inspect model.tflite --resolver > resolver.inc
       tflite-types inspect bundle.task --member detector.tflite
     """
-    from tflite_types.analysis import summary
+    from tflite_types.analysis.summary import inspect
 
     with open_input(path) as opened:
         if len(opened.members) > 1 and member is None and not (tensors or ops or resolver or html):
@@ -52,72 +55,69 @@ def command(
             return
         model = take_model(opened, member)
     with model:
-        found = summary.inspect(model)
+        found = inspect(model)
         for warning in found.warnings:
             output.complain("warning", f"{model.name}: {warning}")
-        setup = None
-        if resolver:
-            from tflite_types.analysis.resolver import micro_resolver
-
-            setup = micro_resolver(model)
-            if setup.missing:
-                lacking = ", ".join(setup.missing)
-                output.complain("warning", f"{model.name}: TFLite Micro lacks {lacking}")
+        setup = _resolver(model) if resolver else None
         if html:
-            from tflite_types.cli.html import write_inspection
+            from tflite_types.pages import save_html
 
             with output.showing_progress():
-                write_inspection(html, model, found)
+                save_html(model, html)
         if json:
-            record = dict(vars(found))
-            record |= {"tensors": list(summary.tensor_records(model))} if tensors else {}
-            record |= {"operators": list(summary.operator_records(model))} if ops else {}
-            record |= {"resolver": setup._asdict()} if setup else {}
-            output.emit_json(record)
-            return
-        if setup:
-            output.lines(setup.code.splitlines())
+            _emit(model, found, setup, tensors, ops)
         else:
-            _show(model.name, found)
-        if tensors:
-            output.heading(
-                "Tensors (subgraph:index, type, shape, constant bytes, name, quantization)"
-            )
-            output.lines(map(_tensor_line, summary.tensor_records(model)))
-        if ops:
-            output.heading("Operators (subgraph:index, name, version, tensor indices, types)")
-            output.lines(map(_operator_line, summary.operator_records(model)))
+            _print(model, found, setup, tensors, ops)
+
+
+def _resolver(model: Model) -> Resolver:
+    from tflite_types.analysis.resolver import micro_resolver
+
+    setup = micro_resolver(model)
+    if setup.missing:
+        output.complain("warning", f"{model.name}: TFLite Micro lacks {', '.join(setup.missing)}")
+    return setup
+
+
+def _emit(model: Model, found: Summary, setup: Resolver | None, tensors: bool, ops: bool) -> None:
+    from tflite_types.analysis.summary import operator_records, tensor_records
+
+    record = dict(vars(found))
+    if tensors:
+        record["tensors"] = list(tensor_records(model))
+    if ops:
+        record["operators"] = list(operator_records(model))
+    if setup:
+        record["resolver"] = vars(setup)
+    output.emit_json(record)
+
+
+def _print(model: Model, found: Summary, setup: Resolver | None, tensors: bool, ops: bool) -> None:
+    from tflite_types.analysis.summary import operator_records, tensor_records
+
+    if setup:
+        output.lines(setup.code.splitlines())
+    else:
+        _show(model.name, found)
+    if tensors:
+        output.heading("Tensors (subgraph:index, type, shape, constant bytes, name, quantization)")
+        output.lines(map(_tensor_line, tensor_records(model)))
+    if ops:
+        output.heading("Operators (subgraph:index, name, version, tensor indices, types)")
+        output.lines(map(_operator_line, operator_records(model)))
 
 
 def _list_members(opened: Input, json: bool) -> None:
     if json:
         output.emit_json({"members": [{"name": m.name, "size": m.size} for m in opened.members]})
         return
-    output.say(f"{opened.name}: {output.counted(len(opened.members), 'model')}", style="bold")
-    output.lines(f"  {output.size(m.size):>10}  {m.name}" for m in opened.members)
+    output.say(f"{opened.name}: {counted(len(opened.members), 'model')}", style="bold")
+    output.lines(f"  {size(m.size):>10}  {m.name}" for m in opened.members)
     output.say("Pick one with --member NAME.")
 
 
-def shape_text(record: dict[str, Any]) -> str:
-    if record["ir_type"].startswith("tensor<*"):
-        return "unranked"
-    return "x".join("?" if n < 0 else str(n) for n in record["shape_signature"]) or "scalar"
-
-
-def quantization_text(record: dict[str, Any]) -> str:
-    quantization = record["quantization"]
-    if not quantization:
-        return ""
-    if "block_shape" in quantization:
-        return f"blocks of {'x'.join(map(str, quantization['block_shape']))}"
-    if quantization["axis"] is not None:
-        return f"{len(quantization['scale'])} scales along axis {quantization['axis']}"
-    scale, zero_points = quantization["scale"][0], quantization["zero_point"] or [0]
-    return f"scale {'not finite' if scale is None else f'{scale:.8g}'}, zero point {zero_points[0]}"
-
-
 def _tensor_line(record: dict[str, Any]) -> str:
-    stored = output.size(record["bytes"]) if record["constant"] else "-"
+    stored = size(record["bytes"]) if record["constant"] else "-"
     notes = ", ".join(filter(None, [quantization_text(record), "sparse" * record["sparse"]]))
     place = f"{record['subgraph']}:{record['index']}"
     kind = f"{record['type'].lower():<8} {shape_text(record):<16}"
@@ -133,10 +133,10 @@ def _operator_line(record: dict[str, Any]) -> str:
 
 
 def _show(name: str, found: Summary) -> None:
-    operators = output.counted(sum(found.operator_counts.values()), "operator")
+    operators = counted(sum(found.operator_counts.values()), "operator")
     graphs = f" in {found.subgraph_count} subgraphs" if found.subgraph_count > 1 else ""
-    output.say(f"{name}: {found.scheme}, {output.size(found.size)}", style="bold")
-    output.say(f"{operators} and {output.counted(found.tensor_count, 'tensor')}{graphs}")
+    output.say(f"{name}: {found.scheme}, {size(found.size)}", style="bold")
+    output.say(f"{operators} and {counted(found.tensor_count, 'tensor')}{graphs}")
     output.say()
     rows = []
     for side, records in (("in", found.inputs), ("out", found.outputs)):
@@ -157,7 +157,7 @@ def _show_boundary(rows: list[list[str]]) -> None:
         output.table(None, rows, indent=0)
         return
     for side, name, *figures in rows:
-        head, tail = f"{side:<4} {output.short(name, 150)}", "  ".join(filter(None, figures))
+        head, tail = f"{side:<4} {short(name, 150)}", "  ".join(filter(None, figures))
         fits = len(head) + len(tail) + 2 <= output.width()
         output.lines([f"{head}  {tail}"] if fits else [head, f"       {tail}"])
 
@@ -181,7 +181,7 @@ def _facts(found: Summary) -> list[tuple[str, str]]:
         *_packed("Operators", operators),
         *_packed(
             "Bytes",
-            [f"{n} {output.size(size)} ({size / found.size:.0%})" for n, size in parts.items()],
+            [f"{name} {size(n)} ({n / found.size:.0%})" for name, n in parts.items()],
         ),
         ("Runtime", runtime or ""),
         ("Signatures", "; ".join(signatures[:_SHOWN] + ["..."] * (len(signatures) > _SHOWN))),

@@ -14,19 +14,12 @@ from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
 from tflite_types import progress
+from tflite_types.text import visible
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _STYLES = {"error": "bold red", "warning": "yellow", "ok": "green", "yes": "green", "no": "red"}
-
-
-def visible(text: str) -> str:
-    """Text with control characters and undecodable bytes spelled out."""
-    if text.isprintable():
-        return text
-    text = re.sub("[\udc80-\udcff]", lambda match: f"\\x{ord(match[0]) - 0xDC00:02x}", text)
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def _encodable(text: str, stream: IO[str]) -> str:
@@ -107,29 +100,6 @@ def complain(severity: str, message: str) -> None:
     text = f"{severity}: {_encodable(message, sys.stderr)}"
     # One line for logs and scripts; a terminal would break it inside words.
     print(_wrapped(text, 0) if sys.stderr.isatty() else text, file=sys.stderr)
-
-
-def size(count: float) -> str:
-    for unit in ("B", "KiB", "MiB"):
-        if count < 1024:
-            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
-        count /= 1024
-    return f"{count:.2f} GiB"
-
-
-def short(name: object, most: int = 48) -> str:
-    """Converters make names of hundreds of characters; both ends help to tell them apart."""
-    text, head = str(name), (most - 3) // 3
-    return text if len(text) <= most else f"{text[:head]}...{text[head + 3 - most :]}"
-
-
-def some(names: Sequence[object], limit: int = 3) -> str:
-    shown = ", ".join(map(short, names[:limit]))
-    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import click
 
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_model
+from tflite_types.text import counted, size, some
 
 if TYPE_CHECKING:
     from tflite_types.analysis.requirements import Requirements
@@ -28,11 +29,13 @@ _COLUMNS = {
 }
 """Headings short enough for every mode to fit 80 columns."""
 
+_ABOUT_A_MODEL = ("ok", "blockers", "float_islands", "estimated_size", "rewrite_options", "command")
+
 
 def _complete_operator(*arguments: Any) -> list[str]:
-    from tflite_types.rules.table import all_rules
+    from tflite_types.ops.definition import DEFINITIONS
 
-    return options.completing(*(entry.name for entry in all_rules()))(*arguments)
+    return options.completing(*sorted(DEFINITIONS))(*arguments)
 
 
 @click.command("requirements", epilog=options.MODEL_HELP)
@@ -77,45 +80,26 @@ def command(
       tflite-types requirements model.tflite --mode int16 --target tflm
       tflite-types requirements --op CONV_2D
     """
-    from tflite_types.analysis import requirements as analysis
     from tflite_types.analysis.operator_details import operator_requirements
-    from tflite_types.analysis.records import plain
-    from tflite_types.rules.modes import MODES
-    from tflite_types.rules.table import choose, rule_named
+    from tflite_types.analysis.requirements import computing_operators, survey
+    from tflite_types.ops.definition import definition_named
 
-    target = choose("target", target, analysis.TARGETS)
-    names, rules = list(mode) or analysis.mode_names(target), [rule_named(name) for name in op]
-    operators: list[str] = []
+    kinds, operators = [definition_named(name).name for name in op], list[str]()
     if path is None:
-        found = analysis.survey(None, names, target)
+        found = survey(None, list(mode), target)
+        if member:
+            output.complain("warning", "--member has no effect without a MODEL")
     else:
         with open_model(path, member) as model:
-            found = analysis.survey(model, names, target)
-            operators = analysis.computing_operators(model)
+            found, operators = survey(model, list(mode), target), computing_operators(model)
     details = {
-        entry.name: {r.mode: operator_requirements(entry, MODES[r.mode], target) for r in found}
-        for entry in rules
+        kind: {r.mode: vars(operator_requirements(kind, r.mode, target=target)) for r in found}
+        for kind in kinds
     }
     commands = {r.mode: _command(path, member, r) for r in found}
     if json:
-        modes = {r.mode: plain(r) | {"command": commands[r.mode]} for r in found}
-        for name, record in modes.items():
-            if path is None:
-                for key in (
-                    "ok",
-                    "blockers",
-                    "float_islands",
-                    "estimated_size",
-                    "rewrite_options",
-                    "command",
-                ):
-                    del record[key]
-            if details:
-                record["operators"] = [kind for kind in record["operators"] if kind in details]
-                record["operator_details"] = {
-                    kind: by_mode[name] for kind, by_mode in details.items()
-                }
-        output.emit_json({"target": target, "modes": modes})
+        modes = {r.mode: _record(r, commands[r.mode], details) for r in found}
+        output.emit_json({"target": found[0].target, "modes": modes})
     else:
         if path is not None:
             _show_model(operators, found, commands)
@@ -126,6 +110,26 @@ def command(
     sys.exit(1 if mode and any(r.ok is False for r in found) else 0)
 
 
+def _record(found: Requirements, command: str | None, details: dict[str, Any]) -> dict[str, Any]:
+    from tflite_types.analysis.records import plain
+
+    record: dict[str, Any] = plain(found) | {"command": command}
+    if found.ok is None:
+        record = {key: value for key, value in record.items() if key not in _ABOUT_A_MODEL}
+    if details:
+        record["operators"] = [kind for kind in found.operators if kind in details]
+        record["operator_details"] = {
+            kind: by_mode[found.mode] for kind, by_mode in details.items()
+        }
+    return record
+
+
+def _title(target: str) -> str:
+    from tflite_types.targets.modes import support_named
+
+    return support_named(target).title
+
+
 def _command(path: str | None, member: str | None, found: Requirements) -> str | None:
     if path is None or found.rewrite_options is None:
         return None
@@ -134,9 +138,8 @@ def _command(path: str | None, member: str | None, found: Requirements) -> str |
 
 
 def _show_modes(found: list[Requirements]) -> None:
-    from tflite_types.rules.table import TARGET_NAMES
 
-    output.say(f"Quantization modes on {TARGET_NAMES[found[0].target]}", style="bold")
+    output.say(f"Quantization modes on {_title(found[0].target)}", style="bold")
     for mode in found:
         output.heading(f"{mode.mode} (requires {', '.join(mode.required_types)})")
         types = f"activations {mode.activations}, weights {mode.weights}, bias {mode.bias}".lower()
@@ -146,7 +149,7 @@ def _show_modes(found: list[Requirements]) -> None:
             [
                 *rows,
                 (
-                    output.counted(len(mode.operators), "operator"),
+                    counted(len(mode.operators), "operator"),
                     ", ".join(mode.operators) or "none",
                 ),
             ],
@@ -160,9 +163,8 @@ def _show_model(
     operators: list[str], found: list[Requirements], commands: dict[str, str | None]
 ) -> None:
     from tflite_types.analysis.requirements import verdict
-    from tflite_types.rules.table import TARGET_NAMES
 
-    output.say(f"Operators by mode on {TARGET_NAMES[found[0].target]}", style="bold")
+    output.say(f"Operators by mode on {_title(found[0].target)}", style="bold")
     header = ["", *(_COLUMNS[mode.mode] for mode in found)]
     output.table(
         header,
@@ -175,44 +177,44 @@ def _show_model(
         state = (
             "ok"
             if mode.ok
-            else f"blocked by {output.counted(sum(b.count for b in mode.blockers), 'operator')}"
+            else f"blocked by {counted(sum(b.count for b in mode.blockers), 'operator')}"
         )
-        estimate = f", about {output.size(mode.estimated_size)}" if mode.estimated_size else ""
+        estimate = f", about {size(mode.estimated_size)}" if mode.estimated_size else ""
         output.say(
             f"{mode.mode} ({_COLUMNS[mode.mode]}): {state}{estimate}",
             style="ok" if mode.ok else "error",
         )
         same = shown.setdefault(repr((mode.blockers, mode.float_islands)), mode.mode)
-        if same != mode.mode and mode.blockers:
+        if same == mode.mode:
+            _show_blockers(mode)
+        elif mode.blockers:
             output.say(f"The same blockers as {same}.", indent=2)
-        for blocker in mode.blockers if same == mode.mode else ():
-            nodes = [
-                f"{g}:{n}" if g else n
-                for g, n in zip(blocker.subgraphs, blocker.nodes, strict=True)
-            ]
-            output.say(
-                f"{blocker.count}x {blocker.operator} (node {output.some(nodes, 5)}): "
-                f"{blocker.reason}",
-                indent=2,
-            )
-        if mode.float_islands and same == mode.mode:
-            islands = [
-                f"{'+'.join(i.operators)} at {f'{i.subgraph}:' if i.subgraph else ''}{i.nodes[0]}"
-                for i in mode.float_islands
-            ]
-            output.say(
-                f"{output.counted(len(islands), 'float island')} would remain: "
-                f"{output.some(islands)}",
-                indent=2,
-            )
         if command_line := commands[mode.mode]:
             output.lines([f"  {command_line}"])
 
 
-def _show_operator(name: str, by_mode: dict[str, dict[str, Any]], target: str) -> None:
-    from tflite_types.rules.table import TARGET_NAMES
+def _place(subgraph: int, node: int) -> str:
+    return f"{subgraph}:{node}" if subgraph else str(node)
 
-    output.heading(f"{name} on {TARGET_NAMES[target]}")
+
+def _show_blockers(mode: Requirements) -> None:
+    for blocker in mode.blockers:
+        nodes = some(list(map(_place, blocker.subgraphs, blocker.nodes)), 5)
+        output.say(
+            f"{blocker.count}x {blocker.operator} (node {nodes}): {blocker.reason}", indent=2
+        )
+    islands = [
+        f"{'+'.join(i.operators)} at {_place(i.subgraph, i.nodes[0])}" for i in mode.float_islands
+    ]
+    if islands:
+        output.say(
+            f"{counted(len(islands), 'float island')} would remain: {some(islands)}", indent=2
+        )
+
+
+def _show_operator(name: str, by_mode: dict[str, dict[str, Any]], target: str) -> None:
+
+    output.heading(f"{name} on {_title(target)}")
     rows = []
     for mode, found in by_mode.items():
         typed = [f"{o['name']} {o['types'][0].lower()}" for o in found["operands"] if o["types"]]

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import sys
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from tflite_types.cli import options, output
-from tflite_types.cli.inspect import quantization_text
 from tflite_types.cli.options import open_models
 from tflite_types.errors import UsageError
+from tflite_types.text import quantization_text, size, some
 
 if TYPE_CHECKING:
+    from tflite_types.graph.model import Model
+    from tflite_types.rewriting.options import Options
+    from tflite_types.rewriting.passes.base import Pass
     from tflite_types.rewriting.report import Report
+    from tflite_types.rewriting.verify import Verification
 
 
 def _type(flag: str, what: str, *choices: str) -> options.Decorator:
@@ -84,6 +89,8 @@ def command(
     path: str,
     out: str | None,
     metadata_from: str | None,
+    min_sqnr: float | None,
+    verify: str | None,
     strict: bool,
     dry_run: bool,
     target: str,
@@ -101,64 +108,126 @@ def command(
           --activations int8 --calibration samples.npy
     """
     from tflite_types.analysis.records import plain
-    from tflite_types.cli.passes import Options
-    from tflite_types.io.save import write_plan
-    from tflite_types.rewriting.described import MetadataFrom
-    from tflite_types.rewriting.runner import run
 
     if out == "-":
         raise UsageError("a model cannot be written to standard output: name a file with -o")
     if out is None and not dry_run:
         raise UsageError("name the output file with -o OUT, or use --dry-run")
-    asked = Options(**changes)
-    passes = asked.passes()
-    verification, refusal = None, None
+    asked = _options(changes, min_sqnr, verify)
+    asked.passes()  # A mistake in the options comes before one in the files.
     with ExitStack() as stack:
         paths = [path, *filter(None, [metadata_from])]
         model, *originals = stack.enter_context(open_models(paths, member))
-        passes += map(MetadataFrom, originals)
         stack.enter_context(output.showing_progress())
-        result, report, plan, tolerance = run(model, tuple(passes), target)
-        stack.enter_context(result)
-        if strict and not (report.changed and report.complete):
-            refusal = "--strict: " + (
-                "the request is met only partly" if report.changed else "nothing would change"
-            )
-        elif asked.verify is not None:
-            from tflite_types.rewriting.verify import verify
-
-            data = asked.verify or asked.calibration
-            tolerance = tolerance if asked.min_sqnr is None else asked.min_sqnr
-            verification = verify(model, result, data, tolerance, target.lower())
-            refusal = None if verification.ok else f"--verify: {verification.message}"
-        written = out if not (dry_run or refusal) else None
-        file_size = write_plan(result, plan, written) if written else report.bytes_after
+        passes = replace(asked, metadata_from=originals[0] if originals else None).passes()
+        verifying = None if verify is None else (verify or asked.calibration, min_sqnr)
+        done = _rewrite(model, passes, target, strict, verifying, None if dry_run else out)
+    report = done.report
     if json:
-        output.emit_json(plain(report) | {"written": written, "verification": plain(verification)})
+        more = {"written": done.written, "verification": plain(done.verification)}
+        output.emit_json(plain(report) | more)
     else:
         _show(report, bool(passes))
-        if verification and verification.ok:
-            output.say(f"Verified: {verification.message}.")
-        before, after = report.bytes_before, report.bytes_after
-        sizes = f"{output.size(before)} -> {output.size(after)} ({after / before:.0%})"
-        if file_size != after:
-            sizes += f", in a file of {output.size(file_size)}"
-        output.say(
-            f"Wrote {written}: {sizes}" if written else f"Nothing written. It would be {sizes}.",
-            style="bold",
-        )
+        _show_ending(done)
     for warning in report.warnings:
         output.complain("warning", warning)
-    if refusal:
-        output.complain("error", f"{model.name}: {refusal}")
-    sys.exit(1 if refusal or (asked.fix and report.errors) else 0)
+    if done.refusal:
+        output.complain("error", done.refusal)
+    sys.exit(1 if done.refusal or (asked.fix and report.errors) else 0)
+
+
+def _options(changes: dict[str, Any], min_sqnr: float | None, verify: str | None) -> Options:
+    from tflite_types.rewriting.options import Options
+
+    if min_sqnr is not None and not changes["calibration"] and verify is None:
+        raise UsageError("--min-sqnr goes with --calibration or --verify")
+    given: dict[str, Any] = {
+        name: None if value == "" else value for name, value in changes.items()
+    }
+    ranges = list(map(_range, given.pop("range")))
+    for name in {name for name, bounds in ranges if dict(ranges)[name] != bounds}:
+        output.complain("warning", f"--range is given twice for {name!r}; the last one counts")
+    given |= {"cast": list(map(_cast, given["cast"])), "ranges": dict(ranges)}
+    return Options(**given, min_sqnr=min_sqnr if given["calibration"] else None)
+
+
+def _cast(text: str) -> tuple[str, str]:
+    source, colon, to = text.partition(":")
+    if not (source and colon and to):
+        raise UsageError(f"--cast takes FROM:TO, such as int64:int32; got {text!r}")
+    return source, to
+
+
+def _range(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, bounds = text.rpartition("=")
+    try:
+        low, high = map(float, bounds.split(":"))
+    except ValueError:
+        raise UsageError(f"--range takes NAME=MIN:MAX, such as image=-1:1; got {text!r}") from None
+    return name, (low, high)
+
+
+class _Done(NamedTuple):
+    report: Report
+    verification: Verification | None = None
+    refusal: str | None = None
+    written: str | None = None
+    file_size: int | None = None
+
+
+def _rewrite(
+    model: Model,
+    passes: list[Pass],
+    target: str,
+    strict: bool,
+    verifying: tuple[str | None, float | None] | None,
+    out: str | None,
+) -> _Done:
+    """`verifying` is the data and the tolerance, each None for its default."""
+    from tflite_types.io.save import write_model
+    from tflite_types.rewriting.pipeline import run
+    from tflite_types.rewriting.report import IncompleteError
+
+    try:
+        result, report, layout = run(model, passes, target, strict)
+    except IncompleteError as error:
+        return _Done(error.report, refusal=str(error))
+    with result:
+        verification = None
+        if verifying:
+            from tflite_types.rewriting.verify import verify
+
+            data, min_sqnr = verifying
+            min_sqnr = report.min_sqnr if min_sqnr is None else min_sqnr
+            verification = verify(model, result, data, target, min_sqnr)
+            if not verification.ok:
+                return _Done(
+                    report, verification, f"{model.name}: --verify: {verification.message}"
+                )
+        file_size = write_model(result, layout.write, out) if out else None
+    return _Done(report, verification, None, out, file_size)
+
+
+def _show_ending(done: _Done) -> None:
+    if done.verification:
+        output.say(f"Verified: {done.verification.message}.")
+    before, after = done.report.bytes_before, done.report.bytes_after
+    sizes = f"{size(before)} -> {size(after)} ({after / before:.0%})"
+    if done.file_size is not None and done.file_size != after:
+        sizes += f", in a file of {size(done.file_size)}"
+    ending = (
+        f"Wrote {done.written}: {sizes}"
+        if done.written
+        else f"Nothing written. It would be {sizes}."
+    )
+    output.say(ending, style="bold")
 
 
 def _show(report: Report, asked: bool) -> None:
     def entry(text: str, names: list[str]) -> None:
         output.say(f"{len(names):,}x {text}" if names else text, indent=2)
         if names:
-            output.say(output.some(list(dict.fromkeys(names))), indent=6, style="dim")
+            output.say(some(list(dict.fromkeys(names))), indent=6, style="dim")
 
     nothing = "Nothing changed." if asked else "Nothing changed: the model was only repacked."
     output.say("Changed" if report.changed else nothing, style="bold")

@@ -26,7 +26,10 @@ NO_ARRAY: Array = np.empty(0, np.float32)
 
 
 class Blob(Protocol):
-    """Bytes that the reader and the writer place but never touch."""
+    """Bytes that the reader and the writer place but never touch.
+
+    Fields that hold one are typed as `bytes`, which `tflite_types.schema` puts there for users.
+    """
 
     @property
     def nbytes(self) -> int: ...
@@ -84,7 +87,7 @@ class Field(NamedTuple):
 
 
 class Table:
-    """A decoded table. Treat it as immutable: models share tables, so edit through `replace`."""
+    """A decoded table. Copies of a `Model` share their tables, so edit those through `replace`."""
 
     __slots__ = ()
     FIELDS: ClassVar[tuple[Field, ...]] = ()

@@ -1,17 +1,20 @@
-"""Models, subgraphs, operators and signatures."""
+"""A model: its subgraphs, signatures and metadata."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from tflite_types.errors import UsageError, suggest
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.source import Source
-from tflite_types.format.table import NO_ITEMS, NO_TEXT, Table
-from tflite_types.graph.constant import Constant, InMemory
-from tflite_types.graph.tensor import Blocks, Tensor
+from tflite_types.format.table import NO_ITEMS, NO_TEXT
+from tflite_types.graph.constant import Constant
+from tflite_types.graph.operator import OpCode, Operator, with_subgraph_numbers
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.graph.twins import Twins
 
 if TYPE_CHECKING:
     from tflite_types.format.archive import Archive
@@ -20,108 +23,8 @@ if TYPE_CHECKING:
 SCHEMA_VERSION = 3
 COMPRESSION_ENTRY = "COMPRESSION_METADATA"
 MEMORY_PLAN_ENTRY = "OfflineMemoryAllocation"
-
-
-class OpCode(NamedTuple):
-    """What an operator does: a BuiltinOperator name, a version, and for CUSTOM its own name."""
-
-    kind: str
-    version: int = 1
-    custom: str = NO_TEXT
-    slot: int | None = None
-    """Its index in the file, which it keeps if it can."""
-
-    @property
-    def name(self) -> str:
-        return self.custom or self.kind if self.kind == "CUSTOM" else self.kind
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Operator:
-    """One node. An absent optional input is None."""
-
-    code: OpCode
-    inputs: list[Tensor | None]
-    outputs: list[Tensor]
-    options: Table | None = None
-    intermediates: Sequence[Tensor] = NO_ITEMS
-    custom_options: Constant | None = None
-    custom_options_format: fb.CustomOptionsFormat = fb.CustomOptionsFormat.FLEXBUFFERS
-    mutating_variable_inputs: tuple[bool, ...] = NO_ITEMS
-    debug_metadata_index: int = -1
-
-    @property
-    def name(self) -> str:
-        """The builtin's name, such as CONV_2D, or a custom operator's own."""
-        return self.code.name
-
-    @property
-    def version(self) -> int:
-        return self.code.version
-
-    @property
-    def label(self) -> str:
-        """What reports call this node: operators have no names of their own, so its output's."""
-        return self.outputs[0].name if self.outputs else self.name
-
-    def writes(self, tensors: Container[Tensor]) -> bool:
-        """Whether its first output is one of these."""
-        return bool(self.outputs) and self.outputs[0] in tensors
-
-    def input(self, position: int) -> Tensor | None:
-        return self.inputs[position] if position < len(self.inputs) else None
-
-    def operands(self) -> list[Tensor]:
-        return [*filter(None, self.inputs), *self.outputs]
-
-    def option(self, name: str, default: Any = None) -> Any:
-        return getattr(self.options, name, default)
-
-    def set_option(self, name: str, value: Any) -> None:
-        """Change an option, if the operator's table has it."""
-        if self.options is not None and self.option(name, value) != value:
-            self.options = self.options.replace(**{name: value})
-
-    def callees(self) -> list[int]:
-        """The indices of the subgraphs that it runs."""
-        found: list[int] = []
-        for name in _SUBGRAPH_FIELDS.get(type(self.options), ()):
-            value = self.option(name)
-            found += value if isinstance(value, tuple) else [value]
-        return found
-
-    def renumber_callees(self, new: Mapping[int, int]) -> None:
-        for name in _SUBGRAPH_FIELDS.get(type(self.options), ()):
-            old = self.option(name)
-            self.set_option(
-                name, tuple(new[i] for i in old) if isinstance(old, tuple) else new[old]
-            )
-
-    def __repr__(self) -> str:
-        return f"<Operator {self.name} v{self.version} -> {[t.name for t in self.outputs]}>"
-
-
-_SUBGRAPH_FIELDS: dict[type, list[str]] = {
-    table: names
-    for union in fb.Operator.FIELDS
-    for table in union.tables
-    if (names := [f.name for f in table.FIELDS if "subgraph" in f.name or "computations" in f.name])
-}
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Subgraph:
-    """Tensors, and the operators over them in execution order."""
-
-    tensors: list[Tensor]
-    inputs: list[Tensor]
-    outputs: list[Tensor]
-    operators: list[Operator]
-    name: str = NO_TEXT
-    debug_metadata_index: int = -1
-
-    def __repr__(self) -> str:
-        return f"<Subgraph {self.name!r}: {len(self.operators)} operators>"
+MIN_RUNTIME_ENTRY = "min_runtime_version"
+DEPENDENCIES_ENTRY = "model_control_dependencies"
 
 
 @dataclass(slots=True, eq=False)
@@ -129,7 +32,7 @@ class Signature:
     """A named entry point. `inputs` and `outputs` pair its names with the subgraph's tensors."""
 
     key: str
-    subgraph: int
+    subgraph: Subgraph
     inputs: list[tuple[str, Tensor]]
     outputs: list[tuple[str, Tensor]]
     deprecated_tag: str = field(default=NO_TEXT, repr=False)
@@ -143,7 +46,7 @@ class Entry(NamedTuple):
     slot: int = 0
 
 
-class Layout(NamedTuple):
+class StorageFaults(NamedTuple):
     """How the file stored its buffers, where that matters to a runtime. Saving puts it right."""
 
     misaligned: Sequence[Tensor] = ()
@@ -175,8 +78,10 @@ class Model:
     """Bytes after the model that nothing we know refers to."""
     unknown_fields: Sequence[str] = ()
     source: Source | None = None
-    layout: Layout | None = None
-    """Set only on a model as loaded, not on one that a rewrite made."""
+    storage_faults: StorageFaults | None = None
+    """Set only on a model that was loaded, not on one that a rewrite made."""
+    own_edits: int = 0
+    """Edits to its metadata, its list of operator codes and its list of subgraphs."""
 
     def __post_init__(self) -> None:
         self._closed = False
@@ -206,9 +111,14 @@ class Model:
         return self.source.name if self.source else "<model>"
 
     @property
-    def as_loaded(self) -> bool:
-        """Whether its source still holds this model: it was neither rewritten nor assigned to."""
-        return bool(self.layout) and not any(isinstance(t.data, InMemory) for t in self.tensors())
+    def graph_revision(self) -> tuple[int, ...]:
+        """Changes with every edit to a subgraph."""
+        return tuple([graph.revision for graph in self.subgraphs])
+
+    @property
+    def revision(self) -> tuple[int, ...]:
+        """Changes with every edit."""
+        return self.own_edits, *self.graph_revision
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -265,78 +175,106 @@ class Model:
 
     def set_entry(self, name: str, data: Constant | None) -> None:
         """Replace or add a metadata entry; None removes it."""
-        if all(entry.name != name for entry in self.entries):
-            self.entries.append(Entry(name, data))
+        entries = self.entries
+        if all(entry.name != name for entry in entries):
+            entries = [*entries, Entry(name, data)]
         self.entries = [
             entry._replace(data=data) if entry.name == name else entry
-            for entry in self.entries
+            for entry in entries
             if data or entry.name != name
         ]
+        self.own_edits += 1
 
-    def entry_subgraphs(self) -> list[int]:
+    def subgraph_numbers(self) -> dict[Subgraph, int]:
+        return {graph: number for number, graph in enumerate(self.subgraphs)}
+
+    def entry_subgraphs(self) -> list[Subgraph]:
         """The subgraphs that a program calls: the main one, and those of signatures."""
-        return sorted({0, *(signature.subgraph for signature in self.signatures)})
+        entered = {self.subgraphs[0], *(signature.subgraph for signature in self.signatures)}
+        return [graph for graph in self.subgraphs if graph in entered]
 
-    def called_subgraphs(self) -> set[int]:
+    def called_subgraphs(self) -> set[Subgraph]:
         """The subgraphs that operators run."""
-        return {index for op in self.operators() for index in op.callees()}
+        return {graph for op in self.operators() for graph in op.callees}
 
-    def reachable(self, starts: Iterable[int]) -> set[int]:
-        """These subgraphs, and all that they run."""
-        found, pending = set(), list(starts)
-        while pending:
-            if (index := pending.pop()) not in found:
-                found.add(index)
-                pending += [i for op in self.subgraphs[index].operators for i in op.callees()]
-        return found
+    def signature_tensors(self) -> set[Tensor]:
+        return {tensor for s in self.signatures for _, tensor in s.inputs + s.outputs}
 
-    def copy(self) -> Model:
-        """A copy of the structure that shares the constants."""
-        twin: dict[Any, Any] = {tensor: tensor.copy() for tensor in self.tensors()}
-        for tensor in twin.values():
-            if (blocks := tensor.blocks) is not None:
-                tensor.blocks = Blocks(
-                    twin[blocks.scales], twin.get(blocks.zero_points), blocks.table
-                )
-        twin[None] = None
+    def set_subgraphs(self, subgraphs: list[Subgraph]) -> None:
+        """Add, drop or reorder subgraphs. All that operators and signatures name must stay."""
+        if subgraphs == self.subgraphs:
+            return
+        self.subgraphs = subgraphs
+        self.own_edits += 1
+        numbers = self.subgraph_numbers()
+        for graph in subgraphs:
+            for op in graph.operators:
+                callees = [numbers[callee] for callee in op.callees]
+                graph.update(op, options=with_subgraph_numbers(op.options, callees))
 
-        def twins(tensors: Sequence[Tensor | None]) -> list[Any]:
-            return [twin[tensor] for tensor in tensors]
+    def set_boundary(self, graph: Subgraph, inputs: list[Tensor], outputs: list[Tensor]) -> None:
+        """Give a subgraph other inputs and outputs. In signatures, new ones go by their names."""
+        graph.set_boundary(inputs, outputs)
+        for signature in self.signatures:
+            if signature.subgraph is graph:
+                signature.inputs = _named(inputs, signature.inputs)
+                signature.outputs = _named(outputs, signature.outputs)
 
-        def copy_operator(op: Operator) -> Operator:
-            return Operator(
-                op.code,
-                twins(op.inputs),
-                twins(op.outputs),
-                op.options,
-                op.intermediates and twins(op.intermediates),
-                op.custom_options,
-                op.custom_options_format,
-                op.mutating_variable_inputs,
-                op.debug_metadata_index,
-            )
+    def replace_output(self, graph: Subgraph, old: Tensor, new: Tensor) -> None:
+        """Let another tensor take an output's place, also under its names in signatures."""
+        graph.set_boundary(graph.inputs, [new if t is old else t for t in graph.outputs])
+        for signature in self.signatures:
+            signature.outputs = [(name, new if t is old else t) for name, t in signature.outputs]
 
-        subgraphs = [
-            replace(
-                graph,
-                tensors=twins(graph.tensors),
-                inputs=twins(graph.inputs),
-                outputs=twins(graph.outputs),
-                operators=list(map(copy_operator, graph.operators)),
-            )
-            for graph in self.subgraphs
-        ]
+    def drop_unused_codes(self) -> None:
+        self.own_edits += bool(self.codes)
+        self.codes = ()
+
+    def forget_numbering(self) -> None:
+        """Let the writer number operator codes and buffers afresh, leaving out the unused ones."""
+        self.drop_unused_codes()
+        codes: dict[OpCode, OpCode] = {}
+        for op in self.operators():
+            op.code = codes.get(op.code) or codes.setdefault(op.code, op.code._replace(slot=None))
+        # Unknown metadata may point at a buffer that no tensor uses, so those keep their numbers.
+        self.buffer_count = max([1] + [entry.slot + 1 for entry in self.spare_buffers])
+
+    def copy(self, twins: Twins | None = None) -> Model:
+        """A copy of the structure that shares the constants. `twins` learns what became of what."""
+        twins = twins or Twins()
+        subgraphs = twins.copy_subgraphs(self.subgraphs)
         signatures = [
             replace(
                 signature,
-                inputs=[(name, twin[tensor]) for name, tensor in signature.inputs],
-                outputs=[(name, twin[tensor]) for name, tensor in signature.outputs],
+                subgraph=twins.subgraphs[signature.subgraph],
+                inputs=[(name, twins.tensors[tensor]) for name, tensor in signature.inputs],
+                outputs=[(name, twins.tensors[tensor]) for name, tensor in signature.outputs],
             )
             for signature in self.signatures
         ]
-        return replace(
-            self, subgraphs=subgraphs, signatures=signatures, entries=[*self.entries], layout=None
-        )
+        return replace(self, subgraphs=subgraphs, signatures=signatures, storage_faults=None)
+
+
+def reachable(starts: Iterable[Subgraph]) -> set[Subgraph]:
+    """These subgraphs, and all that they run."""
+    found, pending = set(), list(starts)
+    while pending:
+        if (graph := pending.pop()) not in found:
+            found.add(graph)
+            pending += [callee for op in graph.operators for callee in op.callees]
+    return found
+
+
+def _named(tensors: list[Tensor], pairs: list[tuple[str, Tensor]]) -> list[tuple[str, Tensor]]:
+    """A signature's pairs for these tensors: the old ones that apply, then one for each other."""
+    kept = {name: tensor for name, tensor in pairs if tensor in tensors}
+    for tensor in tensors:
+        if tensor not in kept.values():
+            name = tensor.name or "tensor"
+            while name in kept:
+                name += "_"
+            kept[name] = tensor
+    return list(kept.items())
 
 
 def as_model(value: object) -> Model:

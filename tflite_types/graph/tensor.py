@@ -21,6 +21,9 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import NO_ITEMS, Array, to_bytes
 from tflite_types.graph.constant import Computed, Constant, InMemory
 
+# Old converters put parameters on shape tensors too; quantized ones this wide are only biases.
+_WIDE = (TensorType.INT32, TensorType.INT64)
+
 
 class Blocks(NamedTuple):
     """Quantization whose scales are another tensor. `table`'s own indices are not kept current."""
@@ -28,6 +31,10 @@ class Blocks(NamedTuple):
     scales: Tensor
     zero_points: Tensor | None
     table: fb.BlockwiseQuantization | fb.MultiAxisQuantization
+
+    @property
+    def parts(self) -> list[Tensor]:
+        return [self.scales, self.zero_points] if self.zero_points else [self.scales]
 
     def extents(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The size of one block along each axis."""
@@ -77,6 +84,11 @@ class Tensor:
         """Whether it holds integers that stand for real values."""
         has_parameters = self.quantization is not None or self.blocks is not None
         return has_parameters and row(self.type).is_integer
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it holds real numbers, as opposed to indices, flags or text."""
+        return row(self.type).kind == "float" or (self.quantized and self.type not in _WIDE)
 
     @property
     def ir_type(self) -> ShapedType:
@@ -184,7 +196,7 @@ class Tensor:
                 return Affine.of(self.quantization, self.shape)
             scales, zero_points, _ = self.blocks
             grid = block_grid(self.shape, self.blocks.extents(self.shape))
-            for part in filter(None, (scales, zero_points)):
+            for part in self.blocks.parts:
                 numeric = row(part.type).kind in ("float", "int", "uint")
                 if not (part.constant and numeric and part.size == math.prod(grid.parameter_shape)):
                     raise ModelError(f"{part!r} does not hold one value for each of its blocks")
@@ -215,12 +227,12 @@ class Tensor:
         ranked = self.has_rank or self.constant
         return Tensor(name, type_, self.shape, quantization, None, self.shape_signature, ranked)
 
-    def retype(
-        self,
-        type_: TensorType,
-        quantization: Quantization | None = None,
-        values: Values | None = None,
-    ) -> None:
-        """Take another type, and as a constant the elements that go with it."""
-        self.type, self.quantization, self.blocks, self.sparsity = type_, quantization, None, None
-        self.data = None if values is None else Computed(values, type_)
+
+def constant_of(name: str, type_: TensorType, array: Array) -> Tensor:
+    """A new constant, in no subgraph, from elements that the type holds."""
+    return Tensor(name, type_, array.shape, data=Computed(Values.of(array), type_))
+
+
+def named(tensor: Tensor) -> str:
+    """How a message refers to a tensor."""
+    return repr(tensor.name) if tensor.name else "an unnamed tensor"

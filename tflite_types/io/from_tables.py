@@ -12,25 +12,16 @@ from tflite_types.format.reader import Decoded, decode
 from tflite_types.format.source import Source
 from tflite_types.format.table import NO_ARRAY, NO_ITEMS
 from tflite_types.format.writer import ALIGNMENT
-from tflite_types.graph.bulk import bulk_allocation
-from tflite_types.graph.constant import Constant, Stored
-from tflite_types.graph.model import (
-    SCHEMA_VERSION,
-    Entry,
-    Layout,
-    Model,
-    OpCode,
-    Operator,
-    Signature,
-    Subgraph,
-)
+from tflite_types.graph.model import SCHEMA_VERSION, Entry, Model, Signature, StorageFaults
+from tflite_types.graph.operator import OpCode, Operator, subgraph_numbers
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor
+from tflite_types.io.blobs import Blobs
 
 MAX_RANK = 64
 _Item = TypeVar("_Item")
 
 
-@bulk_allocation()
 def read_model(source: Source) -> Model:
     """The model in a source that starts with a TFLite flatbuffer."""
     return _Builder(source, decode(source.map(), fb.Model)).model()
@@ -50,21 +41,13 @@ def _code(slot: int, table: fb.OperatorCode) -> OpCode:
 
 class _Builder:
     def __init__(self, source: Source, decoded: Decoded[fb.Model]) -> None:
-        self.source, self.root, self.end = source, decoded.root, decoded.end
+        self.source, self.root, self.blobs = source, decoded.root, Blobs(source, decoded.end)
         self.unknown = list(decoded.unknown)
-        self.faults: dict[str, list[Any]] = {name: [] for name in Layout._fields}
+        self.faults: dict[str, list[Any]] = {name: [] for name in StorageFaults._fields}
+        self.callers: list[Operator] = []
         self.codes = [_code(*pair) for pair in enumerate(self.root.operator_codes)]
         self.tables = self.root.buffers or [fb.Buffer()]
-        self.buffers = [self.blob(b.data, b.offset, b.size) for b in self.tables]
-
-    def blob(self, inline: Any, offset: int, size: int) -> Stored | None:
-        if inline is not None and (inline.nbytes or offset <= 1):
-            return Stored(self.source, *inline)
-        if offset <= 1:
-            return None
-        self.source.part("a buffer stored by offset", offset, size)
-        self.end = max(self.end, offset + size)
-        return Stored(self.source, offset, size)
+        self.buffers = [self.blobs.blob(b.data, b.offset, b.size) for b in self.tables]
 
     def model(self) -> Model:
         root = self.root
@@ -73,12 +56,16 @@ class _Builder:
         if not root.subgraphs:
             raise ModelError("the model has no subgraph")
         subgraphs = list(map(self.subgraph, root.subgraphs))
+        for op in self.callers:
+            op.callees = tuple(
+                _pick(subgraphs, i, "subgraph") for i in subgraph_numbers(op.options)
+            )
         entries = [self.entry(table.name, table.buffer) for table in root.metadata]
         unnamed = [self.entry("", slot) for slot in root.metadata_buffer]
         used = {0, *(entry.slot for entry in entries + unnamed)}
         used.update(tensor.slot for graph in subgraphs for tensor in graph.tensors)
         spare = [Entry("", b, i) for i, b in enumerate(self.buffers) if i not in used and b]
-        archive, trailer = self.tail()
+        archive, trailer = self.blobs.tail()
         return Model(
             subgraphs,
             [self.signature(table, subgraphs) for table in root.signature_defs],
@@ -94,25 +81,11 @@ class _Builder:
             trailer=trailer,
             unknown_fields=self.unknown,
             source=self.source,
-            layout=Layout(**self.faults),
+            storage_faults=StorageFaults(**self.faults),
         )
 
     def entry(self, name: str, slot: int) -> Entry:
         return Entry(name, _pick(self.buffers, slot, "buffer"), slot)
-
-    def tail(self) -> tuple[Any, Constant | None]:
-        """The zip after the model, and any other bytes there but padding."""
-        source, archive, stop = self.source, None, self.source.size
-        first = source.read(self.end, 1 << 16).tobytes().lstrip(b"\0")
-        if first or stop - self.end > 1 << 16:
-            from tflite_types.format.archive import Archive, is_zip
-
-            if b"PK".startswith(first[:2] or b"-") or is_zip(source):
-                archive = Archive(source)
-                stop = archive.start
-        if stop - self.end <= 1 << 16 and not source.read(self.end, stop - self.end).any():
-            return archive, None
-        return archive, Stored(source, self.end, stop - self.end)
 
     def subgraph(self, table: fb.SubGraph) -> Subgraph:
         tensors = list(map(self.tensor, table.tensors))
@@ -205,7 +178,7 @@ class _Builder:
             [tensors[i] for i in table.outputs],
             table.builtin_options or table.builtin_options_2,
             cast(Any, table.intermediates) and [tensors[i] for i in table.intermediates],
-            self.blob(table.custom_options, offset, table.large_custom_options_size),
+            self.blobs.blob(table.custom_options, offset, table.large_custom_options_size),
             table.custom_options_format,
             table.mutating_variable_inputs,
             table.debug_metadata_index,
@@ -214,15 +187,15 @@ class _Builder:
             self.faults["by_offset"].append(op)
         if table.builtin_options and table.builtin_options_2:
             self.unknown.append(f"a second options table on {op.name}")
-        for index in op.callees():
-            _pick(self.root.subgraphs, index, "subgraph")
+        if op.options is not None and subgraph_numbers(op.options):
+            self.callers.append(op)
         return op
 
     def signature(self, table: fb.SignatureDef, subgraphs: list[Subgraph]) -> Signature:
-        tensors = _pick(subgraphs, table.subgraph_index, "subgraph").tensors
+        graph = _pick(subgraphs, table.subgraph_index, "subgraph")
         inputs, outputs = (
-            [(m.name, _pick(tensors, m.tensor_index, "tensor")) for m in maps]
+            [(m.name, _pick(graph.tensors, m.tensor_index, "tensor")) for m in maps]
             for maps in (table.inputs, table.outputs)
         )
         key, tag = table.signature_key, table.deprecated_tag
-        return Signature(key, table.subgraph_index, inputs, outputs, tag)
+        return Signature(key, graph, inputs, outputs, tag)

@@ -6,16 +6,18 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, Self
 
+from tflite_types.advice import option
 from tflite_types.errors import ModelError, UsageError, suggest
 from tflite_types.format.source import CHUNK_BYTES, Source, Storage
 from tflite_types.graph.model import Model
-from tflite_types.io.container import is_model
+from tflite_types.io.containers.base import is_model
 from tflite_types.io.from_tables import read_model
 
 if TYPE_CHECKING:
-    from tflite_types.io.members import Member
+    from tflite_types.io.containers.members import Located
 
 _NAMES_SHOWN = 30
 
@@ -31,13 +33,27 @@ def load(source: Any, *, member: str | None = None) -> Model:
         return opened.model(member)
 
 
+@dataclass(frozen=True)
+class Member:
+    """A model in a container, under the name that `load` takes as `member`."""
+
+    name: str
+    size: int
+
+
+def members(source: Any) -> list[Member]:
+    """The models in a container or in C source. A bare .tflite file has none."""
+    with Input(source) as opened:
+        return [Member(found.name, found.size) for found in opened.members]
+
+
 class Input:
     """An open input and the models in it. Those taken from it outlive the `with` block."""
 
     def __init__(self, source: Any) -> None:
         self._source = _open_source(source)
         self.name = self._source.name
-        self.members: list[Member] = []
+        self.members: list[Located] = []
         """Empty for a bare model."""
         self.warnings: list[str] = []
         """What was odd about the way in which the last model taken was stored."""
@@ -45,7 +61,7 @@ class Input:
     def __enter__(self) -> Self:
         with self._source.storage, self._blamed(self.name):
             if not is_model(self._source.read(0, 8).tobytes()):
-                from tflite_types.io.members import find_members
+                from tflite_types.io.containers.members import find_members
 
                 self.members = find_members(self._source)
             self._source.storage.hold()
@@ -67,14 +83,16 @@ class Input:
             with self._blamed(source.name):
                 return read_model(source)
 
-    def _matches(self, member: str) -> list[Member]:
+    def _matches(self, member: str) -> list[Located]:
         exact = [m for m in self.members if m.name == member]
         return exact or [m for m in self.members if m.name.endswith(f"/{member}")]
 
-    def _choose(self, member: str | None) -> Member | None:
+    def _choose(self, member: str | None) -> Located | None:
         if not self.members:
             if member is not None:
-                raise UsageError(f"{self.name}: this is a model, not a container: drop --member")
+                raise UsageError(
+                    f"{self.name}: this is a model, not a container: drop {option('member')}"
+                )
             return None
         found = self.members if member is None else self._matches(member)
         if len(found) == 1:
@@ -87,7 +105,7 @@ class Input:
         else:
             problem = f"it has no model {member!r}.{suggest(member, names[:_NAMES_SHOWN])}"
         listed = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
-        raise UsageError(f"{self.name}: {problem} Pick one with --member: {listed}")
+        raise UsageError(f"{self.name}: {problem} Pick one with {option('member')}: {listed}")
 
     @contextmanager
     def _blamed(self, name: str) -> Iterator[None]:

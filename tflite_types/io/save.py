@@ -13,10 +13,10 @@ from typing import IO
 from tflite_types.errors import UsageError
 from tflite_types.format.source import Source, Storage
 from tflite_types.graph.model import Model
-from tflite_types.io import c_array
 from tflite_types.io.atomic import replacing
-from tflite_types.io.container import Writable, nesting
-from tflite_types.io.stream import Plan
+from tflite_types.io.containers import c_array
+from tflite_types.io.containers.base import Writable, nesting
+from tflite_types.io.layout import FileLayout
 
 MODEL_SUFFIXES = (".tflite", *c_array.SUFFIXES)
 """The endings that ask for the model alone, without a container that it came from."""
@@ -34,12 +34,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> int:
     With any other, a member of a .task or .litertlm file is written inside a copy of that.
     On any failure, what was at `path` stays as it was.
     """
-    return write_plan(model, Plan(model), path)
-
-
-def write_plan(model: Model, plan: Plan, path: str | os.PathLike[str]) -> int:
-    """`save`, for a model that has been laid out already."""
-    return write_model(model, plan.write, path)
+    return write_model(model, FileLayout.of(model).write, path)
 
 
 def write_model(model: Model, write: Writer, path: str | os.PathLike[str]) -> int:
@@ -99,5 +94,5 @@ def _staged(write: Writer, folder: str) -> Iterator[Source]:
 def to_bytes(model: Model) -> bytes:
     """The model as a .tflite file in memory."""
     file = io.BytesIO()
-    Plan(model).write(file)
+    FileLayout.of(model).write(file)
     return file.getvalue()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import NO_ITEMS
 from tflite_types.graph.constant import Constant
-from tflite_types.graph.model import SCHEMA_VERSION, Model, OpCode, Operator, Signature, Subgraph
+from tflite_types.graph.model import SCHEMA_VERSION, Model, Signature
+from tflite_types.graph.operator import OpCode, Operator
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 
 _SECOND_UNION = next(set(f.tables) for f in fb.Operator.FIELDS if f.name == "builtin_options_2")
@@ -22,6 +24,7 @@ def to_tables(model: Model) -> fb.Model:
     subgraphs = list(map(builder.subgraph, model.subgraphs))
     metadata = [fb.Metadata(e.name, builder.slot(e.data, e.slot)) for e in model.entries]
     unnamed = tuple(builder.slot(e.data, e.slot) for e in model.unnamed_entries)
+    numbers = model.subgraph_numbers()
     return fb.Model(
         version=SCHEMA_VERSION,
         operator_codes=list(map(_code, builder.codes)),
@@ -30,7 +33,8 @@ def to_tables(model: Model) -> fb.Model:
         buffers=[fb.Buffer(builder.buffers.get(slot)) for slot in range(builder.buffer_count)],
         metadata_buffer=unnamed if model.unnamed_entries is not NO_ITEMS else NO_ITEMS,
         metadata=metadata or NO_ITEMS,
-        signature_defs=list(map(builder.signature, model.signatures)) or NO_ITEMS,
+        signature_defs=[builder.signature(s, numbers[s.subgraph]) for s in model.signatures]
+        or NO_ITEMS,
         external_buffer_groups=model.external_groups,
         external_buffers=model.external_buffers,
     )
@@ -46,7 +50,7 @@ class _Builder:
         self.codes = {code: i for i, code in enumerate(model.codes)}
         self.buffer_count = model.buffer_count
         self.original_count = model.buffer_count
-        self.buffers: dict[int, Constant | None] = {0: None}
+        self.buffers: dict[int, Any] = {0: None}
         self.moved: dict[Constant | None, int] = {None: 0}
         self.indices: list[dict[Any, int]] = []
 
@@ -104,7 +108,7 @@ class _Builder:
             inputs=tuple([index[tensor] for tensor in op.inputs]),
             outputs=tuple([index[tensor] for tensor in op.outputs]),
             builtin_options=None if second else op.options,
-            custom_options=op.custom_options,
+            custom_options=cast(Any, op.custom_options),
             custom_options_format=op.custom_options_format,
             mutating_variable_inputs=op.mutating_variable_inputs,
             intermediates=(
@@ -116,12 +120,10 @@ class _Builder:
             debug_metadata_index=op.debug_metadata_index,
         )
 
-    def signature(self, signature: Signature) -> fb.SignatureDef:
-        index = self.indices[signature.subgraph]
+    def signature(self, signature: Signature, subgraph: int) -> fb.SignatureDef:
+        index = self.indices[subgraph]
         inputs, outputs = (
             [fb.TensorMap(name, index[tensor]) for name, tensor in pairs]
             for pairs in (signature.inputs, signature.outputs)
         )
-        return fb.SignatureDef(
-            inputs, outputs, signature.key, signature.deprecated_tag, signature.subgraph
-        )
+        return fb.SignatureDef(inputs, outputs, signature.key, signature.deprecated_tag, subgraph)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
+
+from tflite_types.errors import RewriteError
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Report:
     """What `check` still finds wrong, all of which the input had too."""
     sqnr_db: float | None = None
     """After calibration, the lowest SQNR of any output."""
+    min_sqnr: float = math.inf
+    """The tolerance for `verify` that suits these changes; infinite if they are exact."""
 
     def __repr__(self) -> str:
         return (
@@ -54,44 +59,12 @@ class Report:
         )
 
 
-class Journal:
-    """Collects a report's entries, joining those with the same text."""
+class IncompleteError(RewriteError):
+    """Under `strict`: nothing changed, or the request was met only partly. `report` says how."""
 
-    def __init__(self) -> None:
-        self._changes: dict[tuple[str, str, bool], list[str]] = {}
-        self._skips: dict[tuple[str, str, bool], list[str]] = {}
-        self.warnings: list[str] = []
-        self.sqnr_db: float | None = None
-        self.edits = 0
+    def __init__(self, message: str, report: Report) -> None:
+        super().__init__(message)
+        self.report = report
 
-    def change(self, code: str, message: str, name: str | None, *, lossy: bool = False) -> None:
-        self.edits += 1
-        self._changes.setdefault((code, message, lossy), []).extend([] if name is None else [name])
-
-    def retract(self, code: str, message: str, name: str) -> None:
-        """Take back a lossless change that a later step has undone."""
-        names = self._changes[code, message, False]
-        names.remove(name)
-        if not names:
-            del self._changes[code, message, False]
-
-    def skip(self, code: str, reason: str, name: str | None, *, partial: bool = True) -> None:
-        self._skips.setdefault((code, reason, partial), []).extend([] if name is None else [name])
-
-    def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
-
-    @property
-    def changes(self) -> list[Change]:
-        return [
-            Change(code, message, len(names) or 1, names, lossy)
-            for (code, message, lossy), names in self._changes.items()
-        ]
-
-    @property
-    def skipped(self) -> list[Skip]:
-        return [
-            Skip(code, reason, len(names) or 1, names, partial)
-            for (code, reason, partial), names in self._skips.items()
-        ]
+    def __reduce__(self) -> tuple[type, tuple[str, Report]]:
+        return type(self), (str(self), self.report)

@@ -1,6 +1,6 @@
-"""The output SQNR, in dB, below which `--verify` rejects each kind of change.
+"""The output SQNR, in dB, below which `verify` rejects each kind of change.
 
-They are set to catch a miscomputing model, not to certify accuracy: `--min-sqnr` does that.
+They are set to catch a miscomputing model, not to certify accuracy: `min_sqnr` does that.
 docs/commands.md lists them.
 """
 

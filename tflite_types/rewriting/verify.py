@@ -1,4 +1,4 @@
-"""`--verify`: running a model before and after a rewrite."""
+"""Running a model before and after a rewrite."""
 
 from __future__ import annotations
 
@@ -6,52 +6,71 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from tflite_types.analysis.compare import failure, measure, samples_for
+from tflite_types.advice import DEFAULT_TARGET
+from tflite_types.analysis.compare import failure, measure, mismatch, samples_for
 from tflite_types.analysis.metrics import Distance
 from tflite_types.errors import RunError
-from tflite_types.graph.model import Model
+from tflite_types.graph.model import Model, as_model
+from tflite_types.runtime.samples import Samples
+from tflite_types.targets import REFERENCE, target_named
+from tflite_types.targets.base.target import Target
 
-_NAMES = ("the input model", "the rewritten model")
+NAMES = ("the input model", "the rewritten model")
 
 
 @dataclass(frozen=True)
 class Verification:
-    """`min_sqnr` is None where the outputs had to be identical."""
+    """True when `ok`. `min_sqnr` is None where the outputs had to be identical."""
 
     ok: bool
     message: str
     min_sqnr: float | None
     outputs: list[Distance]
 
+    def __bool__(self) -> bool:
+        return self.ok
 
-def verify(before: Model, after: Model, data: Any, min_sqnr: float, target: str) -> Verification:
-    """Compare on LiteRT's built-in kernels; for that target, XNNPACK must run the result too."""
-    limit = min_sqnr if math.isfinite(min_sqnr) else None
+
+def verify(
+    before: Model,
+    after: Model,
+    data: Any = None,
+    target: str = DEFAULT_TARGET,
+    min_sqnr: float = 30,
+) -> Verification:
+    """Whether the target runs `after`, and each output has `min_sqnr` dB against `before`'s.
+
+    `data` is sample data; by default the inputs are seeded random ones. A rewrite's
+    `report.min_sqnr` is the tolerance that suits its changes.
+    """
+    chosen, limit = target_named(target), min_sqnr if math.isfinite(min_sqnr) else None
+    if reason := mismatch(as_model(before), as_model(after)):
+        return Verification(False, reason, limit, [])
     with samples_for(before, after, data) as samples:
-        try:
-            outputs, _ = measure(before, after, samples, _NAMES)
-        except RunError as error:
-            if problem := failure(after, _NAMES[1], samples, xnnpack=False):
-                if target != "litert":
-                    problem += " Only LiteRT can verify; `check` judges TFLite Micro."
-                return Verification(False, problem, limit, [])
-            outputs, message = (
-                [],
-                f"the result runs, but there is nothing to compare it with ({error})",
-            )
-        else:
-            worst = min(
-                outputs, key=lambda d: (d.within(min_sqnr), d.sqnr_db or math.inf), default=None
-            )
-            message = f"outputs are identical on {len(samples)} samples"
-            if worst and worst.sqnr_db is not None:
-                needed = "identical outputs" if limit is None else f"{limit:g} dB"
-                message = (
-                    f"{worst.name} has {worst.sqnr_db:.1f} dB SQNR on {len(samples)} samples; "
-                    f"needed: {needed}"
-                )
-                if not worst.within(min_sqnr):
-                    return Verification(False, message, limit, outputs)
-        if target == "litert" and (problem := failure(after, _NAMES[1], samples, xnnpack=True)):
-            return Verification(False, problem, limit, outputs)
-    return Verification(True, message, limit, outputs)
+        ok, message, outputs = _compared(before, after, samples, min_sqnr, chosen)
+        for engine in chosen.engines[1:]:
+            if ok and (problem := failure(after, NAMES[1], samples, engine)):
+                ok, message = False, problem
+    return Verification(ok, message, limit, outputs)
+
+
+def _compared(
+    before: Model, after: Model, samples: Samples, min_sqnr: float, target: Target
+) -> tuple[bool, str, list[Distance]]:
+    try:
+        outputs, _ = measure(before, after, samples, NAMES)
+    except RunError as error:
+        problem = failure(after, NAMES[1], samples, REFERENCE.engines[0])
+        if problem is None:
+            return True, f"the result runs, but there is nothing to compare it with ({error})", []
+        if not target.engines:
+            problem += f" Only {REFERENCE.title} can verify; `check` judges {target.title}."
+        return False, problem, []
+    worst = min(outputs, key=lambda d: (d.within(min_sqnr), d.sqnr_db or math.inf), default=None)
+    if worst is None or worst.sqnr_db is None:
+        return True, f"outputs are identical on {len(samples)} samples", outputs
+    needed = f"{min_sqnr:g} dB" if math.isfinite(min_sqnr) else "identical outputs"
+    message = (
+        f"{worst.name} has {worst.sqnr_db:.1f} dB SQNR on {len(samples)} samples; needed: {needed}"
+    )
+    return worst.within(min_sqnr), message, outputs

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tflite_types.graph.model import Model
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 
 
@@ -12,7 +13,7 @@ class EntryPoint(NamedTuple):
     """A subgraph that a program can invoke, with its signature's names if it has one."""
 
     key: str | None
-    subgraph: int
+    graph: Subgraph
     inputs: list[Tensor]
     outputs: list[Tensor]
     input_names: list[str]
@@ -20,11 +21,10 @@ class EntryPoint(NamedTuple):
 
 def entries(model: Model) -> list[EntryPoint]:
     found = []
-    for number in model.entry_subgraphs():
-        graph = model.subgraphs[number]
-        signature = next((s for s in model.signatures if s.subgraph == number), None)
+    for graph in model.entry_subgraphs():
+        signature = next((s for s in model.signatures if s.subgraph is graph), None)
         names = {tensor: name for name, tensor in signature.inputs} if signature else {}
         key = signature.key if signature else None
         input_names = [names.get(tensor, tensor.name) for tensor in graph.inputs]
-        found.append(EntryPoint(key, number, graph.inputs, graph.outputs, input_names))
+        found.append(EntryPoint(key, graph, graph.inputs, graph.outputs, input_names))
     return found

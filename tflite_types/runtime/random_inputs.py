@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from tflite_types.dtypes.quantization import real_range
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.errors import ModelError, UsageError
 from tflite_types.format.table import Array
-from tflite_types.graph.decoding import is_conversion, is_real
-from tflite_types.graph.description import read_description
-from tflite_types.graph.model import Model, Operator
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.rules import forms
+from tflite_types.metadata.description import read_description
+from tflite_types.ops import operands
+from tflite_types.ops.decoding import is_conversion
+from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.samples import Sample, Samples
 from tflite_types.runtime.session import to_real, to_stored
@@ -32,46 +35,38 @@ def random_samples(first: Model, second: Model) -> Samples:
 def _generate(first: Model, second: Model) -> Iterator[Sample]:
     rng = np.random.default_rng(0)
     for number, (ours, theirs) in enumerate(zip(entries(first), entries(second), strict=True)):
-        readers = [_readers(m, e.subgraph, e.inputs) for m, e in ((first, ours), (second, theirs))]
         described = _described_ranges(first) if number == 0 else {}
+        for tensor in ours.inputs:
+            if not 0 <= tensor.size <= MAX_ELEMENTS or min(tensor.shape, default=0) < 0:
+                raise UsageError(
+                    f"{first.name}: input {tensor.name!r} is too large for random data; "
+                    "give samples"
+                )
         for _ in range(COUNT):
-            values = []
-            for a, b in zip(ours.inputs, theirs.inputs, strict=True):
-                if not 0 <= a.size <= MAX_ELEMENTS or min(a.shape, default=0) < 0:
-                    raise UsageError(
-                        f"{first.name}: input {a.name!r} is too large for random data; give samples"
-                    )
-                if not is_real(a):
-                    values.append(_plain(rng, a, readers[0][a]))
-                    continue
-                near = [
-                    a,
-                    b,
-                    *(op.outputs[0] for op in readers[0][a] + readers[1][b] if is_conversion(op)),
-                ]
-                ranges = [
-                    real_range(t.type, t.quantization)
-                    for t in near
-                    if t.quantization and t.quantized
-                ]
-                low, high = described.get(a, (-1.0, 1.0))
-                if ranges:
-                    low, high = max(r[0] for r in ranges), min(r[1] for r in ranges)
-                value = np.array(low + (high - low) * rng.random(a.shape), np.float32)
-                # Both models should see the same numbers, so pick ones that each can hold.
-                for tensor in (b, a):
-                    value = to_real(tensor, to_stored(tensor, value)) if is_real(tensor) else value
-                values.append(value)
+            values = [
+                _real(rng, (a, b), _range((a, ours.graph), (b, theirs.graph)) or described.get(a))
+                if a.is_real
+                else _plain(rng, a, ours.graph.consumers(a))
+                for a, b in zip(ours.inputs, theirs.inputs, strict=True)
+            ]
             yield Sample(number, values)
 
 
-def _readers(model: Model, subgraph: int, inputs: list[Tensor]) -> dict[Tensor, list[Operator]]:
-    found: dict[Tensor, list[Operator]] = {tensor: [] for tensor in inputs}
-    for op in model.subgraphs[subgraph].operators:
-        for tensor in op.inputs:
-            if tensor and tensor in found:
-                found[tensor].append(op)
-    return found
+def _range(*inputs: tuple[Tensor, Subgraph]) -> Range | None:
+    """What every quantized form of these inputs can hold, if they have any."""
+    near = [tensor for tensor, _ in inputs]
+    near += [op.outputs[0] for t, graph in inputs for op in graph.consumers(t) if is_conversion(op)]
+    ranges = [real_range(t.type, t.quantization) for t in near if t.quantization and t.quantized]
+    return (max(low for low, _ in ranges), min(high for _, high in ranges)) if ranges else None
+
+
+def _real(rng: np.random.Generator, tensors: tuple[Tensor, Tensor], span: Range | None) -> Array:
+    low, high = span or (-1.0, 1.0)
+    value = np.array(low + (high - low) * rng.random(tensors[0].shape), np.float32)
+    # Both models should see the same numbers, so pick ones that each can hold.
+    for tensor in reversed(tensors):
+        value = to_real(tensor, to_stored(tensor, value)) if tensor.is_real else value
+    return value
 
 
 def _described_ranges(model: Model) -> dict[Tensor, tuple[float, float]]:
@@ -86,20 +81,17 @@ def _described_ranges(model: Model) -> dict[Tensor, tuple[float, float]]:
     return {}
 
 
-def _plain(rng: np.random.Generator, tensor: Tensor, readers: list[Operator]) -> Array:
+def _plain(rng: np.random.Generator, tensor: Tensor, readers: Collection[Operator]) -> Array:
     """Values that are valid as whatever the tensor is used for: a row, a size, a divisor."""
     if tensor.type == TensorType.STRING:
         return np.array(rng.choice([b"one", b"two words", b"a few more words"], tensor.shape))
     low, high = (0, 2) if tensor.type == TensorType.BOOL else (1, 4)
     for op in readers:
-        table = forms.first(op, "data") or forms.first(op, "weight")
-        if op.code.kind in ("GATHER", "EMBEDDING_LOOKUP") and table and table is not tensor:
-            axis = op.option("axis", 0)
-            low, high = (
-                0,
-                max(table.shape[axis] if -len(table.shape) <= axis < len(table.shape) else 1, 1),
-            )
-        elif any(index is tensor for _, index in forms.with_role(op, "index")):
+        if tensor not in operands.inputs(op, Role.INDEX):
+            continue
+        if limit := op_def(op).index_limit:
+            low, high = 0, limit(op)
+        else:
             low, high = 1, 2
             break
     return np.array(rng.integers(low, high, tensor.shape), row(tensor.type).dtype)

@@ -14,7 +14,6 @@ import numpy as np
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import UsageError, suggest
 from tflite_types.format.table import Array
-from tflite_types.graph.decoding import is_real
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.runtime.entries import EntryPoint, entries
@@ -232,13 +231,13 @@ def _real(tensor: Tensor, array: Array, where: str) -> Array:
         with np.errstate(over="ignore"):
             array = array.astype(
                 np.float64
-                if tensor.type == TensorType.FLOAT64 or not is_real(tensor)
+                if tensor.type == TensorType.FLOAT64 or not tensor.is_real
                 else np.float32
             )
         if not np.isfinite(array).all():
             what = "NaN" if np.isnan(array).any() else "infinity"
             raise UsageError(f"{where}: expected finite values for {tensor.name!r}, got {what}")
-        if is_real(tensor):
+        if tensor.is_real:
             return array
     if entry.is_integer and array.size:
         low, high = entry.limits

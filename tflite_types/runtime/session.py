@@ -23,8 +23,11 @@ from tflite_types.errors import RunError, UsageError
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
-from tflite_types.io.stream import Plan
+from tflite_types.io.layout import FileLayout
+from tflite_types.io.unchanged import original_bytes
 from tflite_types.runtime.entries import entries
+from tflite_types.targets import REFERENCE
+from tflite_types.targets.base.target import Engine
 
 
 def require_runtime() -> None:
@@ -78,22 +81,26 @@ class Session:
         return result
 
     def load(
-        self, model: Model, name: str, *, xnnpack: bool = False, keep_tensors: bool = False
+        self,
+        model: Model,
+        name: str,
+        engine: Engine = REFERENCE.engines[0],
+        *,
+        keep_tensors: bool = False,
     ) -> None:
         """Load the very bytes of a model that is as loaded, or else what `save` would write."""
-        self._call("load", None, False, False)
-        self._name = f"{name}: LiteRT{' with XNNPACK' if xnnpack else ''}"
+        self._call("unload")
+        self._name = f"{name}: {engine.title}"
         path = self._folder / "model.tflite"
         with open(path, "wb") as file:
-            if model.source and model.as_loaded:
-                shutil.copyfileobj(model.source.open(), file)
+            if source := original_bytes(model):
+                shutil.copyfileobj(source.open(), file)
             else:
-                Plan(model).write(file)
+                FileLayout.of(model).write(file)
         self._entries = entries(model)
-        self._indices = [
-            {t: i for i, t in enumerate(model.subgraphs[e.subgraph].tensors)} for e in self._entries
-        ]
-        self._call("load", str(path), xnnpack, keep_tensors)
+        self._indices = [{t: i for i, t in enumerate(e.graph.tensors)} for e in self._entries]
+        self._numbers = model.subgraph_numbers()
+        self._call(engine.name, str(path), keep_tensors)
 
     def run(
         self, number: int, values: Sequence[Array], wanted: Sequence[Tensor] | None = None
@@ -105,7 +112,9 @@ class Session:
             for name, tensor, value in zip(entry.input_names, entry.inputs, values, strict=True)
         ]
         wanted = entry.outputs if wanted is None else wanted
-        arrays = self._call("run", entry.key, entry.subgraph, inputs, [index[t] for t in wanted])
+        arrays = self._call(
+            "run", entry.key, self._numbers[entry.graph], inputs, [index[t] for t in wanted]
+        )
         return [
             np.zeros(0) if x is None else to_real(t, x) for t, x in zip(wanted, arrays, strict=True)
         ]

@@ -19,19 +19,23 @@ class Worker:
         self.shapes: dict[int, tuple[int, ...]] = {}
         self.ready = False
 
-    def load(self, path: str | None, xnnpack: bool, keep_tensors: bool) -> None:
+    def unload(self) -> None:
+        self.interpreter, self.shapes, self.ready = None, {}, False
+
+    def builtin(self, path: str, keep_tensors: bool) -> None:
+        self._load(path, "BUILTIN_WITHOUT_DEFAULT_DELEGATES", keep_tensors)
+
+    def xnnpack(self, path: str, keep_tensors: bool) -> None:
+        self._load(path, "AUTO", keep_tensors)
+
+    def _load(self, path: str, resolver: str, keep_tensors: bool) -> None:
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-        self.interpreter, self.shapes, self.ready = None, {}, False
-        if path is not None:
-            kernels = (
-                OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-            )
-            self.interpreter = Interpreter(
-                model_path=path,
-                experimental_op_resolver_type=kernels,
-                experimental_preserve_all_tensors=keep_tensors,
-            )
+        self.interpreter = Interpreter(
+            model_path=path,
+            experimental_op_resolver_type=OpResolverType[resolver],
+            experimental_preserve_all_tensors=keep_tensors,
+        )
 
     def run(
         self, signature: str | None, subgraph: int, inputs: list[Any], wanted: list[int]

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflite_types.format.table import (
-    NO_ARRAY, NO_ITEMS, NO_TEXT, Array, Blob, Field, Kind, OpenEnum, Table,
+    NO_ARRAY, NO_ITEMS, NO_TEXT, Array, Field, Kind, OpenEnum, Table,
 )
 
 IDENTIFIER = b''
@@ -246,3 +246,10 @@ class LiteRTLMMetaData(Table):
     ) -> None:
         self.system_metadata = system_metadata
         self.section_metadata = section_metadata
+
+
+__all__ = [
+    "Bool", "Double", "Float32", "Int16", "Int32", "Int64", "Int8", "KeyValuePair",
+    "LiteRTLMMetaData", "SectionMetadata", "SectionObject", "StringValue", "SystemMetadata",
+    "UInt16", "UInt32", "UInt64", "UInt8"
+]

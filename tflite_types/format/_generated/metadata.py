@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflite_types.format.table import (
-    NO_ARRAY, NO_ITEMS, NO_TEXT, Array, Blob, Field, Kind, OpenEnum, Table,
+    NO_ARRAY, NO_ITEMS, NO_TEXT, Array, Field, Kind, OpenEnum, Table,
 )
 
 IDENTIFIER = b'M001'
@@ -428,3 +428,13 @@ class ModelMetadata(Table):
         self.license = license
         self.associated_files = associated_files
         self.min_parser_version = min_parser_version
+
+
+__all__ = [
+    "AssociatedFile", "AssociatedFileType", "AudioProperties", "BertTokenizerOptions",
+    "BoundingBoxProperties", "BoundingBoxType", "ColorSpaceType", "Content", "CoordinateType",
+    "CustomMetadata", "FeatureProperties", "ImageProperties", "ImageSize", "ModelMetadata",
+    "NormalizationOptions", "ProcessUnit", "RegexTokenizerOptions", "ScoreCalibrationOptions",
+    "ScoreThresholdingOptions", "ScoreTransformationType", "SentencePieceTokenizerOptions", "Stats",
+    "SubGraphMetadata", "TensorGroup", "TensorMetadata", "ValueRange"
+]

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflite_types.format.table import (
-    NO_ARRAY, NO_ITEMS, NO_TEXT, Array, Blob, Field, Kind, OpenEnum, Table,
+    NO_ARRAY, NO_ITEMS, NO_TEXT, Array, Field, Kind, OpenEnum, Table,
 )
 
 IDENTIFIER = b'TFL3'
@@ -528,7 +528,7 @@ class Buffer(Table):
 
     def __init__(
         self,
-        data: Blob | None = None,
+        data: bytes | None = None,
         offset: int = 0,
         size: int = 0,
     ) -> None:
@@ -2399,7 +2399,7 @@ class Operator(Table):
         inputs: tuple[int, ...] = NO_ITEMS,
         outputs: tuple[int, ...] = NO_ITEMS,
         builtin_options: Table | None = None,
-        custom_options: Blob | None = None,
+        custom_options: bytes | None = None,
         custom_options_format: CustomOptionsFormat = CustomOptionsFormat.FLEXBUFFERS,
         mutating_variable_inputs: tuple[bool, ...] = NO_ITEMS,
         intermediates: tuple[int, ...] = NO_ITEMS,
@@ -2575,3 +2575,53 @@ class Model(Table):
         self.signature_defs = signature_defs
         self.external_buffer_groups = external_buffer_groups
         self.external_buffers = external_buffers
+
+
+__all__ = [
+    "ATan2Options", "AbsOptions", "ActivationFunctionType", "AddNOptions", "AddOptions",
+    "ArgMaxOptions", "ArgMinOptions", "AssignVariableOptions", "BatchMatMulOptions",
+    "BatchToSpaceNDOptions", "BidirectionalSequenceLSTMOptions", "BidirectionalSequenceRNNOptions",
+    "BitcastOptions", "BitwiseXorOptions", "BlockwiseQuantization", "BroadcastToOptions",
+    "BucketizeOptions", "Buffer", "BuiltinOperator", "CallOnceOptions", "CallOptions",
+    "CastOptions", "CombinerType", "ConcatEmbeddingsOptions", "ConcatenationOptions",
+    "Conv2DOptions", "Conv3DOptions", "CosOptions", "CumsumOptions", "CustomOptionsFormat",
+    "CustomQuantization", "DensifyOptions", "DepthToSpaceOptions", "DepthwiseConv2DOptions",
+    "DequantizeOptions", "DilateOptions", "DimensionMetadata", "DimensionType", "DivOptions",
+    "DynamicUpdateSliceOptions", "EmbeddingLookupSparseOptions", "EqualOptions", "ExpOptions",
+    "ExpandDimsOptions", "ExternalBuffer", "ExternalBufferGroup", "FakeQuantOptions", "FillOptions",
+    "FloorDivOptions", "FloorModOptions", "FullyConnectedOptions",
+    "FullyConnectedOptionsWeightsFormat", "GatherNdOptions", "GatherOptions", "GeluOptions",
+    "GreaterEqualOptions", "GreaterOptions", "HardSwishOptions", "HashtableFindOptions",
+    "HashtableImportOptions", "HashtableOptions", "HashtableSizeOptions", "IfOptions",
+    "Int32Vector", "L2NormOptions", "LSHProjectionOptions", "LSHProjectionType", "LSTMKernelType",
+    "LSTMOptions", "LeakyReluOptions", "LessEqualOptions", "LessOptions",
+    "LocalResponseNormalizationOptions", "LogSoftmaxOptions", "LogicalAndOptions",
+    "LogicalNotOptions", "LogicalOrOptions", "MatrixDiagOptions", "MatrixSetDiagOptions",
+    "MaximumMinimumOptions", "Metadata", "MirrorPadMode", "MirrorPadOptions", "Model", "MulOptions",
+    "MultiAxisQuantization", "NegOptions", "NonMaxSuppressionV4Options",
+    "NonMaxSuppressionV5Options", "NotEqualOptions", "OneHotOptions", "Operator", "OperatorCode",
+    "PackOptions", "PadOptions", "PadV2Options", "Padding", "Pool2DOptions", "PowOptions",
+    "QuantizationParameters", "QuantizeOptions", "RNNOptions", "RandomOptions", "RangeOptions",
+    "RankOptions", "ReadVariableOptions", "ReduceWindowFunction", "ReduceWindowOptions",
+    "ReducerOptions", "ReshapeOptions", "ResizeBilinearOptions", "ResizeNearestNeighborOptions",
+    "ReverseSequenceOptions", "ReverseV2Options", "Rfft2dOptions", "RightShiftOptions",
+    "RngAlgorithm", "SVDFOptions", "ScatterNdOptions", "SegmentSumOptions", "SelectOptions",
+    "SelectV2Options", "SequenceRNNOptions", "ShapeOptions", "SignOptions", "SignatureDef",
+    "SkipGramOptions", "SliceOptions", "SoftmaxOptions", "SpaceToBatchNDOptions",
+    "SpaceToDepthOptions", "SparseToDenseOptions", "SparsityParameters", "SplitOptions",
+    "SplitVOptions", "SquareOptions", "SquaredDifferenceOptions", "SqueezeOptions",
+    "StableHLOCompositeOptions", "StablehloBroadcastInDimOptions", "StablehloCaseOptions",
+    "StablehloCompareOptions", "StablehloComparisonDirection", "StablehloComparisonType",
+    "StablehloConcatenateOptions", "StablehloConvolutionOptions", "StablehloCustomCallOptions",
+    "StablehloDotGeneralOptions", "StablehloDynamicSliceOptions", "StablehloGatherOptions",
+    "StablehloIotaOptions", "StablehloPadOptions", "StablehloPrecisionConfig",
+    "StablehloReduceOptions", "StablehloReduceWindowOptions", "StablehloRngBitGeneratorOptions",
+    "StablehloScatterOptions", "StablehloShiftLeftOptions", "StablehloSliceOptions",
+    "StablehloSortOptions", "StablehloTransposeOptions", "StablehloWhileOptions",
+    "StridedSliceOptions", "SubGraph", "SubOptions", "Tensor", "TensorMap", "TensorType",
+    "TileOptions", "TopKV2Options", "TransposeConvOptions", "TransposeOptions", "Uint16Vector",
+    "Uint8Vector", "UnidirectionalSequenceLSTMOptions", "UniqueOptions", "UnpackOptions",
+    "UnsortedSegmentMaxOptions", "UnsortedSegmentMinOptions", "UnsortedSegmentProdOptions",
+    "UnsortedSegmentSumOptions", "VarHandleOptions", "VariantSubType", "WhereOptions",
+    "WhileOptions", "ZerosLikeOptions"
+]

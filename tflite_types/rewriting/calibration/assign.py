@@ -2,55 +2,39 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from tflite_types.advice import option
 from tflite_types.dtypes.quantization import Quantization, for_range
-from tflite_types.dtypes.table import TensorType, row
-from tflite_types.graph.decoding import is_real
-from tflite_types.graph.model import Operator, Subgraph
+from tflite_types.dtypes.table import TensorType, label, row
+from tflite_types.errors import Refusal
+from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.rewriting.calibration.correct import correct_bias
+from tflite_types.ops import operands
+from tflite_types.ops.decoding import is_conversion
+from tflite_types.ops.definition import Range, Role, op_def
+from tflite_types.ops.families import comparison
+from tflite_types.ops.operand_type import quantized
+from tflite_types.rewriting.calibration.correct import with_corrected_bias
+from tflite_types.rewriting.calibration.goal import Goal
 from tflite_types.rewriting.calibration.observe import Observed
-from tflite_types.rewriting.calibration.ranges import Range, Ranges
-from tflite_types.rewriting.job import Job
-from tflite_types.rewriting.representation import Operands, Rep
-from tflite_types.rewriting.retype import Plan
-from tflite_types.rewriting.settle import WeightSpec, least_scale_for_bias, settle, supply_bias
-from tflite_types.rules import constraints, forms
-from tflite_types.rules.forms import type_token
+from tflite_types.rewriting.calibration.ranges import Ranges
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.retyping.biases import with_kernel_bias
+from tflite_types.rewriting.retyping.integer_operands import complete, least_scale_for_bias
+from tflite_types.rewriting.retyping.plan import Operands, TypePlan
+from tflite_types.rewriting.retyping.representation import FLOAT, Rep, route
 
 _T = TensorType
 
 _ROOM = 2.0
 """Stay this far inside the kernels' limits on the ratio of scales."""
 
-
-class Tuning(NamedTuple):
-    """The refinements over plain min/max. benchmarks/accuracy.py measures each."""
-
-    minimize_error: bool = True
-    correct_bias: bool = True
-
-
-def _raise_scale(operands: Operands, least: float) -> None:
-    type_, quantization = operands.outputs[0]
-    if quantization and quantization.first[0] < least:
-        operands.outputs[0] = Rep(type_, Quantization.of(least, quantization.first[1]))
-
-
-def _comparable(operands: Operands) -> bool:
-    reps = [rep for rep in operands.inputs if rep and rep.quantization]
-    scales = [rep.quantization.first[0] for rep in reps if rep.quantization]
-    width = max(high - low for low, high in (rep.range for rep in reps))
-    return (
-        max(scales) < constraints.COMPARISON_SCALE_LIMIT
-        and width >= 128 * constraints.COMPARISON_RESOLUTION
-    )
+_Typed = tuple[Tensor, TensorType]
 
 
 class Assigner:
@@ -58,56 +42,53 @@ class Assigner:
 
     def __init__(
         self,
-        job: Job,
+        context: Context,
         graph: Subgraph,
         types: Mapping[Operator, TensorType],
         observed: Mapping[Tensor, Observed],
-        spec: WeightSpec,
-        tuning: Tuning,
+        goal: Goal,
     ) -> None:
-        self.job, self.graph, self.types, self.spec = job, graph, types, spec
-        self.observed, self.tuning = observed, tuning
-        self.ranges = Ranges(graph, observed, minimize_error=tuning.minimize_error)
-        self.groups: Partition[Any] = Partition()
-        """Of (tensor, type) pairs that get the same parameters."""
-        self.reps: dict[Any, Rep] = {}
+        self.context, self.graph, self.types = context, graph, types
+        self.observed, self.goal = observed, goal
+        self.ranges = Ranges(graph, observed, minimize_error=goal.tuning.minimize_error)
+        self.groups: Partition[_Typed] = Partition()
+        """Of the tensors that get the same parameters."""
+        self.reps: dict[_Typed, Rep] = {}
         self.made: dict[Tensor, Rep] = {}
-        self.spans: dict[Any, Range] = {}
-        self.join_groups()
-
-    def data(self, op: Operator) -> list[Tensor]:
-        role = "weight" if op.code.kind == "EMBEDDING_LOOKUP" else "data"
-        return [tensor for _, tensor in forms.with_role(op, role) if is_real(tensor)]
-
-    def join_groups(self) -> None:
-        readers = Counter(t for op in self.graph.operators for t in op.inputs)
-        readers.update(self.graph.outputs)
-        fixed, members = set(), []
-        for op, type_ in self.types.items():
-            token, sources = type_token(type_, True), self.data(op)
-            results = [tensor for tensor in forms.data_outputs(op) if is_real(tensor)]
-            if constraints.fixed_output(op.code.kind, token):
-                fixed.update(results)
-            if not constraints.shares_scale(op.code.kind, token, self.job.target):
-                continue
-            anchor = (results + sources)[0]
-            width = np.ptp(self.ranges.of(anchor, type_))
-            if len(sources) == 1 and sources[0] in fixed:
-                fixed.update(results)
-            for tensor in results + sources:
-                # An input keeps its own parameters, and is requantized here, if those are fixed
-                # or if joining would cost its other readers more than a bit.
-                narrow = readers[tensor] > 1 and np.ptp(self.ranges.of(tensor, type_)) < width / 2
-                apart = (
-                    len(sources) > 1 and results and (tensor in fixed or narrow or tensor.constant)
-                )
-                if tensor in results or not apart:
-                    self.groups.join((tensor, type_), (anchor, type_))
-                    members.append((tensor, type_))
+        self.spans: dict[_Typed, Range] = {}
+        fixed: set[Tensor] = set()
+        members = [member for op in types for member in self.join(op, fixed)]
         for member in members:
             low, high = self.ranges.of(*member)
             old = self.spans.get(root := self.groups.find(member), (low, high))
             self.spans[root] = min(old[0], low), max(old[1], high)
+
+    def join(self, op: Operator, fixed: set[Tensor]) -> list[_Typed]:
+        """Group the operands whose scales an operator ties, and return them.
+
+        `fixed` collects the tensors whose parameters a kernel dictates.
+        """
+        type_, definition, sources = self.types[op], op_def(op), _sources(op)
+        results = [tensor for tensor in operands.data_outputs(op) if tensor.is_real]
+        if definition.fixed_output(quantized(type_)):
+            fixed.update(results)
+        if not self.context.target.shares_scale(definition, quantized(type_)):
+            return []
+        if len(sources) == 1 and sources[0] in fixed:
+            fixed.update(results)
+        if len(sources) > 1 and results:
+            sources = [
+                t for t in sources if not (t in fixed or self.stays_apart(t, results[0], type_))
+            ]
+        members = [(tensor, type_) for tensor in results + sources]
+        for member in members:
+            self.groups.join(member, members[0])
+        return members
+
+    def stays_apart(self, source: Tensor, result: Tensor, type_: TensorType) -> bool:
+        """Whether one of several inputs is better requantized: joining would cost others a bit."""
+        narrow = np.ptp(self.ranges.of(source, type_)) < np.ptp(self.ranges.of(result, type_)) / 2
+        return source.constant or bool(narrow and not self.graph.only_consumer(source))
 
     def rep(self, tensor: Tensor, type_: TensorType) -> Rep:
         """The representation of a tensor in a type; the same on every call."""
@@ -115,9 +96,8 @@ class Assigner:
             return Rep.of(tensor) if tensor.type == type_ else Rep.of(tensor).as_type(type_)
         root = self.groups.find((tensor, type_))
         if root not in self.reps:
-            self.reps[root] = Rep(
-                type_, for_range(type_, *self.spans.get(root) or self.ranges.of(tensor, type_))
-            )
+            span = self.spans.get(root) or self.ranges.of(tensor, type_)
+            self.reps[root] = Rep(type_, for_range(type_, *span))
         return self.reps[root]
 
     def present(self, tensor: Tensor, type_: TensorType) -> Rep:
@@ -125,54 +105,122 @@ class Assigner:
         made = self.made.get(tensor)
         return made if made and made.type == type_ else self.rep(tensor, type_)
 
+    def plan(self) -> TypePlan:
+        plan = TypePlan()
+        for op, type_ in self.types.items():
+            if refusal := self.plan_operator(plan, op, type_):
+                reason = f"{op.name} stays float: {refusal.reason}"
+                self.context.journal.skip(refusal.code, reason, op.label)
+        for op, planned in plan.operators.items():
+            self.note(op, planned)
+        plan.inputs = self.plan_boundary(self.graph.inputs, self.goal.inputs)
+        plan.outputs = self.plan_boundary(self.graph.outputs, self.goal.outputs)
+        return plan
+
+    def plan_operator(self, plan: TypePlan, op: Operator, type_: TensorType) -> Refusal | None:
+        """Add an operator to the plan, or say why it has to stay float after all."""
+        draft, target = with_kernel_bias(op), self.context.target
+        planned = complete(draft, self.wanted(draft, type_), target, self.goal.weights)
+        if planned is None:
+            return Refusal("blocked", f"{target.title} has no kernel for its weights")
+        if op_def(op).compares and not _comparable(planned):
+            reason = "the integer kernel cannot compare values in so wide or so narrow a range"
+            return Refusal("blocked", reason)
+        if self.goal.tuning.correct_bias:
+            if corrected := with_corrected_bias(draft, planned, self.observed):
+                draft, planned = corrected, complete(corrected, planned, target) or planned
+        _raise_scale(planned, _least_output_scale(op, planned, type_))
+        plan.add(op, draft, planned)
+        for tensor, rep in zip(op.outputs, planned.outputs, strict=True):
+            self.made[tensor] = rep
+            if rep.type == type_:
+                self.reps[self.groups.find((tensor, type_))] = rep
+        return None
+
+    def wanted(self, op: Operator, type_: TensorType) -> Operands:
+        wanted, results = Operands.of(op), operands.data_outputs(op)
+        activations = _sources(op) + [t for t in operands.inputs(op, Role.WEIGHT) if not t.constant]
+        for i, tensor in enumerate(op.inputs):
+            if tensor and tensor in activations:
+                wanted.inputs[i] = self.present(tensor, type_)
+        for i, tensor in enumerate(op.outputs):
+            if tensor in results and tensor.is_real:
+                wanted.outputs[i] = self.rep(tensor, type_)
+        _raise_scale(wanted, _ROOM * least_scale_for_bias(op, type_))
+        return wanted
+
+    def note(self, op: Operator, planned: Operands) -> None:
+        journal, target = self.context.journal, self.context.target
+        message = f"operators float32 -> {label(self.types[op])}"
+        journal.change("quantize", message, op.label, lossy=True)
+        for position, weight in operands.with_role(op, Role.WEIGHT):
+            rep, asked = planned.inputs[position], self.goal.weights.type
+            if not (weight.constant and rep) or asked in (rep.type, _T.INT8):
+                continue
+            if weight.size < self.goal.weights.min_elements:
+                least = option("min_elements", self.goal.weights.min_elements)
+                journal.skip("small", f"int8, as smaller than {least}", weight.name, partial=False)
+            else:
+                reason = (
+                    f"{op.name} keeps {label(rep.type)} weights: "
+                    f"{target.title} has no correct {label(asked)} kernel for it"
+                )
+                journal.skip("no-kernel", reason, weight.name)
+
+    def plan_boundary(self, tensors: list[Tensor], type_: TensorType | None) -> dict[Tensor, Rep]:
+        reps: dict[Tensor, Rep] = {}
+        if type_ is None:
+            return reps
+        journal, target = self.context.journal, self.context.target
+        for tensor in (tensor for tensor in tensors if tensor.is_real):
+            rep = self.boundary(self.float_twin(tensor), type_)
+            if rep.quantization and tensors is self.graph.inputs and self.is_cast_to_index(tensor):
+                reason = "an input that is cast to integers, which rounding would change"
+                journal.skip("blocked", reason, tensor.name)
+            elif rep == FLOAT or route(rep, FLOAT, target):
+                reps[tensor] = rep
+            else:
+                journal.skip("no-kernel", f"{target.title} cannot convert {rep}", tensor.name)
+        return reps
+
     def boundary(self, tensor: Tensor, type_: TensorType) -> Rep:
         if type_ == _T.UINT8:
             return self.present(tensor, _T.INT8).as_type(type_)
         return self.present(tensor, type_) if row(type_).is_integer else Rep(type_)
 
-    def plan(self) -> Plan:
-        plan = Plan()
-        for op, type_ in self.types.items():
-            supply_bias(self.job, self.graph, op)
-            settled = self.operands(op, type_)
-            if isinstance(settled, str):
-                self.job.journal.skip("blocked", f"{op.name} stays float: {settled}", op.label)
-            else:
-                plan.operators[op] = settled
-                for tensor, rep in zip(op.outputs, settled.outputs, strict=True):
-                    self.made[tensor] = rep
-                    if rep.type == type_:
-                        self.reps[self.groups.find((tensor, type_))] = rep
-        return plan
+    def float_twin(self, tensor: Tensor) -> Tensor:
+        """The float32 tensor that a boundary tensor is converted to or from, if there is one."""
+        neighbours = [self.graph.producer(tensor), *reversed(list(self.graph.consumers(tensor)))]
+        near = [t for op in neighbours if op and is_conversion(op) for t in op.operands()]
+        return next((t for t in [tensor, *near] if t.type == _T.FLOAT32), tensor)
 
-    def operands(self, op: Operator, type_: TensorType) -> Operands | str:
-        """The operator's operands, or why it has to stay float after all."""
-        wanted = Operands.of(op)
-        activations = self.data(op) + [
-            t for _, t in forms.with_role(op, "weight") if not t.constant
-        ]
-        for i, tensor in enumerate(op.inputs):
-            if tensor and tensor in activations:
-                wanted.inputs[i] = self.present(tensor, type_)
-        for i, tensor in enumerate(op.outputs):
-            if tensor in forms.data_outputs(op) and is_real(tensor):
-                wanted.outputs[i] = self.rep(tensor, type_)
-        _raise_scale(wanted, _ROOM * least_scale_for_bias(op, type_))
-        settled = settle(op, wanted, self.job.target, self.spec)
-        if settled is None:
-            return f"{self.job.runtime} has no kernel for its weights"
-        if op.code.kind in constraints.COMPARISONS and not _comparable(settled):
-            return "the integer kernel cannot compare values in so wide or so narrow a range"
-        if self.tuning.correct_bias and correct_bias(
-            self.job, self.graph, op, settled, self.observed
-        ):
-            settled = settle(op, settled, self.job.target) or settled
-        scales = [
-            float(r.quantization.scale.max()) for r in settled.inputs[:2] if r and r.quantization
-        ]
-        least = _ROOM * constraints.least_output_scale(op.code.kind, type_, scales or [0])
-        if forms.first(op, "weight") and len(scales) == 2:
-            # A dead layer has a range of no width; scaling its sums up to that would overflow.
-            least = max(least, scales[0] * scales[1])
-        _raise_scale(settled, least)
-        return settled
+    def is_cast_to_index(self, tensor: Tensor) -> bool:
+        readers = self.graph.consumers(tensor)
+        return any(is_conversion(op) and not op.outputs[0].is_real for op in readers)
+
+
+def _sources(op: Operator) -> list[Tensor]:
+    return [tensor for tensor in operands.inputs(op, op_def(op).value_role) if tensor.is_real]
+
+
+def _least_output_scale(op: Operator, planned: Operands, type_: TensorType) -> float:
+    scales = [float(r.quantization.scale.max()) for r in planned.inputs[:2] if r and r.quantization]
+    limit = op_def(op).least_output_scale
+    least = _ROOM * limit(type_, scales or [0]) if limit else 0.0
+    if operands.first(op, Role.WEIGHT) and len(scales) == 2:
+        # A dead layer has a range of no width; scaling its sums up to that would overflow.
+        return max(least, scales[0] * scales[1])
+    return least
+
+
+def _raise_scale(planned: Operands, least: float) -> None:
+    type_, quantization = planned.outputs[0]
+    if quantization and quantization.first[0] < least:
+        planned.outputs[0] = Rep(type_, Quantization.of(least, quantization.first[1]))
+
+
+def _comparable(planned: Operands) -> bool:
+    reps = [rep for rep in planned.inputs if rep and rep.quantization]
+    scales = [rep.quantization.first[0] for rep in reps if rep.quantization]
+    width = max(high - low for low, high in (rep.range for rep in reps))
+    return max(scales) < comparison.SCALE_LIMIT and width >= 128 * comparison.RESOLUTION

@@ -1,4 +1,4 @@
-"""`--min-sqnr`: finding few layers to keep wider, so that the outputs reach a budget."""
+"""Finding few layers to keep wider, so that the outputs reach a budget."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tflite_types import progress
 from tflite_types.dtypes.table import TensorType
-from tflite_types.graph.model import Operator
+from tflite_types.graph.operator import Operator
 
 _T = TensorType
 Types = dict[Operator, TensorType]

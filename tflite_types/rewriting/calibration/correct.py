@@ -8,40 +8,29 @@ import numpy as np
 
 from tflite_types.dtypes.affine import Affine
 from tflite_types.dtypes.table import TensorType
-from tflite_types.graph.model import Operator, Subgraph
-from tflite_types.graph.tensor import Tensor
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor, constant_of
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.operands import BIAS
 from tflite_types.rewriting.calibration.observe import Observed
-from tflite_types.rewriting.job import Job
-from tflite_types.rewriting.representation import Operands, encode
+from tflite_types.rewriting.retyping.biases import with_input
+from tflite_types.rewriting.retyping.plan import Operands
+from tflite_types.rewriting.retyping.representation import converted_values
 
 
-def correct_bias(
-    job: Job, graph: Subgraph, op: Operator, operands: Operands, observed: Mapping[Tensor, Observed]
-) -> bool:
-    """Adjust the float bias to make up for the quantized weights; return whether there is one."""
-    data, weight, bias = op.input(0), op.input(1), op.input(2)
-    if op.code.kind not in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
-        return False
-    rep = operands.inputs[1]
-    if not (
-        data
-        and data in observed
-        and weight
-        and weight.constant
-        and bias
-        and rep
-        and rep.quantization
-    ):
-        return False
-    rounded = Affine.of(rep.quantization, weight.shape).dequantize(encode(weight, rep))
+def with_corrected_bias(
+    op: Operator, planned: Operands, observed: Mapping[Tensor, Observed]
+) -> Operator | None:
+    """A draft whose float bias makes up for the quantized weights, if the operator has one."""
+    bias_shift, data, weight, bias = op_def(op).bias_shift, op.input(0), op.input(1), op.input(BIAS)
+    if not (bias_shift and data and data in observed and weight and weight.constant and bias):
+        return None
+    if not ((rep := planned.inputs[1]) and rep.quantization):
+        return None
+    integers = planned.integers.get(1) or converted_values(weight, rep)
+    rounded = Affine.of(rep.quantization, weight.shape).dequantize(integers)
     error = (weight.real_values().all() - rounded.all()).reshape(weight.shape)
-    means = observed[data].channel_means
-    if op.code.kind == "DEPTHWISE_CONV_2D":
-        shift = error.sum((0, 1, 2)) * np.repeat(means, weight.shape[3] // len(means))
-    elif len(means) == weight.shape[-1]:
-        shift = (error * means).reshape(len(error), -1).sum(1)
-    else:
-        return False
+    if (shift := bias_shift(error, observed[data].channel_means)) is None:
+        return None
     corrected = (bias.dequantize() + shift.reshape(bias.shape)).astype(np.float32)
-    op.inputs[2] = job.constant(graph, bias.name, TensorType.FLOAT32, corrected)
-    return True
+    return with_input(op, BIAS, constant_of(bias.name, TensorType.FLOAT32, corrected))

@@ -71,7 +71,7 @@ def observe(
     """What the float32 activations of the entry points take on the samples."""
     watched = []
     for entry in entries(model):
-        made = [t for op in model.subgraphs[entry.subgraph].operators for t in op.outputs]
+        made = [t for op in entry.graph.operators for t in op.outputs]
         watched.append(
             [t for t in dict.fromkeys(entry.inputs + made) if t.type == TensorType.FLOAT32]
         )
@@ -85,6 +85,7 @@ def observe(
     found: dict[Tensor, Observed] = {}
     for tensor, array in values("Calibrating ranges"):
         (found.get(tensor) or found.setdefault(tensor, Observed())).see(array)
-    for tensor, array in values("Calibrating distributions") if histograms else ():
-        found[tensor].count(array)
+    if histograms:
+        for tensor, array in values("Calibrating distributions"):
+            found[tensor].count(array)
     return found

@@ -2,120 +2,114 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from tflite_types.dtypes.table import TensorType, label
-from tflite_types.graph.decoding import decodings, is_conversion, is_real
-from tflite_types.graph.model import Operator
+from tflite_types.errors import Refusal
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.decoding import decodings, is_conversion
+from tflite_types.ops.operands import hides_ranges
 from tflite_types.rewriting.calibration.observe import Observed
-from tflite_types.rewriting.cast import cast_model
-from tflite_types.rewriting.dequantize import dequantize
-from tflite_types.rewriting.inline import inline_composites
-from tflite_types.rewriting.job import Job, Selection
-from tflite_types.rules import blockers, modes
-from tflite_types.runtime.entries import entries
-from tflite_types.runtime.samples import Samples
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.editing import bypass
+from tflite_types.rewriting.selection import AllBut, Selection
+from tflite_types.rewriting.transforms.casting import FLOATS, cast_model
+from tflite_types.rewriting.transforms.dequantizing import dequantize
+from tflite_types.rewriting.transforms.inlining import inline_composites
+from tflite_types.targets.modes.measured import MeasuredSupport
+from tflite_types.targets.modes.support import computes_in
+from tflite_types.targets.modes.table import Mode
 
-_T = TensorType
-
-
-def choose_operators(
-    job: Job, mode: modes.Mode, selection: Selection, samples: Samples
-) -> list[Operator]:
-    """Bring the operators that can be quantized to plain float32, and return them."""
-    model = job.model
-    excluded = {op for op in model.operators() if not selection.admits(op)}
-    inline_composites(job, Selection(operators=_Except(excluded)))
-    excluded |= {op for op in model.operators() if not selection.admits(op)}
-    fed = {entries(model)[number].subgraph for number in samples.counts}
-    fed -= model.called_subgraphs()
-
-    def candidates(note: bool) -> Iterator[Operator]:
-        for number, graph in enumerate(model.subgraphs):
-            decoded = decodings(graph)
-            for op in graph.operators:
-                real = [t for t in op.operands() if is_real(t)]
-                if not real or op.writes(decoded):
-                    continue
-                reason = blockers.obstacle(op, mode, job.target, decoded)
-                if reason is None and (is_conversion(op) or _is_opaque(op)):
-                    continue
-                if reason is None and number not in fed:
-                    reason = "no sample reaches its subgraph directly"
-                name = op.label
-                if op in excluded and note:
-                    selection.note_excluded(job, name)
-                elif reason and note:
-                    job.journal.skip("blocked", f"{op.name} stays float: {reason}", name)
-                elif not (reason or op in excluded):
-                    yield op
-
-    def done(op: Operator) -> bool:
-        return blockers.computes_in(op, mode)
-
-    if all(map(done, candidates(note=False))):
-        for op in candidates(note=True):
-            job.journal.skip(
-                "already", f"already {label(mode.activations)}", op.outputs[0].name, partial=False
-            )
-        return []
-    staying = {op for op in model.operators() if _is_opaque(op) and done(op)}
-    redone = Selection(operators=_Except(excluded | staying))
-    dequantize(job, redone, keep_io=True)
-    for wide in (_T.FLOAT16, _T.BFLOAT16, _T.FLOAT64):
-        if any(tensor.type == wide for tensor in model.tensors()):
-            cast_model(job, wide, _T.FLOAT32, redone, keep_io=True)
-    return list(candidates(note=True))
-
-
-def _is_opaque(op: Operator) -> bool:
-    return op.code.kind == "CUSTOM" or blockers.hides_ranges(op)
-
-
-class _Except:
-    """Every operator, including those yet to be made, but these."""
-
-    def __init__(self, operators: set[Operator]) -> None:
-        self._operators = operators
-
-    def __contains__(self, op: object) -> bool:
-        return op not in self._operators
-
+_NOT_FED = Refusal("not-fed", "no sample reaches its subgraph directly")
 
 _IDLE_EXCESS = 0.02
 """A clamp that samples exceed by less than this share of the range changes nothing that matters."""
 
 
-def drop_idle_clamps(job: Job, observed: Mapping[Tensor, Observed]) -> list[Operator]:
+class Candidates:
+    """The operators that calibration could quantize. `fed` are the subgraphs that get samples."""
+
+    def __init__(
+        self, context: Context, mode: Mode, selection: Selection, fed: Collection[Subgraph]
+    ) -> None:
+        self.context, self.mode, self.selection = context, mode, selection
+        model = context.model
+        self.excluded = {op for op in model.operators() if not selection.admits(op)}
+        inline_composites(context, AllBut(self.excluded))
+        self.excluded |= {op for op in model.operators() if not selection.admits(op)}
+        self.fed = set(fed) - model.called_subgraphs()
+
+    def all_quantized(self) -> bool:
+        return all(
+            computes_in(op, self.mode)
+            for op, refusal in self._judged()
+            if not (refusal or op in self.excluded)
+        )
+
+    def note_already(self) -> bool:
+        """Report those that are in the mode already, and return whether there are any."""
+        chosen = self.chosen()
+        for op in chosen:
+            reason = f"already {label(self.mode.activations)}"
+            self.context.journal.skip("already", reason, op.label, partial=False)
+        return bool(chosen)
+
+    def make_float32(self) -> None:
+        context, model = self.context, self.context.model
+        staying = {op for op in model.operators() if _is_opaque(op) and computes_in(op, self.mode)}
+        redone = AllBut(self.excluded | staying)
+        dequantize(context, redone, keep_io=True)
+        for other in FLOATS[1:]:
+            if any(tensor.type == other for tensor in model.tensors()):
+                cast_model(context, other, TensorType.FLOAT32, redone, keep_io=True)
+
+    def chosen(self) -> list[Operator]:
+        """Those to quantize. The journal gets the others, with the reason."""
+        found, journal = [], self.context.journal
+        for op, refusal in self._judged():
+            if op in self.excluded:
+                self.selection.note_excluded(journal, op.label)
+            elif refusal:
+                journal.skip("blocked", f"{op.name} stays float: {refusal.reason}", op.label)
+            else:
+                found.append(op)
+        return found
+
+    def _judged(self) -> Iterator[tuple[Operator, Refusal | None]]:
+        support = MeasuredSupport(self.context.target)
+        for graph in self.context.model.subgraphs:
+            decoded = decodings(graph)
+            for op in graph.operators:
+                if op.writes(decoded) or not any(tensor.is_real for tensor in op.operands()):
+                    continue
+                if refusal := support.blocker(op, self.mode, decoded):
+                    yield op, refusal
+                elif not (is_conversion(op) or _is_opaque(op)):
+                    yield op, None if graph in self.fed else _NOT_FED
+
+
+def _is_opaque(op: Operator) -> bool:
+    return op.is_custom or hides_ranges(op)
+
+
+def drop_idle_clamps(context: Context, observed: Mapping[Tensor, Observed]) -> list[Operator]:
     """Remove and return the clamps of a dequantized model that the samples do not need."""
     dropped = []
-    for graph in job.model.subgraphs:
-        readers = Counter(tensor for op in graph.operators for tensor in op.inputs)
-        writers = {tensor: op for op in graph.operators for tensor in op.outputs}
-        bypass: dict[Tensor | None, Tensor] = {}
-        for op in (op for op in graph.operators if op in job.clamps):
-            source, result = bypass.get(op.inputs[0]) or op.operands()[0], op.outputs[0]
-            before, after = observed.get(source), observed.get(result)
-            if not (before and after):
-                continue
-            excess = max(after.low - before.low, before.high - after.high)
-            if excess > _IDLE_EXCESS * (after.high - after.low):
-                continue
-            if source in writers and readers[source] == 1 and source not in graph.outputs:
-                writers[result] = writer = writers[source]
-                writer.outputs = [result if t is source else t for t in writer.outputs]
-            elif result not in graph.outputs:
-                bypass[result] = source
-            else:
-                continue
-            dropped.append(op)
-        if gone := set(dropped).intersection(graph.operators):
-            graph.operators = [op for op in graph.operators if op not in gone]
-            for op in graph.operators:
-                op.inputs = [bypass.get(tensor, tensor) for tensor in op.inputs]
-            job.sweep(graph)
+    for graph in context.model.subgraphs:
+        clamps = filter(context.added_clamps.__contains__, graph.operators)
+        if gone := [op for op in clamps if _is_idle(op, observed) and bypass(graph, op)]:
+            context.prune(graph)
+            dropped += gone
     for op in dropped:
-        job.journal.retract("clamp", *job.clamps[op])
+        context.journal.retract("clamp", *context.added_clamps[op])
     return dropped
+
+
+def _is_idle(clamp: Operator, observed: Mapping[Tensor, Observed]) -> bool:
+    before, after = observed.get(clamp.operands()[0]), observed.get(clamp.outputs[0])
+    if not (before and after):
+        return False
+    excess = max(after.low - before.low, before.high - after.high)
+    return excess <= _IDLE_EXCESS * (after.high - after.low)

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from tflite_types.dtypes.table import TensorType
-from tflite_types.graph.model import Subgraph
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import UNBOUNDED, Range, op_def
 from tflite_types.rewriting.calibration.observe import BINS, MASK, Observed
-
-Range = tuple[float, float]
-
-_FLAT_OUTSIDE = {"RELU": (0, math.inf), "RELU6": (0, 6), "LOGISTIC": (-12, 12), "TANH": (-6, 6)}
-"""An operator's result no longer changes beyond these inputs, even at 16 bits."""
-
-_SOFTMAX_CUTOFF = 12.0
-"""A logit this far below every other has no weight, so it can stand for minus infinity."""
 
 _INT16_HEADROOM = 2.0
 """One bit of sixteen costs less than an unseen sample that saturates."""
@@ -33,28 +26,26 @@ class Ranges:
         self._seen = {t: observed[t] for t in graph.tensors if t in observed}
         self._minimize_error = minimize_error
         self._outputs = set(graph.outputs)
-        self._useful: dict[Tensor, Range] = dict.fromkeys(graph.outputs, (-math.inf, math.inf))
+        self._useful: dict[Tensor, Range] = dict.fromkeys(graph.outputs, UNBOUNDED)
         self._floors: dict[Tensor, float] = {}
         self._cache: dict[tuple[Tensor, TensorType], Range] = {}
         for op in reversed(graph.operators):
-            low, high = _FLAT_OUTSIDE.get(op.code.kind, (-math.inf, math.inf))
+            low, high = op_def(op).flat_outside if minimize_error else UNBOUNDED
             for tensor in filter(None, op.inputs):
-                old = (
-                    self._useful.get(tensor, (low, high))
-                    if minimize_error
-                    else (-math.inf, math.inf)
-                )
+                old = self._useful.get(tensor, (low, high))
                 self._useful[tensor] = min(old[0], low), max(old[1], high)
-                if tensor.type != TensorType.FLOAT32 or not self._observed(tensor).masked:
-                    continue
-                # A mask has to pull every other value below the cutoff of the softmax after it.
-                if op.code.kind == "SOFTMAX":
-                    self._floors[tensor] = self._observed(tensor).low - _SOFTMAX_CUTOFF / (
-                        op.option("beta") or 1
-                    )
-                elif op.outputs and (floor := self._floors.get(op.outputs[0])) is not None:
-                    adds = op.code.kind == "ADD"
-                    self._floors[tensor] = floor - adds * self._observed(op.outputs[0]).high
+                if tensor.type == TensorType.FLOAT32 and self._observed(tensor).masked:
+                    self._place_mask(op, tensor)
+
+    def _place_mask(self, reader: Operator, tensor: Tensor) -> None:
+        """A mask has to pull every other value so low that the softmax after it ignores them."""
+        definition = op_def(reader)
+        if definition.mask_depth:
+            self._floors[tensor] = self._observed(tensor).low - definition.mask_depth(reader)
+        elif reader.writes(self._floors):
+            result = reader.outputs[0]
+            added = self._observed(result).high if definition.adds else 0
+            self._floors[tensor] = self._floors[result] - added
 
     def _observed(self, tensor: Tensor) -> Observed:
         if tensor not in self._seen:
@@ -70,7 +61,7 @@ class Ranges:
     def of(self, tensor: Tensor, type_: TensorType) -> Range:
         if (tensor, type_) not in self._cache:
             seen = self._observed(tensor)
-            floor, ceiling = self._useful.get(tensor, (-math.inf, math.inf))
+            floor, ceiling = self._useful.get(tensor, UNBOUNDED)
             low, high = seen.low, seen.high
             if self._minimize_error and type_ == TensorType.INT16 and not tensor.constant:
                 low, high = low * _INT16_HEADROOM, high * _INT16_HEADROOM

@@ -1,0 +1,113 @@
+"""How messages name the next step: as passes and arguments, or for the command as flags."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Self
+
+DEFAULT_TARGET = "litert"
+"""What the command assumes without `--target`."""
+
+_as_flags = ContextVar("as_flags", default=False)
+
+_FLAGS = {"custom_ops": "--custom-op", "ranges": "--range", "MetadataFrom": "--metadata-from"}
+"""The names that do not become a flag by lower case and hyphens alone."""
+
+
+@contextmanager
+def spelled_as_flags() -> Iterator[None]:
+    """Within this block, new messages speak of the command's flags."""
+    token = _as_flags.set(True)
+    try:
+        yield
+    finally:
+        _as_flags.reset(token)
+
+
+def spell(python: str, command: str) -> str:
+    """Whichever of two wordings suits the caller."""
+    return command if _as_flags.get() else python
+
+
+class _Samples:
+    """Stands in advice for the sample data that only the user has."""
+
+    def __repr__(self) -> str:
+        return "DATA"
+
+
+DATA = _Samples()
+
+
+def _flag(name: str, value: object = True) -> str:
+    flag = _FLAGS.get(name) or "--" + name.lower().replace("_", "-")
+    return flag if value is True else f"{flag} {value}"
+
+
+def option(name: str, value: object = None) -> str:
+    """A keyword argument or its flag: `skip=` or `--skip`, `min_sqnr=30` or `--min-sqnr 30`."""
+    if value is None:
+        return spell(f"{name}=", _flag(name))
+    return spell(f"{name}={value!r}", _flag(name, value))
+
+
+def verifying() -> str:
+    return spell("verify(data=DATA)", "--verify DATA")
+
+
+class Step:
+    """A pass by name, for the layers that advise one without knowing it. `rewrite` takes these."""
+
+    def __init__(self, name: str, *arguments: object, **options: object) -> None:
+        self.name, self.arguments, self.options = name, arguments, options
+
+    @property
+    def flags(self) -> str:
+        main = _flag(self.name, ":".join(map(str, self.arguments)) or True)
+        return " ".join([main, *(_flag(*pair) for pair in self.options.items())])
+
+    def __repr__(self) -> str:
+        keywords = [f"{name}={value!r}" for name, value in self.options.items()]
+        return f"{self.name}({', '.join([*map(repr, self.arguments), *keywords])})"
+
+    def __str__(self) -> str:
+        return spell(repr(self), self.flags)
+
+
+def _target_flags(target: str | None) -> list[str]:
+    return [] if target in (None, DEFAULT_TARGET) else [_flag("target", target)]
+
+
+class Remedy(str):
+    """Passes that mend something. As text, it is the options that make the command run them."""
+
+    passes: tuple[Step, ...]
+    target: str | None
+
+    def __new__(cls, *passes: Step, target: str | None = None) -> Self:
+        flags = [step.flags for step in passes] + _target_flags(target)
+        remedy = super().__new__(cls, " ".join(flags))
+        remedy.passes, remedy.target = passes, target
+        return remedy
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Step, ...], dict[str, Any]]:
+        return self.passes, {"target": self.target}
+
+    def __repr__(self) -> str:
+        return f"Remedy({', '.join(map(repr, self.passes))})"
+
+    @property
+    def spelled(self) -> str:
+        return spell(", ".join(map(repr, self.passes)), self)
+
+
+FIX = Remedy(Step("Fix"))
+FLOAT_WEIGHTS = Remedy(Step("Weights", "float32"))
+FLOAT_ACTIVATIONS = Remedy(Step("Activations", "float32"))
+CALIBRATE = Remedy(Step("Activations", "int8", calibration=DATA))
+
+
+def casting(source: str, to: str) -> Remedy:
+    return Remedy(Step("Cast", source, to))

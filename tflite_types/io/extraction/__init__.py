@@ -1,0 +1,1 @@
+"""Taking weights, label files or the bare model out of a model."""

@@ -1,0 +1,92 @@
+"""Taking things out of a model: its weights, its associated files, or the model itself."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from tflite_types.advice import Step, option
+from tflite_types.errors import UsageError, suggest
+from tflite_types.graph.model import Model, as_model
+from tflite_types.io.atomic import replacing
+from tflite_types.io.extraction.array_files import WRITERS
+from tflite_types.io.extraction.constants import NamedConstants
+from tflite_types.io.extraction.folder import write_files
+from tflite_types.io.save import MODEL_SUFFIXES, input_of, save, write_model
+from tflite_types.io.unchanged import original_bytes
+
+
+@dataclass
+class Extraction:
+    """What `extract` wrote."""
+
+    kind: str
+    """weights, model or files."""
+    written: str
+    size: int
+    tensors: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """For each, its `key` in the file, those of its `scale` and `zero_point`, and its origin."""
+    files: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """For each, its `name` in the model, its `file` in the folder and its `size`."""
+    skipped: list[str] = field(default_factory=list)
+    """Why each constant that was left out could not be read."""
+
+
+def extract(model: Model, path: str | os.PathLike[str], *, dequantize: bool = False) -> Extraction:
+    """Write the weights (.npz, .safetensors), the model (.tflite, .cc) or its files (a folder).
+
+    Weights are as stored, with scales and zero points beside them, or with `dequantize` the real
+    values. Raises UsageError if the model has nothing of the kind.
+    """
+    model = as_model(model)
+    out = os.fspath(path)
+    is_folder = os.path.isdir(out) or out.endswith(("/", os.sep))
+    suffix = "" if is_folder else Path(out).suffix.lower()
+    if suffix in WRITERS:
+        return _weights(model, out, suffix, dequantize)
+    if suffix not in MODEL_SUFFIXES and suffix[1:].isalpha():
+        raise UsageError(
+            f"{out}: cannot extract to {suffix}.{suggest(suffix, [*WRITERS, '.tflite'])} Name an "
+            ".npz, .safetensors or .tflite file, or a folder with / at its end."
+        )
+    if dequantize:
+        raise UsageError(
+            f"{option('dequantize')} applies to .npz and .safetensors files. "
+            f"For a float model, rewrite it with {Step('Activations', 'float32')}."
+        )
+    if suffix in MODEL_SUFFIXES:
+        return Extraction("model", out, _model(model, out))
+    if not (model.archive and model.associated_files):
+        raise UsageError(
+            f"{model.name}: nothing to extract: it has no associated files. "
+            "For its weights, name an .npz or .safetensors file."
+        )
+    files = write_files(model.archive, Path(out), input_of(model))
+    return Extraction("files", out, sum(file["size"] for file in files), files=files)
+
+
+def _weights(model: Model, out: str, suffix: str, dequantize: bool) -> Extraction:
+    weights = NamedConstants(model, dequantize)
+    if not weights.arrays:
+        why = weights.skipped[0] if weights.skipped else "it has no constant tensors"
+        raise UsageError(f"{model.name}: nothing to extract: {why}")
+    reading = input_of(model)
+    if reading and reading.storage.is_file(out):
+        raise UsageError(f"{out}: cannot write it: it is the model itself")
+    with replacing(out) as file:
+        WRITERS[suffix](file, weights.arrays)
+        size = file.tell()
+    return Extraction("weights", out, size, weights.records, skipped=weights.skipped)
+
+
+def _model(model: Model, out: str) -> int:
+    source = original_bytes(model)
+    if source is None:
+        return save(model, out)
+
+    def copy(file: IO[bytes]) -> None:
+        file.writelines(source.chunks())
+
+    return write_model(model, copy, out)

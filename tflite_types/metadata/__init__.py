@@ -1,0 +1,1 @@
+"""The formats of the metadata entries that say something about the graph."""

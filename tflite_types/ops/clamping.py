@@ -1,0 +1,43 @@
+"""The ways to hold a result within bounds: fused activations, and operators of their own."""
+
+from __future__ import annotations
+
+from tflite_types.format._generated.tflite import ActivationFunctionType as Activation
+from tflite_types.format.table import Table
+from tflite_types.graph.operator import Operator, with_option
+from tflite_types.ops.definition import OpDef, Range, defined, op_def
+from tflite_types.ops.families.activation import RELU, RELU6, RELU_N1_TO_1
+from tflite_types.ops.families.arithmetic import MAXIMUM, MINIMUM
+
+FUSED = "fused_activation_function"
+FUSABLE = (RELU6, RELU_N1_TO_1, RELU)
+"""The tightest first."""
+
+MAX_RANK = 5
+"""Of a tensor that kernels compare with a scalar bound."""
+
+
+def bounds(op: Operator) -> Range:
+    """What a node's result stays within, whatever its inputs."""
+    definition = op_def(op)
+    if definition.fuses_activation:
+        return defined(op.option(FUSED, Activation.NONE).name).bounds
+    return definition.bounds
+
+
+def tightened(op: Operator, activation: OpDef) -> Table | None:
+    """Its options with this activation fused, if that only adds to the clamping that it has."""
+    present = op.option(FUSED)
+    adds = present == Activation.NONE or (present == Activation.RELU and activation is RELU6)
+    if not (op_def(op).fuses_activation and adds):
+        return None
+    return with_option(op.options, FUSED, Activation[activation.name])
+
+
+def at_least(bound: float) -> tuple[OpDef, float | None]:
+    """The operator that enforces a lower bound, and its second input if it takes one."""
+    return (RELU, None) if bound == 0 else (MAXIMUM, bound)
+
+
+def at_most(bound: float) -> tuple[OpDef, float | None]:
+    return MINIMUM, bound

@@ -1,0 +1,137 @@
+"""Looking through the operators that only change how values are represented."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tflite_types.dtypes.affine import Affine
+from tflite_types.dtypes.quantization import Quantization
+from tflite_types.dtypes.table import TensorType, row
+from tflite_types.dtypes.values import Values
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import OpDef, op_def
+from tflite_types.ops.families.arithmetic import MUL
+from tflite_types.ops.families.conversion import CAST, DENSIFY, DEQUANTIZE, QUANTIZE
+
+Route = tuple[OpDef, ...]
+"""The operators that decode a constant, in order."""
+
+SCALED_ROUTE: Route = (DEQUANTIZE, MUL)
+"""DEQUANTIZE with scale 1, then MUL by a scale per channel: per-axis weights for any runtime."""
+
+_CONVERSIONS = {definition.name for definition in (QUANTIZE, DEQUANTIZE, CAST)}
+_DECODERS = {definition.name for definition in (DEQUANTIZE, CAST, DENSIFY, MUL)}
+
+
+class Decoding(NamedTuple):
+    """A constant as it is stored, and the operators that decode it, in order."""
+
+    stored: Tensor
+    steps: tuple[Operator, ...] = ()
+
+    @property
+    def route(self) -> Route:
+        return tuple(map(op_def, self.steps))
+
+    @property
+    def dense_route(self) -> Route:
+        """The route without the step that makes a sparse constant dense."""
+        return self.route[1:] if self.steps and densifies(self.steps[0]) else self.route
+
+    @property
+    def factors(self) -> Tensor | None:
+        """The per-channel scales of the scaled route."""
+        return self.steps[-1].inputs[1] if self.steps and op_def(self.steps[-1]) is MUL else None
+
+    @property
+    def quantization(self) -> Quantization | None:
+        if (factors := self.factors) is None:
+            return self.stored.quantization
+        return Quantization.of(factors.values().all(), 0, factors.shape.index(factors.size))
+
+    def real_values(self) -> Values:
+        if self.factors and (quantization := self.quantization):
+            return Affine.of(quantization, self.stored.shape).dequantize(self.stored.values())
+        return self.stored.real_values()
+
+
+def decodings(graph: Subgraph) -> dict[Tensor, Decoding]:
+    """Every tensor that is just a decoded constant."""
+    found: dict[Tensor, Decoding] = {}
+    for op in graph.operators:
+        if op.code.kind not in _DECODERS or len(op.outputs) != 1 or not (source := op.input(0)):
+            continue
+        before = Decoding(source) if source.constant else found.get(source)
+        if before and before.stored.shape == op.outputs[0].shape and _decodes(op, source, before):
+            found[op.outputs[0]] = Decoding(before.stored, (*before.steps, op))
+    return found
+
+
+def _decodes(op: Operator, source: Tensor, before: Decoding) -> bool:
+    definition = op_def(op)
+    if definition is DENSIFY:
+        return source.sparsity is not None
+    if op.outputs[0].type != TensorType.FLOAT32:
+        return False
+    if definition is MUL:
+        return _scales_channels(op, before)
+    return row(source.type).kind == "float" or (definition is DEQUANTIZE and source.quantized)
+
+
+def _scales_channels(op: Operator, before: Decoding) -> bool:
+    factors, stored = op.input(1), before.stored
+    if before.route != (DEQUANTIZE,) or stored.quantization != Quantization.of(1):
+        return False
+    if op.option("fused_activation_function") or not (factors and factors.constant):
+        return False
+    return (
+        factors.type == TensorType.FLOAT32
+        and len(factors.shape) == len(stored.shape)
+        and factors.size in factors.shape
+        and all(n in (1, m) for n, m in zip(factors.shape, stored.shape, strict=True))
+    )
+
+
+def plain_route(stored: TensorType) -> Route:
+    """The one operator that makes float32 of a constant of this type."""
+    return (CAST,) if stored in (TensorType.BFLOAT16, TensorType.FLOAT64) else (DEQUANTIZE,)
+
+
+def converting(*operands: Tensor) -> OpDef:
+    """The kind of operator that converts between such tensors, or copies if they are alike."""
+    return QUANTIZE if any(tensor.quantized for tensor in operands) else CAST
+
+
+def may_convert(op: Operator) -> bool:
+    """Whether it is of a kind that converts, whatever its operands."""
+    return op.code.kind in _CONVERSIONS
+
+
+def may_decode(op: Operator) -> bool:
+    """Whether it is of a kind that converts or decodes, whatever its operands."""
+    return op.code.kind in _DECODERS or may_convert(op)
+
+
+def dequantizes(op: Operator) -> bool:
+    return op_def(op) is DEQUANTIZE
+
+
+def densifies(op: Operator) -> bool:
+    return op_def(op) is DENSIFY
+
+
+def is_conversion(op: Operator) -> bool:
+    """Whether an operator only changes how values are represented.
+
+    CAST ignores quantization parameters, so on a quantized tensor it is real arithmetic.
+    """
+    if op.code.kind not in _CONVERSIONS or len(op.outputs) != 1:
+        return False
+    source, result = op.input(0), op.outputs[0]
+    if source is None:
+        return False
+    if op_def(op) is CAST:
+        return not (source.quantized or result.quantized)
+    return all(t.quantized or row(t.type).kind == "float" for t in (source, result))

@@ -1,0 +1,19 @@
+"""The definitions of the builtin operators, one module per family."""
+
+from tflite_types.ops.families import (  # noqa: F401
+    activation,
+    arithmetic,
+    comparison,
+    control,
+    conversion,
+    convolution,
+    creation,
+    dense,
+    indexing,
+    movement,
+    recurrent,
+    reduction,
+    spatial,
+    special,
+    stablehlo,
+)

@@ -1,0 +1,52 @@
+"""Custom operators, and the builtins that belong to no family."""
+
+from __future__ import annotations
+
+import contextlib
+
+from tflite_types.format._generated import tflite as fb
+from tflite_types.graph.constant import Constant
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.definition import (
+    OpDef,
+)
+
+CUSTOM = OpDef("CUSTOM", "input*", "output*", pure=False, fixed_types=True, in_place=True)
+NON_MAX_SUPPRESSION_V4 = OpDef(
+    "NON_MAX_SUPPRESSION_V4",
+    "boxes scores max_output_size:index iou_threshold:other score_threshold:other",
+    "selected_indices:index valid_outputs:index",
+    fb.NonMaxSuppressionV4Options,
+)
+NON_MAX_SUPPRESSION_V5 = OpDef(
+    "NON_MAX_SUPPRESSION_V5",
+    "boxes scores max_output_size:index iou_threshold:other score_threshold:other "
+    "soft_nms_sigma:other",
+    "selected_indices:index selected_scores valid_outputs:index",
+    fb.NonMaxSuppressionV5Options,
+)
+RFFT2D = OpDef("RFFT2D", "input fft_length:index", "output", fb.Rfft2dOptions)
+LSH_PROJECTION = OpDef(
+    "LSH_PROJECTION", "hash:other input weight:other?", "output:index", fb.LSHProjectionOptions
+)
+SKIP_GRAM = OpDef("SKIP_GRAM", "input", "output", fb.SkipGramOptions)
+CONCAT_EMBEDDINGS = OpDef("CONCAT_EMBEDDINGS", options=fb.ConcatEmbeddingsOptions, pure=False)
+DELEGATE = OpDef("DELEGATE", pure=False)
+PLACEHOLDER_FOR_GREATER_OP_CODES = OpDef("PLACEHOLDER_FOR_GREATER_OP_CODES", pure=False)
+
+
+def has_file_offsets(custom_name: str, custom_options: Constant) -> bool:
+    """Whether an NPU's operator points into the file. If its options are unreadable, assume so."""
+    if custom_name != "DISPATCH_OP" or not custom_options.nbytes:
+        return False
+    from flatbuffers import flexbuffers
+
+    with contextlib.suppress(Exception):  # The flexbuffer reader verifies nothing.
+        options = flexbuffers.GetRoot(custom_options.tobytes()).AsMap
+        return bool(options["bytecode_offset"].AsInt)
+    return True
+
+
+def is_flex(op: Operator) -> bool:
+    """Whether it is a TensorFlow operator, which needs the Flex delegate."""
+    return op.is_custom and op.name.startswith("Flex")

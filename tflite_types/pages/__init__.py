@@ -1,0 +1,15 @@
+"""Self-contained HTML pages."""
+
+from tflite_types.analysis.compare import Comparison
+from tflite_types.graph.model import Model, as_model
+from tflite_types.pages.comparison import write_comparison
+from tflite_types.pages.inspection import write_inspection
+from tflite_types.pages.page import Destination
+
+
+def save_html(subject: Model | Comparison, path: Destination) -> None:
+    """Write the report page of an open model, or of what `compare` gave. It needs no network."""
+    if isinstance(subject, Comparison):
+        write_comparison(path, subject)
+    else:
+        write_inspection(path, as_model(subject))

@@ -1,0 +1,1 @@
+"""Mending what `check` finds."""

@@ -1,0 +1,108 @@
+"""Applying the remedy that findings name, to the places that they name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, FLOAT_WEIGHTS, Remedy
+from tflite_types.analysis.findings import Findings, Group
+from tflite_types.dtypes.quantization import Quantization
+from tflite_types.dtypes.table import TensorType
+from tflite_types.errors import RewriteError
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.decoding import decodings, is_conversion
+from tflite_types.rewriting import tolerances
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.fixing.menders import mend
+from tflite_types.rewriting.retyping.apply import conversions
+from tflite_types.rewriting.retyping.representation import Rep, converts, route
+from tflite_types.rewriting.selection import EVERYTHING, Only, Selection
+from tflite_types.rewriting.transforms.casting import cast_model
+from tflite_types.rewriting.transforms.dequantizing import dequantize
+from tflite_types.rewriting.weights.request import Request
+from tflite_types.rewriting.weights.store import store_weights
+from tflite_types.targets.base.remedies import CASTS, MendingCast
+
+
+def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
+    """Apply the first remedy that changes anything, and return whether there was one."""
+    # A warning has the remedy FIX only where mending it loses nothing.
+    groups = [group for group in found.groups if group.error or group.remedy == FIX]
+    revision = context.model.revision
+    for remedy, apply in _REMEDIES.items():
+        if named := [group for group in groups if group.remedy == remedy]:
+            apply(context, named, keep_io)
+        if context.model.revision != revision:
+            return True
+    return False
+
+
+def _float_weights(context: Context, groups: list[Group], keep_io: bool) -> None:
+    store_weights(context, Request(TensorType.FLOAT32, _at_fault(context, groups), static=False))
+
+
+def _cast(cast: MendingCast, context: Context, groups: list[Group], keep_io: bool) -> None:
+    if cast.source.quantized and _split_conversions(context, groups):
+        return
+    source = Rep(cast.source.type, Quantization.of(1) if cast.source.quantized else None)
+    keep_io |= converts(source, source.as_type(cast.to.type), context.target)
+    try:
+        with context.undone_if_refused():
+            cast_model(context, source.type, cast.to.type, EVERYTHING, keep_io=keep_io)
+    except RewriteError as error:
+        context.journal.warn(f"{cast.remedy.spelled} was not applied: {error}")
+
+
+def _mend_each(context: Context, groups: list[Group], keep_io: bool) -> None:
+    for group in groups:
+        mend(context, group, keep_io)
+
+
+def _float_activations(context: Context, groups: list[Group], keep_io: bool) -> None:
+    if not _split_conversions(context, groups):
+        dequantize(context, _at_fault(context, groups), keep_io=True)
+
+
+_REMEDIES: dict[Remedy, Callable[[Context, list[Group], bool], None]] = {
+    FLOAT_WEIGHTS: _float_weights,
+    **{cast.remedy: partial(_cast, cast) for cast in CASTS.values()},
+    FIX: _mend_each,
+    FLOAT_ACTIVATIONS: _float_activations,
+}
+"""Broad remedies first, since they clear many narrow findings; giving up integers last."""
+
+
+def _at_fault(context: Context, groups: list[Group]) -> Selection:
+    """The operators among the places, and the weights that involve one of the places."""
+    places = {place for group in groups for place in group.places}
+    weights = {place for place in places if isinstance(place, Tensor)}
+    for graph in context.model.subgraphs:
+        for tensor, weight in decodings(graph).items():
+            if not places.isdisjoint((weight.stored, *weight.steps)):
+                weights.add(tensor)
+    return Only({place for place in places if isinstance(place, Operator)}, weights)
+
+
+def _split_conversions(context: Context, groups: list[Group]) -> bool:
+    """Split those at a boundary that the target can do only in several steps; False if none."""
+    lacking = {p for g in groups if g.code in ("no-kernel", "legacy-uint8") for p in g.places}
+    target, any_split = context.target, False
+    for graph in context.model.subgraphs:
+        boundary = {*graph.inputs, *graph.outputs}
+        chosen = [
+            op
+            for op in graph.operators
+            if op in lacking and is_conversion(op) and not boundary.isdisjoint(op.operands())
+            if len(route(Rep.of(op.operands()[0]), Rep.of(op.outputs[0]), target) or ()) > 1
+        ]
+        for op in chosen:
+            graph.replace(op, conversions(graph, op.operands()[0], op.outputs[0], target))
+            message = f"conversions split into steps for {target.title}"
+            context.journal.change("reroute", message, op.label)
+            context.journal.expect(tolerances.REQUANTIZED)
+        if chosen:
+            context.prune(graph)
+            any_split = True
+    return any_split

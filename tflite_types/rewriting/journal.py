@@ -1,0 +1,56 @@
+"""Where passes say what they did, what they left, and how close the result should be."""
+
+from __future__ import annotations
+
+import math
+
+from tflite_types.rewriting.report import Change, Skip
+
+
+class Journal:
+    """Collects a report's entries, joining those with the same text."""
+
+    def __init__(self, ceiling_db: float) -> None:
+        """`ceiling_db` is the most that can be expected of this model after any inexact change."""
+        self._changes: dict[tuple[str, str, bool], list[str]] = {}
+        self._skips: dict[tuple[str, str, bool], list[str]] = {}
+        self._ceiling_db = ceiling_db
+        self.warnings: list[str] = []
+        self.sqnr_db: float | None = None
+        """As measured by calibration."""
+        self.expected_db = math.inf
+        """The output SQNR that the changes so far can be expected to keep."""
+
+    def change(self, code: str, message: str, name: str | None, *, lossy: bool = False) -> None:
+        self._changes.setdefault((code, message, lossy), []).extend([] if name is None else [name])
+
+    def retract(self, code: str, message: str, name: str) -> None:
+        """Take back a lossless change that a later step has undone."""
+        names = self._changes[code, message, False]
+        names.remove(name)
+        if not names:
+            del self._changes[code, message, False]
+
+    def skip(self, code: str, reason: str, name: str | None, *, partial: bool = True) -> None:
+        self._skips.setdefault((code, reason, partial), []).extend([] if name is None else [name])
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def expect(self, sqnr_db: float) -> None:
+        self.expected_db = min(self.expected_db, sqnr_db, self._ceiling_db)
+
+    @property
+    def changes(self) -> list[Change]:
+        return [
+            Change(code, message, len(names) or 1, names, lossy)
+            for (code, message, lossy), names in self._changes.items()
+        ]
+
+    @property
+    def skipped(self) -> list[Skip]:
+        return [
+            Skip(code, reason, len(names) or 1, names, partial)
+            for (code, reason, partial), names in self._skips.items()
+        ]

@@ -1,0 +1,1 @@
+"""Keeping metadata true of a model that has changed."""

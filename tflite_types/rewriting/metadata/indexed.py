@@ -1,0 +1,51 @@
+"""Keeping true what depends on how tensors, operators and their codes are numbered."""
+
+from __future__ import annotations
+
+from tflite_types.graph.constant import InMemory
+from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, MIN_RUNTIME_ENTRY, Model
+from tflite_types.metadata import dependencies, memory_plan
+from tflite_types.rewriting.journal import Journal
+from tflite_types.targets.releases import min_runtime
+
+
+class IndexedMetadata:
+    """Made before the passes, so that it can turn indices into references while they hold."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, plan = model, model.entry(MEMORY_PLAN_ENTRY)
+        self._plan = plan if plan and not memory_plan.plan_problem(plan, model) else None
+        offsets = memory_plan.read_offsets(self._plan, model) if self._plan else {}
+        self._placed = {tensor: (offset, tensor.type) for tensor, offset in offsets.items()}
+        data = model.entry(DEPENDENCIES_ENTRY)
+        self._edges = dependencies.read_edges(data, model) if data else None
+
+    def refresh(self, journal: Journal) -> None:
+        model = self._model
+        model.forget_numbering()
+        if release := min_runtime(model):
+            model.set_entry(MIN_RUNTIME_ENTRY, InMemory(release.encode().ljust(16, b"\0")))
+        for name, write in (
+            (MEMORY_PLAN_ENTRY, self._memory_plan),
+            (DEPENDENCIES_ENTRY, self._dependencies),
+        ):
+            if not model.entry(name):
+                continue
+            data = write()
+            model.set_entry(name, None if data is None else InMemory(data))
+            if data is None:
+                journal.warn(
+                    f"{name} could not be updated and was dropped; it is only a runtime hint."
+                )
+
+    def _memory_plan(self) -> bytes | None:
+        if self._plan is None:
+            return None
+        offsets = {
+            tensor: at for tensor, (at, type_) in self._placed.items() if tensor.type == type_
+        }
+        plan = memory_plan.with_offsets(self._plan, self._model, offsets)
+        return None if memory_plan.plan_problem(plan, self._model) else plan
+
+    def _dependencies(self) -> bytes | None:
+        return None if self._edges is None else dependencies.write_edges(self._edges, self._model)

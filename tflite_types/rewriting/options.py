@@ -1,0 +1,161 @@
+"""From the options of the `rewrite` command to passes, in the order that makes them combine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tflite_types.advice import option
+from tflite_types.errors import UsageError
+from tflite_types.graph.model import Model
+from tflite_types.rewriting.passes.base import Pass
+from tflite_types.rewriting.selection import Patterns
+
+# Each pass is imported where it is made, so that a command loads only those that it runs.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The fields are the command's flags, and mean what the passes' arguments do."""
+
+    weights: object = None
+    weight_only: bool = False
+    per_tensor: bool = False
+    block_size: int | None = None
+    min_elements: int | None = None
+    cast: Sequence[tuple[object, object]] = ()
+    keep_io: bool = False
+    activations: object = None
+    calibration: Any = field(default=None, repr=False)
+    min_sqnr: float | None = None
+    io: object = None
+    inputs: object = None
+    outputs: object = None
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    only: Patterns = None
+    skip: Patterns = None
+    fix: bool = False
+    metadata_from: Model | None = None
+
+    def passes(self) -> list[Pass]:
+        """Raises UsageError for an option that lacks the one that it goes with."""
+        self._refuse_idle_options()
+        return [
+            *self._activations(),
+            *self._casts(),
+            *self._weights(),
+            *self._boundary(),
+            *self._fix(),
+            *self._metadata(),
+        ]
+
+    def _given(self, *names: str) -> bool:
+        values = [getattr(self, name) for name in names]
+        return any(
+            len(value) if isinstance(value, str | list | tuple | Mapping) else value is not False
+            for value in values
+            if value is not None
+        )
+
+    def _refuse_idle_options(self) -> None:
+        for name, company in _COMPANY.items():
+            if self._given(name) and not self._given(*company):
+                raise UsageError(f"{option(name)} goes with {' or '.join(map(option, company))}")
+        for name in ("weight_only", "block_size"):
+            if self._given(name) and self._given("calibration"):
+                raise UsageError(
+                    f"{option(name)} goes with {option('weights')}, without {option('calibration')}"
+                )
+
+    @property
+    def _sides(self) -> dict[str, object]:
+        sides = {"inputs": self.inputs, "outputs": self.outputs}
+        return {side: self.io if spec is None else spec for side, spec in sides.items()}
+
+    @property
+    def _boundary_first(self) -> bool:
+        """Ranges apply before dequantizing, while the other boundary tensors still have theirs."""
+        return (
+            self._given("ranges") and self._given("activations") and not self._given("calibration")
+        )
+
+    def _activations(self) -> list[Pass]:
+        if not self._given("activations"):
+            return []
+        from tflite_types.rewriting.passes.activations import Activations
+        from tflite_types.rewriting.passes.io import IO
+
+        more: dict[str, Any] = {"only": self.only, "skip": self.skip}
+        if self._boundary_first:
+            rest = None if self.keep_io else "float32"
+            sides = {side: rest if spec is None else spec for side, spec in self._sides.items()}
+            first = IO(**sides, ranges=self.ranges)
+            return [first, Activations(self.activations, keep_io=True, **more)]
+        if self._given("calibration"):
+            more |= {"per_tensor": self.per_tensor, "min_sqnr": self.min_sqnr}
+            more |= {"min_elements": self.min_elements or 0}
+            more |= {} if self.weights is None else {"weights": self.weights}
+        # Where other passes heed `keep_io`, it is no mistake that both sides override it here.
+        overridden = self._given("cast", "fix") and all(s is not None for s in self._sides.values())
+        more |= self._sides | {"keep_io": self.keep_io and not overridden}
+        return [Activations(self.activations, self.calibration, **more)]
+
+    def _casts(self) -> list[Pass]:
+        if not self.cast:
+            return []
+        from tflite_types.rewriting.passes.cast import Cast
+
+        return [
+            Cast(*pair, keep_io=self.keep_io, only=self.only, skip=self.skip) for pair in self.cast
+        ]
+
+    def _weights(self) -> list[Pass]:
+        if not self._given("weights") or self._given("calibration"):
+            return []
+        from tflite_types.rewriting.passes.weights import Weights
+
+        names = ("weight_only", "per_tensor", "block_size", "min_elements", "only", "skip")
+        given = {name: getattr(self, name) for name in names if self._given(name)}
+        return [Weights(self.weights, **given)]
+
+    def _boundary(self) -> list[Pass]:
+        if not self._given("io", "inputs", "outputs"):
+            return []
+        from tflite_types.rewriting.passes.io import IO
+
+        late_ranges = self._given("ranges") and not self._boundary_first
+        all_three = all(map(self._given, ("io", "inputs", "outputs")))  # The pass warns of that.
+        if self._given("activations") and not (late_ranges or self.cast or all_three):
+            return []
+        return [IO(self.io, inputs=self.inputs, outputs=self.outputs, ranges=self.ranges)]
+
+    def _fix(self) -> list[Pass]:
+        if not self.fix:
+            return []
+        from tflite_types.rewriting.passes.fix import Fix
+
+        return [Fix(keep_io=self.keep_io)]
+
+    def _metadata(self) -> list[Pass]:
+        if self.metadata_from is None:
+            return []
+        from tflite_types.rewriting.passes.metadata_from import MetadataFrom
+
+        return [MetadataFrom(self.metadata_from)]
+
+
+_RETYPING = ("weights", "cast", "activations")
+_COMPANY = {
+    "calibration": ("activations",),
+    "weight_only": ("weights",),
+    "block_size": ("weights",),
+    "min_elements": ("weights", "calibration"),
+    "per_tensor": ("weights", "calibration"),
+    "keep_io": ("cast", "activations", "fix"),
+    "ranges": ("io", "inputs", "outputs"),
+    "only": _RETYPING,
+    "skip": _RETYPING,
+    "min_sqnr": ("calibration",),
+}
+"""For each option that does nothing alone, those of which it needs one."""

@@ -1,0 +1,48 @@
+"""What every pass is."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from typing import ClassVar
+
+from tflite_types.advice import Step
+from tflite_types.dtypes.ir import element_type
+from tflite_types.dtypes.table import TensorType, label
+from tflite_types.errors import UsageError
+from tflite_types.rewriting.context import Context
+
+
+class Preserved(enum.Flag):
+    """What a pass promises to leave as it is."""
+
+    NOTHING = 0
+    BOUNDARY = enum.auto()
+    """The number and order of inputs and outputs; not their types."""
+    GRAPH = enum.auto()
+    """Every operator and tensor, so it may run on a model whose meaning is in doubt."""
+
+
+class Pass:
+    """One step of a rewrite. Writing new ones is not yet a public interface."""
+
+    _preserves: ClassVar[Preserved] = Preserved.BOUNDARY
+
+    def _apply(self, context: Context) -> None:
+        """Edit `context.model`, and say in `context.journal` what was done and left."""
+        raise NotImplementedError
+
+    def _step(self) -> Step:
+        """How messages name it: its class, and the types that it was given."""
+        fields = getattr(self, "__dataclass_fields__", {}).values()
+        values = [
+            getattr(self, field.name) for field in fields if field.repr and field.kw_only is False
+        ]
+        return Step(type(self).__name__, *[value for value in values if isinstance(value, str)])
+
+
+def type_among(spec: object, allowed: Sequence[TensorType], what: str) -> TensorType:
+    type_ = element_type(spec).tensor_type
+    if type_ not in allowed:
+        raise UsageError(f"{what} can be {', '.join(map(label, allowed))}; not {label(type_)}")
+    return type_

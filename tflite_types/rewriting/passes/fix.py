@@ -1,0 +1,38 @@
+"""`Fix`: applying `check`'s remedies until none is left to try."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+
+from tflite_types.analysis.check import examine
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.fixing.menders import lower_versions
+from tflite_types.rewriting.fixing.remedies import apply_a_remedy
+from tflite_types.rewriting.passes.base import Pass
+from tflite_types.rewriting.passes.repack import Repack
+
+_MAX_ROUNDS = 16
+
+
+@dataclass(frozen=True)
+class Fix(Pass):
+    """Mend what `check` finds for the target. Inputs and outputs keep their types if they can.
+
+    With `keep_io` they must, even if that leaves an error.
+    """
+
+    _: KW_ONLY
+    keep_io: bool = False
+
+    def _apply(self, context: Context) -> None:
+        lower_versions(context)
+        found = examine(context.model, context.target)
+        for _ in range(_MAX_ROUNDS):
+            if not apply_a_remedy(context, found, self.keep_io):
+                break
+            found = examine(context.model, context.target)
+        for group in found.errors:
+            reason = f"could not mend {group.code}: {group.message}"
+            for place in group.places:
+                context.journal.skip("unmendable", reason, place.name if place else None)
+        Repack()._apply(context)

@@ -1,0 +1,56 @@
+"""`IO`: the types that a program exchanges with the model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+
+from tflite_types.advice import Step, option
+from tflite_types.dtypes.table import TensorType
+from tflite_types.errors import UsageError
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.passes.base import Pass, type_among
+from tflite_types.rewriting.transforms.boundary_types import retype_boundary
+
+_T = TensorType
+
+
+def boundary_type(spec: object) -> TensorType:
+    return type_among(
+        spec, (_T.FLOAT32, _T.FLOAT16, _T.INT8, _T.UINT8, _T.INT16), "inputs and outputs"
+    )
+
+
+@dataclass(frozen=True)
+class IO(Pass):
+    """Change the types of inputs and outputs: float32, float16, int8, uint8 or int16.
+
+    `type` sets both sides. `ranges` gives, by name, the real (min, max) of those that become
+    integers and have no quantized neighbour to take it from.
+    """
+
+    type: object = None
+    _: KW_ONLY
+    inputs: object = None
+    outputs: object = None
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self._types() == (None, None):
+            raise UsageError("give a type for the inputs, the outputs or both")
+        for name, (low, high) in self.ranges.items():
+            if not -1e38 < low < high < 1e38:
+                raise UsageError(f"the range of {name!r} must be finite, with MIN below MAX")
+
+    def _types(self) -> tuple[TensorType | None, TensorType | None]:
+        specs = [self.type if side is None else side for side in (self.inputs, self.outputs)]
+        inputs, outputs = (None if spec is None else boundary_type(spec) for spec in specs)
+        return inputs, outputs
+
+    def _apply(self, context: Context) -> None:
+        if all(spec is not None for spec in (self.type, self.inputs, self.outputs)):
+            context.journal.warn(
+                f"{Step('IO', self.type)} has no effect beside both "
+                f"{option('inputs')} and {option('outputs')}."
+            )
+        retype_boundary(context, *self._types(), self.ranges)

@@ -1,0 +1,156 @@
+"""Running passes on a copy of a model, and reporting on the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflite_types.advice import DEFAULT_TARGET, FIX, Step, option
+from tflite_types.analysis.findings import Findings
+from tflite_types.analysis.summary import file_size, tensor_record
+from tflite_types.errors import ModelError, RewriteError, RunError, UsageError
+from tflite_types.graph.boundary import former_positions
+from tflite_types.graph.model import Model, as_model
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.twins import Twins
+from tflite_types.io.layout import FileLayout
+from tflite_types.io.writable import require_writable
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.metadata.description import follow_boundary
+from tflite_types.rewriting.metadata.indexed import IndexedMetadata
+from tflite_types.rewriting.passes.base import Pass, Preserved
+from tflite_types.rewriting.passes.repack import Repack
+from tflite_types.rewriting.report import IncompleteError, Report
+from tflite_types.rewriting.retyping.representation import Rep
+from tflite_types.rewriting.validation import Validator
+from tflite_types.targets import target_named
+
+
+class Rewritten(NamedTuple):
+    model: Model
+    report: Report
+    layout: FileLayout
+    """Made to know the size, and kept because laying out a large graph takes time."""
+
+
+def rewrite(
+    model: Model, *passes: Pass | Step, target: str = DEFAULT_TARGET, strict: bool = False
+) -> tuple[Model, Report]:
+    """Apply passes in order, for a target. The input stays as it is; no weight is converted yet.
+
+    Raises RewriteError if the result would have an error on the target that the input lacked, and
+    with `strict` IncompleteError if nothing changed or the request was met only partly.
+    """
+    return run(model, passes, target, strict)[:2]
+
+
+@np.errstate(all="ignore")  # A scale that overflows is caught by the check on the result.
+def run(model: Model, steps: Sequence[Pass | Step], target: str, strict: bool = False) -> Rewritten:
+    passes = list(map(_as_pass, steps)) or [Repack()]
+    require_writable(as_model(model))
+    chosen, twins = target_named(target), Twins()
+    context = Context(model.copy(twins), chosen, model.storage_faults)
+    try:
+        with _blamed(model, model.name), context.resources:
+            found = _apply(context, passes, model)
+        layout = FileLayout.of(context.model)
+        originals = {twin: graph for graph, twin in twins.subgraphs.items()}
+        report = _report(context, model, found, layout.size(), _boundary(context, originals))
+        if strict and not (report.changed and report.complete):
+            problem = "the request is met only partly" if report.changed else "nothing would change"
+            raise IncompleteError(f"{model.name}: {option('strict', True)}: {problem}", report)
+    except BaseException:
+        context.model.close()
+        raise
+    return Rewritten(context.model, report, layout)
+
+
+def _as_pass(step: object) -> Pass:
+    if isinstance(step, Step):
+        public = import_module("tflite_types")
+        step = getattr(public, step.name)(*step.arguments, **step.options)
+    if not isinstance(step, Pass):
+        raise UsageError(f"{step!r} is not a pass such as Weights('float16')")
+    return step
+
+
+def _apply(context: Context, passes: list[Pass], original: Model) -> Findings:
+    """Run the passes, and return what `check` finds in the result."""
+    model, validator = context.model, Validator(original, context.target)
+    if any(Preserved.GRAPH not in step._preserves for step in passes):
+        validator.require_editable()
+    indexed = IndexedMetadata(model)
+    for step in passes:
+        revision = model.revision
+        with _blamed(model, str(step._step())):
+            step._apply(context)
+        context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
+        if model.revision != revision and Preserved.GRAPH not in step._preserves:
+            indexed.refresh(context.journal)
+        validator.after_pass(model, step._step())
+    validator.require_no_worse()
+    for final_check in context.final_checks:
+        final_check(original)
+    follow_boundary(context)
+    return validator.latest
+
+
+@contextmanager
+def _blamed(model: Model, culprit: str) -> Iterator[None]:
+    """Start the message of an error with what it came from."""
+    try:
+        yield
+    except (RewriteError, ModelError, RunError) as error:
+        message = str(error).removeprefix(f"{model.name}: ")
+        raise type(error)(f"{culprit}: {message}") from error
+
+
+def _boundary(context: Context, originals: dict[Subgraph, Subgraph]) -> list[dict[str, Any]]:
+    """The inputs and outputs that are new, or have another type or other parameters."""
+    records, numbers = [], context.model.subgraph_numbers()
+    for graph in context.model.entry_subgraphs():
+        old = originals[graph]
+        for side, before, now in (
+            ("input", old.inputs, graph.inputs),
+            ("output", old.outputs, graph.outputs),
+        ):
+            positions = former_positions(before, now, kept=context.keeps_boundary)
+            changed = [
+                tensor
+                for i, tensor in zip(positions, now, strict=True)
+                if i is None or Rep.of(before[i]) != Rep.of(tensor)
+            ]
+            index = {tensor: i for i, tensor in enumerate(graph.tensors)} if changed else {}
+            records += [{"side": side} | tensor_record(t, numbers[graph], index) for t in changed]
+    return records
+
+
+def _report(
+    context: Context, original: Model, found: Findings, size: int, boundary: list[dict[str, Any]]
+) -> Report:
+    journal = context.journal
+    errors = [f"{group.code}: {group.message}" for group in found.errors]
+    if errors:
+        tried = any(skip.code == "unmendable" for skip in journal.skipped)
+        mendable = any(group.remedy for group in found.errors) and not tried
+        journal.warn(
+            f"Like the input, the result does not pass `check` for {context.target.title} "
+            f"({errors[0]}).{f' {FIX.spelled} mends some of that.' if mendable else ''}"
+        )
+    return Report(
+        changed=bool(journal.changes) or any(context.model.graph_revision),
+        complete=not any(skip.partial for skip in journal.skipped),
+        changes=journal.changes,
+        skipped=journal.skipped,
+        warnings=journal.warnings,
+        bytes_before=file_size(original),
+        bytes_after=size,
+        boundary=boundary,
+        errors=errors,
+        sqnr_db=journal.sqnr_db,
+        min_sqnr=journal.expected_db,
+    )

@@ -1,0 +1,217 @@
+"""Given how an integer operator's data should be quantized, what all its operands must be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tflite_types.advice import option
+from tflite_types.dtypes.quantization import Quantization
+from tflite_types.dtypes.table import TensorType, row
+from tflite_types.errors import Refusal, RewriteError
+from tflite_types.format.table import Array
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops import operands
+from tflite_types.ops.decoding import Decoding
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.operand_type import OperandType, Spread, plain, quantized
+from tflite_types.rewriting.quantizers.base import WeightFormat, WeightQuantizer
+from tflite_types.rewriting.quantizers.nearest import NEAREST
+from tflite_types.rewriting.retyping.plan import Operands
+from tflite_types.rewriting.retyping.representation import Rep
+from tflite_types.targets.base.target import Target
+
+_T = TensorType
+
+_BIAS_LIMITS = {_T.INT32: 2.0**30, _T.INT64: 2.0**39}
+"""Half of what the accumulators hold, leaving the rest to the products."""
+
+
+class WeightSpec(NamedTuple):
+    """What is asked of the constant weights of integer operators."""
+
+    type: TensorType
+    per_axis: bool
+    min_elements: int = 0
+    """Smaller weights get at least 8 bits."""
+    quantizer: WeightQuantizer = NEAREST
+
+    def for_weight(self, weight: Tensor) -> WeightSpec:
+        return self._replace(type=_T.INT8) if weight.size < self.min_elements else self
+
+
+def complete(
+    op: Operator, wanted: Operands, target: Target, spec: WeightSpec | None = None
+) -> Operands | None:
+    """Operands as near to `wanted` as the target computes correctly; None if there are none.
+
+    Constant weights follow `spec`, or without one stay as `wanted` has them where that is legal.
+    """
+    if op_def(op).recurrent:
+        return None
+    result = wanted.copy()
+    _tie_data(op, result, target)
+    _keep_int8_input(op, result)
+    position, weight = next(operands.with_role(op, Role.WEIGHT), (0, None))
+    data = next((result.inputs[i] for i, _ in operands.with_role(op, Role.DATA)), None)
+    if not (weight and data and data.quantization):
+        return result if target.runs(result.form(op)) else None
+    if data.type not in operands.BIAS_TYPES:
+        return None
+    layer = _Layer(op, result, target, position, weight, data)
+    return result if layer.complete(spec and spec.for_weight(weight)) else None
+
+
+def least_scale_for_bias(op: Operator, activations: TensorType) -> float:
+    """The output scale below which a rescaled int64 bias overflows the kernel's 32 bits."""
+    bias = operands.first(op, Role.BIAS)
+    if activations != _T.INT16 or not (bias and bias.constant):
+        return 0.0
+    return max(map(abs, bias.real_values().extremes())) / _BIAS_LIMITS[_T.INT32]
+
+
+def _tie_data(op: Operator, reps: Operands, target: Target) -> None:
+    """Apply the fixed-output and same-scale constraints."""
+    definition, data_outputs = op_def(op), operands.data_outputs(op)
+    sources = [i for i, tensor in operands.with_role(op, definition.value_role) if tensor.is_real]
+    results = [i for i, tensor in enumerate(op.outputs) if tensor in data_outputs]
+    first = reps.inputs[sources[0]] if sources else None
+    if not (first and first.quantization) or (
+        results and reps.outputs[results[0]].type != first.type
+    ):
+        return
+    if fixed := definition.fixed_output(first.operand_type):
+        reps.outputs[0] = Rep(first.type, fixed)
+    elif target.shares_scale(definition, first.operand_type):
+        # Where several inputs meet, only the output's range is sure to cover what matters of them.
+        common = reps.outputs[results[0]] if len(sources) > 1 and results else first
+        for i in sources:
+            reps.inputs[i] = common
+        for i in results:
+            reps.outputs[i] = common
+
+
+def _keep_int8_input(op: Operator, reps: Operands) -> None:
+    position = op_def(op).int8_input
+    if position is None or (tensor := op.input(position)) is None:
+        return
+    if (rep := reps.inputs[position]) and rep.type == _T.INT16:
+        reps.inputs[position] = Rep.of(tensor) if tensor.type == _T.INT8 else rep.as_type(_T.INT8)
+
+
+class _Layer:
+    """An operator with quantized data and weights, whose weight and bias operands it fills in."""
+
+    def __init__(
+        self, op: Operator, reps: Operands, target: Target, position: int, weight: Tensor, data: Rep
+    ) -> None:
+        assert data.quantization
+        self.op, self.reps, self.target = op, reps, target
+        self.position, self.weight = position, weight
+        self.data_type, self.data_scale = data.type, data.quantization.first[0]
+        self.bias = operands.first(op, Role.BIAS)
+        self.bias_at = next((i for i, _ in operands.with_role(op, Role.BIAS)), 0)
+        self.bias_type = operands.BIAS_TYPES[data.type]
+        self.form = reps.form(op)
+        if self.bias:
+            self.form = self.form.with_inputs({self.bias_at: plain(self.bias_type)})
+
+    def complete(self, spec: WeightSpec | None) -> bool:
+        chosen, result = self.choose_weight(spec), self.reps.outputs[0].quantization
+        if chosen is None or chosen.quantization is None:
+            return False
+        if result and result.first[0] < least_scale_for_bias(self.op, self.data_type):
+            return False
+        self.reps.inputs[self.position] = chosen
+        if self.bias:
+            scale = self.data_scale * chosen.quantization.scale.astype(np.float64)
+            self.reps.inputs[self.bias_at] = _bias(self.bias, self.bias_type, scale)
+        return True
+
+    def runs(self, weights: OperandType, *, with_zero_points: bool = False) -> bool:
+        form = self.form.with_inputs({self.position: weights})
+        if with_zero_points and not self.target.takes_weight_zero_point(form):
+            return False
+        return self.target.runs(form)
+
+    def choose_weight(self, spec: WeightSpec | None) -> Rep | None:
+        present = self.reps.inputs[self.position]
+        assert present
+        runs = self.runs(present.operand_type, with_zero_points=_is_skewed(present))
+        if runs and self.may_stay(present, spec):
+            return present
+        if not self.weight.constant:
+            usable = present.quantization and self.runs(present.operand_type)
+            return _symmetric(present) if usable else None
+        spec = spec or WeightSpec(present.type, True)
+        layout = next(self.layouts(spec), None)
+        return None if layout is None else self.quantize(layout, spec.quantizer)
+
+    def may_stay(self, rep: Rep, spec: WeightSpec | None) -> bool:
+        if not rep.quantization or self.weight.sparsity:
+            return False
+        if rep.quantization.per_axis and rep.quantization.axis != operands.weight_axis(self.op):
+            return False
+        if spec is None or not self.weight.constant:
+            return True
+        return rep.type == spec.type and (spec.per_axis or not rep.quantization.per_axis)
+
+    def layouts(self, spec: WeightSpec) -> Iterator[WeightFormat]:
+        """Those that the target runs, from the one asked for on."""
+        fallback = _T.UINT8 if self.data_type == _T.UINT8 else _T.INT8
+        for type_ in (spec.type, fallback, self.data_type):
+            for listed in (spec.per_axis, not spec.per_axis):
+                spread = Spread.AXIS if listed else Spread.NONE
+                if row(type_).is_integer and self.runs(quantized(type_, spread)):
+                    axis = operands.weight_axis(self.op) if listed else None
+                    yield WeightFormat(type_, axis, uniform=not spec.per_axis)
+
+    def quantize(self, layout: WeightFormat, quantizer: WeightQuantizer) -> Rep:
+        least = self.least_scale(layout)
+        result = quantizer.quantize(
+            self.op, Decoding(self.weight), layout._replace(least_scale=least)
+        )
+        if isinstance(result, Refusal) or not np.isfinite(least).all():
+            raise RewriteError(
+                f"the weights {self.weight.name!r} or their bias hold NaN or infinity, which no "
+                f"integer can stand for. Leave that operator out with {option('skip')}."
+            )
+        self.reps.integers[self.position] = result.integers
+        return Rep(layout.type, result.quantization)
+
+    def least_scale(self, layout: WeightFormat) -> Array:
+        """The weight scales at which the bias still fits its type."""
+        least: Array = np.zeros(1)
+        if self.bias and self.bias.constant:
+            magnitudes = np.abs(self.bias.real_values().all())
+            least = magnitudes / self.data_scale / _BIAS_LIMITS[self.bias_type]
+        old = self.weight.quantization
+        if old is None or row(self.weight.type).bits != row(layout.type).bits:
+            return least
+        if old.per_axis and old.axis != layout.axis:
+            return least
+        # Channels that fit on their old grid stay exact, which about halves the error.
+        return np.maximum(old.scale, least if len(old.scale) in (1, len(least)) else least.max())
+
+
+def _is_skewed(rep: Rep) -> bool:
+    """Whether signed weights have a zero point."""
+    signed = row(rep.type).kind == "int"
+    return bool(signed and rep.quantization and rep.quantization.zero_point.any())
+
+
+def _symmetric(rep: Rep) -> Rep:
+    low, high = rep.range
+    return Rep(rep.type, Quantization.of(max(-low, high) / row(rep.type).limits[1]))
+
+
+def _bias(bias: Tensor, type_: TensorType, scale: Array) -> Rep:
+    old = bias.quantization
+    if old and bias.type == type_ and len(old.scale) == len(scale) and not old.zero_point.any():
+        if np.allclose(old.scale, scale, rtol=1e-5, atol=0):
+            return Rep.of(bias)
+    axis = max(len(bias.shape) - 1, 0) if len(scale) > 1 else 0
+    return Rep(type_, Quantization.of(scale, 0, axis))

@@ -1,0 +1,102 @@
+"""Which operators and weights a change applies to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from tflite_types.errors import UsageError, suggest
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
+from tflite_types.rewriting.journal import Journal
+
+Patterns = str | Sequence[str] | None
+"""Regular expressions, of which any one may match."""
+
+
+class Selection:
+    """Everything."""
+
+    def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
+        """`weights` are the tensors that the question is about, if it is about one weight."""
+        return True
+
+    def note_excluded(self, journal: Journal, name: str) -> None:
+        """Report something that it left out, if the user asked for that."""
+
+    def warn_if_idle(self, model: Model, journal: Journal) -> None:
+        """Warn of any part of it that selects nothing."""
+
+
+EVERYTHING = Selection()
+
+
+class Only(Selection):
+    """Some operators, and some weights whichever operator reads them."""
+
+    def __init__(self, operators: Collection[Operator], weights: Collection[Tensor]) -> None:
+        self._operators, self._weights = operators, weights
+
+    def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
+        return op in self._operators or any(tensor in self._weights for tensor in weights or ())
+
+
+class AllBut(Selection):
+    """Every operator, including those yet to be made, but these."""
+
+    def __init__(self, operators: Collection[Operator]) -> None:
+        self._operators = operators
+
+    def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
+        return op not in self._operators
+
+
+class Matching(Selection):
+    """A pass's `only` and `skip`: searched for in an operator's name and in its tensors' names."""
+
+    def __init__(self, only: Patterns, skip: Patterns) -> None:
+        self._given = [*_listed(only), *_listed(skip)]
+        self._only, self._skip = _compiled(_listed(only)), _compiled(_listed(skip))
+
+    def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
+        if not (self._only or self._skip):
+            return True
+        if weights is None:
+            weights = op.outputs + [tensor for tensor in op.inputs if tensor and tensor.constant]
+        names = [op.name, *(tensor.name for tensor in weights)]
+        return (not self._only or _finds(self._only, names)) and not _finds(self._skip, names)
+
+    def note_excluded(self, journal: Journal, name: str) -> None:
+        journal.skip("not-selected", "not selected", name, partial=False)
+
+    def warn_if_idle(self, model: Model, journal: Journal) -> None:
+        if not self._given:
+            return
+        operators = {op.name for op in model.operators()}
+        names = [*operators, *(tensor.name for tensor in model.tensors())]
+        for text in self._given:
+            if not text:
+                journal.warn("An empty pattern has no effect.")
+            elif not _finds(_compiled([text]), names):
+                journal.warn(f"{text!r} matches no tensor or operator.{suggest(text, operators)}")
+
+
+def _listed(patterns: Patterns) -> Sequence[str]:
+    if not patterns:
+        return []
+    listed = [patterns] if isinstance(patterns, str) else patterns
+    if not (isinstance(listed, list | tuple) and all(isinstance(text, str) for text in listed)):
+        raise UsageError(f"only and skip take regular expressions as text, not {patterns!r}")
+    return listed
+
+
+def _compiled(texts: Sequence[str]) -> list[re.Pattern[str]]:
+    try:
+        return [re.compile(text) for text in texts if text]
+    except re.error as error:
+        raise UsageError(f"{error.pattern!r} is not a regular expression: {error}") from error
+
+
+def _finds(patterns: list[re.Pattern[str]], names: list[str]) -> bool:
+    return any(pattern.search(name) for pattern in patterns for name in names)

@@ -1,0 +1,26 @@
+"""Converting a buffer once, so that tensors that shared it share the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+from tflite_types.graph.tensor import Tensor
+
+_Made = TypeVar("_Made")
+
+
+class SharedConstants:
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Any] = {}
+
+    def once(self, tensor: Tensor, recipe: Hashable, make: Callable[[], _Made]) -> _Made:
+        """What `make` gives, made once for all tensors that share a buffer and read it alike."""
+        parameters: Hashable = tensor.quantization
+        if blocks := tensor.blocks:
+            parts = [(part.data, part.type) for part in blocks.parts]
+            parameters = *parts, blocks.extents(tensor.shape)
+        key = tensor.data, tensor.type, tensor.shape, parameters, id(tensor.sparsity), recipe
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(_Made, self._made[key])

@@ -1,0 +1,85 @@
+"""Holding a rewrite to `check`: it may not start from nonsense, nor make anything worse."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from tflite_types.advice import Step
+from tflite_types.analysis.check import examine
+from tflite_types.analysis.findings import Finding, Findings
+from tflite_types.errors import RewriteError
+from tflite_types.graph.model import COMPRESSION_ENTRY, Model
+from tflite_types.graph.operator import Operator
+from tflite_types.targets.base.target import Target
+
+_CORRUPT = {
+    *("shape", "buffer-size", "constant-data", "operand-count", "write-conflict"),
+    *("control-flow", "scale", "zero-point-range"),
+}
+"""Errors under which a pass cannot tell what the model means."""
+
+
+class Validator:
+    def __init__(self, original: Model, target: Target) -> None:
+        self._before = self.latest = examine(original, target)
+        self._refusal: RewriteError | None = None
+
+    def require_editable(self) -> None:
+        if self._before.model.entry(COMPRESSION_ENTRY) is not None:
+            raise RewriteError(
+                f"its weights are compressed ({COMPRESSION_ENTRY}), which ties them to their "
+                "indices. Rewrite the uncompressed model, then compress that."
+            )
+        for group in self._before.errors:
+            if group.code in _CORRUPT or (group.code == "quantized-dimension" and not group.remedy):
+                first = next(f for f in self._before.located() if f.message == group.message)
+                raise RewriteError(
+                    f"it is inconsistent, so its types cannot be changed safely ({_cited(first)}). "
+                    "Export it again."
+                )
+
+    def after_pass(self, model: Model, step: Step) -> None:
+        """Note a new error under the pass that brought it. A later pass may still mend it."""
+        self.latest = examine(model, self._before.target)
+        code = _new_error(self._before, self.latest)
+        if code is None:
+            self._refusal = None
+            return
+        first = next(f for f in self.latest.located() if f.code == code and f.severity == "error")
+        self._refusal = self._refusal or RewriteError(
+            f"{step}: the result would not run correctly on {self.latest.target.title} "
+            f"({_cited(first)}). Nothing was written."
+        )
+        if code in _CORRUPT:
+            raise self._refusal
+
+    def require_no_worse(self) -> None:
+        if self._refusal:
+            raise self._refusal
+
+
+def _cited(finding: Finding) -> str:
+    return f"{finding.code}, {finding.location}: {finding.message}"
+
+
+def _census(found: Findings) -> Counter[tuple[str, str]]:
+    """Errors by code and, where they are an operator's, its name."""
+    return Counter(
+        (group.code, place.name if isinstance(place, Operator) else "")
+        for group in found.errors
+        for place in group.places
+    )
+
+
+def _by_operator(census: Counter[tuple[str, str]]) -> Counter[str]:
+    return Counter(name for _, name in census.elements() if name)
+
+
+def _new_error(before: Findings, after: Findings) -> str | None:
+    # An operator that had no kernel may come to have none for another reason.
+    old, new = _census(before), _census(after)
+    more_broken = _by_operator(new) - _by_operator(old)
+    worse = (
+        code for code, name in new - old if not name or name in more_broken or code in _CORRUPT
+    )
+    return next(worse, None)

@@ -1,0 +1,1 @@
+"""Storing weights in another type, from any present form."""

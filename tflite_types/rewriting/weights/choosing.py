@@ -1,0 +1,104 @@
+"""Choosing the best storage for a float operator's weight that the target computes correctly."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from tflite_types.dtypes.table import TensorType, label
+from tflite_types.errors import Refusal
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops import operands
+from tflite_types.ops.decoding import SCALED_ROUTE, plain_route
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.forms import Form
+from tflite_types.ops.operand_type import F32, Spread
+from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request
+from tflite_types.rewriting.weights.storage import FLOAT32, Storage
+from tflite_types.targets.base.target import Target
+
+NOT_A_WEIGHT = Refusal("no-kernel", "a bias or other constant, not a weight")
+
+
+class StorageChooser:
+    def __init__(self, request: Request, target: Target, decoded: Collection[Tensor]) -> None:
+        self.request, self.target, self.decoded = request, target, decoded
+
+    def choose(
+        self, op: Operator, role: Role, stored: Tensor, matrices: Collection[int]
+    ) -> Storage | Refusal:
+        """`matrices` are the positions of all the operator's constant weights."""
+        type_, definition = self.request.type, op_def(op)
+        if type_ == TensorType.FLOAT32:
+            return FLOAT32
+        if op.is_custom or not definition.inputs:
+            reason = f"{op.name} is a custom or unknown operator, and may need a float32 constant"
+            return Refusal("no-kernel", reason)
+        is_weight = role is Role.WEIGHT or (role is Role.DATA and definition.reads_table)
+        if not (is_weight or (type_ not in INTEGER_WEIGHTS and role in (Role.DATA, Role.BIAS))):
+            return NOT_A_WEIGHT
+        for storage in self._candidates(op, role, stored.shape):
+            if (
+                self._decodes(storage)
+                if storage.route
+                else self._feeds(op, storage, stored, matrices)
+            ):
+                return storage
+        return Refusal("no-kernel", f"{self.target.title} cannot decode {label(type_)} weights")
+
+    def _decodes(self, storage: Storage) -> bool:
+        return self.target.runs(Form(storage.route[0], (storage.operand_type,), (F32,)))
+
+    def _feeds(
+        self, op: Operator, storage: Storage, stored: Tensor, matrices: Collection[int]
+    ) -> bool:
+        """Whether the operator takes such weights directly."""
+        weights, bias = operands.inputs(op, Role.WEIGHT), operands.first(op, Role.BIAS)
+        if len(weights) != len(matrices) or any(len(weight.shape) < 2 for weight in weights):
+            return False
+        if bias and not (bias.constant or bias in self.decoded):
+            return False
+        if self.target.weight_hazard(op, storage.operand_type, stored.shape, resizable=True):
+            return False
+        return self.target.runs(
+            Form.of(op).with_inputs(dict.fromkeys(matrices, storage.operand_type))
+        )
+
+    def _candidates(self, op: Operator, role: Role, shape: tuple[int, ...]) -> Iterator[Storage]:
+        """From the best on."""
+        request = self.request
+        if request.type not in INTEGER_WEIGHTS:
+            yield Storage(request.type, plain_route(request.type))
+            return
+        direct, axis = (
+            role is Role.WEIGHT and not request.weight_only,
+            operands.constant_axis(op, role),
+        )
+        axis = axis if axis in range(len(shape)) else None
+        if request.block_size and len(shape) > 1 and shape[-1] % request.block_size == 0:
+            yield from self._blockwise(direct and len(shape) == 2)
+        if direct:
+            yield from self._direct(axis)
+        if axis is None and role is Role.WEIGHT and len(shape) > 1:
+            axis = 0
+        if axis is not None and not request.per_tensor and shape[axis] > 1:
+            yield Storage(request.type, plain_route(request.type), Spread.AXIS, axis)
+            yield Storage(request.type, SCALED_ROUTE, Spread.AXIS, axis)
+        yield Storage(request.type, plain_route(request.type))
+
+    def _blockwise(self, direct: bool) -> Iterator[Storage]:
+        type_, size = self.request.type, self.request.block_size
+        if direct and size % 32 == 0:  # The older form, in the sizes that XNNPACK accelerates.
+            yield Storage(type_, (), Spread.BLOCK, None, size)
+        if direct:
+            yield Storage(type_, (), Spread.TILE, None, size)
+        yield Storage(type_, plain_route(type_), Spread.TILE, None, size)
+
+    def _direct(self, axis: int | None) -> Iterator[Storage]:
+        type_ = self.request.type
+        if axis is None or self.request.per_tensor:
+            yield Storage(type_)
+        else:
+            yield Storage(type_, (), Spread.AXIS, axis)
+        if axis is not None:
+            yield Storage(type_, (), Spread.AXIS, axis, uniform=True)

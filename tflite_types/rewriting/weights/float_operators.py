@@ -1,0 +1,163 @@
+"""The weights of the operators that compute in float32."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tflite_types import progress
+from tflite_types.dtypes.table import TensorType, label, row
+from tflite_types.errors import Refusal
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops import operands
+from tflite_types.ops.decoding import Decoding, decodings, is_conversion
+from tflite_types.ops.definition import Role
+from tflite_types.ops.forms import Form
+from tflite_types.ops.options import hybrid_options
+from tflite_types.rewriting import tolerances
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.editing import refresh
+from tflite_types.rewriting.weights.building import build, in_storage
+from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
+from tflite_types.rewriting.weights.request import Request, note_change
+from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe
+
+_T = TensorType
+
+
+class _Use(NamedTuple):
+    """A weight, and where an operator takes it."""
+
+    position: int
+    role: Role
+    weight: Decoding
+
+
+class FloatWeights:
+    def __init__(self, context: Context, graph: Subgraph, request: Request) -> None:
+        self.context, self.journal, self.graph, self.request = (
+            context,
+            context.journal,
+            graph,
+            request,
+        )
+        self.decoded = decodings(graph)
+        self.chooser = StorageChooser(request, context.target, self.decoded)
+        self.built: dict[tuple[Tensor | None, Storage], Tensor] = {}
+
+    def store(self) -> None:
+        widening, operators = self.request.type == _T.FLOAT32, self.graph.operators
+        for done, op in enumerate(operators, 1):
+            if not op.writes(self.decoded) and (widening or not is_conversion(op)):
+                self.operator(op)
+            progress.report("Scanning weights", done, len(operators))
+        for tensor in self.graph.outputs:
+            if widening and tensor in self.decoded:
+                self.journal.skip("output", "it is an output of its subgraph", tensor.name)
+
+    def weight(self, op: Operator, tensor: Tensor, role: Role) -> Decoding | None:
+        """The real constant behind an input, if the operator takes one there."""
+        if tensor.is_variable:
+            return None
+        if tensor in self.decoded:
+            return self.decoded[tensor] if tensor.type == _T.FLOAT32 else None
+        if tensor.data is None or not tensor.size:
+            return None
+        if tensor.type == _T.FLOAT32:
+            return Decoding(tensor)
+        if role is not Role.WEIGHT or not operands.gives_float32(op):
+            return None
+        if operands.holds_signed_bytes(op, tensor):
+            tensor = tensor.copy()
+            tensor.type = _T.INT8
+        return Decoding(tensor) if tensor.quantized or row(tensor.type).kind == "float" else None
+
+    def operator(self, op: Operator) -> None:
+        uses = [
+            _Use(position, role, weight)
+            for position, (tensor, role) in enumerate(
+                zip(op.inputs, operands.roles(op)[0], strict=True)
+            )
+            if tensor and (weight := self.weight(op, tensor, role))
+        ]
+        if not uses:
+            return
+        before, was_hybrid = op.inputs, operands.is_hybrid(op)
+        matrices = {use.position: use.weight.stored for use in uses if use.role is Role.WEIGHT}
+        for use in uses:
+            if use.role is Role.BIAS and operands.is_hybrid(op):
+                # XNNPACK refuses a hybrid operator whose bias has to be decoded first.
+                if op.inputs != before and not FLOAT32.holds(use.weight):
+                    self.replace(op, use, FLOAT32)
+            elif storage := self.decide(op, use, matrices):
+                self.replace(op, use, storage)
+        if op.inputs != before:
+            self.follow(op, was_hybrid, was_sparse=any(t and t.sparsity for t in before))
+
+    def follow(self, op: Operator, was_hybrid: bool, was_sparse: bool) -> None:
+        """Update an operator whose weights have changed, if it now needs another kernel."""
+        if was_hybrid or was_sparse or operands.is_hybrid(op):
+            if not was_hybrid:
+                self.graph.update(op, options=hybrid_options(op))
+            self.journal.expect(tolerances.REQUANTIZED)
+            refresh(self.graph, op)
+
+    def decide(self, op: Operator, use: _Use, matrices: dict[int, Tensor]) -> Storage | None:
+        """The storage to change to; if there is none, the journal gets the reason."""
+        journal, request, stored = self.journal, self.request, use.weight.stored
+        if request.type == _T.FLOAT32 and FLOAT32.holds(use.weight):
+            return None
+        # A recurrent operator's matrices are hybrid all together or not at all, so they go as one.
+        group = matrices.values() if use.role is Role.WEIGHT else [stored]
+        names = [stored, op.inputs[use.position] or stored, *group]
+        size = max([tensor.size for tensor in group])
+        storage = self.chooser.choose(op, use.role, stored, matrices)
+        stays = isinstance(storage, Refusal) or request.too_small(stored, size)
+        if stays and not self.decodable(use.weight) and request.selection.admits(op, names):
+            return FLOAT32
+        if request.excludes(journal, op, names, size):
+            return None
+        if isinstance(storage, Refusal):
+            journal.skip(*storage, stored.name, partial=storage is not NOT_A_WEIGHT)
+        elif storage.holds(use.weight):
+            journal.skip("already", f"already {describe(storage)}", stored.name, partial=False)
+        elif self.smaller_as_sparse(stored):
+            journal.skip("sparse", "sparse, and smaller as it is", stored.name)
+        else:
+            return storage
+        return None
+
+    def smaller_as_sparse(self, weight: Tensor) -> bool:
+        if not (weight.sparsity and weight.data and self.request.narrows(weight)):
+            return False
+        return weight.data.nbytes <= (row(self.request.type).nbytes(weight.size) or 0)
+
+    def decodable(self, weight: Decoding) -> bool:
+        """Whether the target runs the operators that decode a weight now."""
+        return not any(self.context.target.outcome(Form.of(step)).broken for step in weight.steps)
+
+    def replace(self, op: Operator, use: _Use, storage: Storage) -> None:
+        weight, stored = use.weight, use.weight.stored
+        key = op.inputs[use.position], storage
+        if key not in self.built:
+            recipe = storage, weight.factors and weight.factors.data
+            result = self.context.shared.once(
+                stored, recipe, lambda: in_storage(op, weight, storage, self.request.quantizer)
+            )
+            if isinstance(result, Refusal):
+                self.journal.skip(*result, stored.name)
+                return
+            self.built[key] = build(self.graph, stored, storage, result, op)
+            self.note(stored, storage)
+        self.graph.set_input(op, use.position, self.built[key])
+
+    def note(self, stored: Tensor, storage: Storage) -> None:
+        source = f"sparse {label(stored.type)}" if stored.sparsity else label(stored.type)
+        note_change(self.journal, stored, f"{source} -> {describe(storage)}", storage.type)
+        if self.request.block_size and storage != FLOAT32 and not storage.block_size:
+            reason = (
+                "not blockwise: that takes a last axis in multiples of "
+                f"{self.request.block_size}, and a kernel for it"
+            )
+            self.journal.skip("no-blocks", reason, stored.name)

@@ -1,0 +1,59 @@
+"""What is asked of the weights, and what that leaves out."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tflite_types.advice import option, verifying
+from tflite_types.dtypes.table import TensorType, row
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
+from tflite_types.rewriting import tolerances
+from tflite_types.rewriting.journal import Journal
+from tflite_types.rewriting.quantizers.base import WeightQuantizer
+from tflite_types.rewriting.quantizers.nearest import NEAREST
+from tflite_types.rewriting.selection import Selection
+
+_T = TensorType
+INTEGER_WEIGHTS = (_T.INT8, _T.INT4, _T.INT2)
+
+
+class Request(NamedTuple):
+    type: TensorType
+    selection: Selection
+    weight_only: bool = False
+    per_tensor: bool = False
+    block_size: int = 0
+    min_elements: int = 0
+    static: bool = True
+    """Whether the weights of integer operators are concerned too."""
+    quantizer: WeightQuantizer = NEAREST
+
+    def narrows(self, weight: Tensor) -> bool:
+        return (row(self.type).bits or 0) < (row(weight.type).bits or 0) and self.type != _T.FLOAT32
+
+    def too_small(self, weight: Tensor, size: int) -> bool:
+        return size < self.min_elements and self.narrows(weight)
+
+    def excludes(self, journal: Journal, op: Operator, names: list[Tensor], size: int) -> bool:
+        """Whether it leaves out a weight, which goes by any of the tensors `names`; and say so."""
+        weight = names[0]
+        if not self.selection.admits(op, names):
+            self.selection.note_excluded(journal, weight.name)
+            return True
+        if self.too_small(weight, size):
+            reason = f"smaller than {option('min_elements', self.min_elements)}"
+            journal.skip("small", reason, weight.name, partial=False)
+            return True
+        return False
+
+
+def note_change(journal: Journal, weight: Tensor, change: str, type_: TensorType) -> None:
+    lossy = type_ != _T.FLOAT32 or weight.type == _T.FLOAT64
+    journal.change("weights", f"weights {change}", weight.name, lossy=lossy)
+    journal.expect(tolerances.WEIGHTS.get(type_, tolerances.DECODED))
+    if type_ in (_T.INT4, _T.INT2):
+        journal.warn(
+            "Weights under 8 bits ruin many models that were not trained for them. "
+            f"Measure the effect with {verifying()} or `compare`."
+        )

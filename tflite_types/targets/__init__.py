@@ -1,0 +1,15 @@
+"""Where models run. Other packages ask a `Target`, never which one they have."""
+
+from tflite_types.errors import choose
+from tflite_types.targets.base.target import Target
+from tflite_types.targets.litert import LiteRT
+from tflite_types.targets.tflm import Micro
+
+REFERENCE = LiteRT()
+"""The runtime that defines what a model means, and that calibration observes it on."""
+
+TARGETS: dict[str, Target] = {target.name: target for target in (REFERENCE, Micro())}
+
+
+def target_named(name: str) -> Target:
+    return TARGETS[choose("target", name, list(TARGETS))]

@@ -1,0 +1,96 @@
+"""What the probes saw a runtime do: its data file, as records."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+
+from tflite_types.ops.definition import OpDef
+from tflite_types.ops.forms import TypeKey
+from tflite_types.ops.operand_type import OperandType
+from tflite_types.targets.base.verdicts import Outcome
+
+_Key = TypeVar("_Key")
+
+
+class Outcomes(dict[_Key, Outcome]):
+    def __missing__(self, key: _Key) -> Outcome:
+        return Outcome.UNVERIFIED
+
+    def running(self) -> list[_Key]:
+        return [key for key, outcome in self.items() if outcome is Outcome.RUNS]
+
+
+def _by_key(lists: Mapping[str, list[str]]) -> Outcomes[TypeKey]:
+    return Outcomes(
+        {TypeKey.parse(key): Outcome(outcome) for outcome, keys in lists.items() for key in keys}
+    )
+
+
+class Kernel:
+    """What one runtime was seen to do with one operator."""
+
+    def __init__(self, entry: Mapping[str, Any]) -> None:
+        self._entry = entry
+        self.versions: list[int] | None = entry.get("versions")
+        """The lowest and the highest operator version that it registers, if it minds them."""
+        self.probed = "forms" in entry
+        self.runtime_indices = Outcome(entry.get("runtime_indices", Outcome.UNVERIFIED))
+        """With index operands that are not constant."""
+
+    @cached_property
+    def forms(self) -> Outcomes[TypeKey]:
+        return _by_key(self._entry.get("forms", {}))
+
+    @cached_property
+    def indices(self) -> Outcomes[TypeKey]:
+        return _by_key(self._entry.get("indices", {}))
+
+    @cached_property
+    def weight_zero_point(self) -> Outcomes[TypeKey]:
+        """With signed weights whose zero point is not 0."""
+        return _by_key(self._entry.get("weight_zero_point", {}))
+
+    @cached_property
+    def scale_change(self) -> Outcomes[OperandType]:
+        """With an output whose parameters differ from the input's, or from the fixed ones."""
+        listed = self._entry.get("scale_change", {})
+        return Outcomes({OperandType.parse(text): Outcome(seen) for text, seen in listed.items()})
+
+    def int16_zero_point(self, key: TypeKey) -> Outcome | None:
+        """With int16 data whose zero point is not 0. None for a form that is meant to have one."""
+        if key in map(TypeKey.parse, self._entry.get("int16_zero_point_runs", [])):
+            return None
+        return Outcome(self._entry.get("int16_zero_point", Outcome.UNVERIFIED))
+
+
+class KernelTable:
+    """A runtime's kernels, read from its data file when first asked for."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = path
+        self._kernels: dict[OpDef, Kernel | None] = {}
+
+    @cached_property
+    def _content(self) -> dict[str, Any]:
+        with open(self._path, encoding="utf-8") as file:
+            return dict(json.load(file))
+
+    @property
+    def custom(self) -> list[str]:
+        """The custom operators that the runtime comes with."""
+        return list(self._content["custom"])
+
+    def get(self, definition: OpDef) -> Kernel | None:
+        if definition not in self._kernels:
+            entry = self._content["operators"].get(definition.name)
+            self._kernels[definition] = None if entry is None else Kernel(entry)
+        return self._kernels[definition]
+
+
+def table_beside(module: str) -> KernelTable:
+    """The table in the data file that has a module's name."""
+    return KernelTable(os.path.splitext(module)[0] + ".json")

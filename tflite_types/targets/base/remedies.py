@@ -1,0 +1,143 @@
+"""Why an operator's types do not run on a target, and which rewrite would make them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, FLOAT_WEIGHTS, Remedy, casting
+from tflite_types.dtypes.table import TensorType, label
+from tflite_types.graph.operator import Operator
+from tflite_types.ops import operands
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.conversion import DEQUANTIZE
+from tflite_types.ops.forms import Form, TypeKey
+from tflite_types.ops.operand_type import (
+    F32,
+    I32,
+    I64,
+    QI8,
+    QI16,
+    QUI8,
+    OperandType,
+    Spread,
+    plain,
+    quantized,
+    type_of,
+)
+from tflite_types.targets.base.deviations import Deviation
+
+if TYPE_CHECKING:
+    from tflite_types.targets.base.target import Target
+
+_T = TensorType
+
+
+class MendingCast(NamedTuple):
+    source: OperandType
+    to: OperandType
+
+    @property
+    def remedy(self) -> Remedy:
+        return casting(label(self.source.type), label(self.to.type))
+
+
+CASTS = {
+    source: MendingCast(source, to)
+    for source, to in (
+        (QUI8, QI8),
+        (plain(_T.FLOAT16), F32),
+        (plain(_T.BFLOAT16), F32),
+        (plain(_T.FLOAT64), F32),
+        (I64, I32),
+    )
+}
+"""The casts to types that more kernels take, by the type that they get rid of."""
+
+
+def with_bias(form: Form) -> Form:
+    """A convolution's form with the bias that goes with its input."""
+    data = form.inputs[0] or F32
+    bias = (I64 if data is QI16 else I32) if data.quantized else data
+    return form.with_inputs({operands.BIAS: bias})
+
+
+def diagnose(op: Operator, form: Form, target: Target) -> tuple[str, Remedy | None]:
+    """The most telling code for a form that does not run, and what would make it run."""
+    if form.definition.needs_bias and op.input(operands.BIAS) is None:
+        form = with_bias(form)
+        if target.runs(form):
+            return "missing-bias", FIX
+    key = form.key
+    if (
+        form.output_types(Role.DATA) == [F32]
+        and set(key.data) <= {F32}
+        and set(key.weights) - {F32}
+    ):
+        return _diagnose_float_weights(op, form, target)
+    if _runs_with_other_bias(op, form, target):
+        return "bias-type", requantizing_remedy(op, form, target)
+    types = key.data + key.outputs + key.weights
+    legacy = QUI8 in types and target.minds(Deviation.UINT8_ARITHMETIC)
+    return "legacy-uint8" if legacy else "no-kernel", _retyping_remedy(op, form, target)
+
+
+def _diagnose_float_weights(op: Operator, form: Form, target: Target) -> tuple[str, Remedy | None]:
+    code = "hybrid" if operands.is_hybrid(op) else "no-kernel"
+    decodable = all(t.constant and t.is_real for t in operands.inputs(op, Role.WEIGHT))
+    return code, FLOAT_WEIGHTS if decodable else float_remedy(op, form, target)
+
+
+def _runs_with_other_bias(op: Operator, form: Form, target: Target) -> bool:
+    return any(
+        target.runs(form.with_inputs({position: I64 if bias.type == _T.INT32 else I32}))
+        for position, bias in operands.with_role(op, Role.BIAS)
+        if bias.constant
+    )
+
+
+def _retyping_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
+    types = form.key.data + form.key.outputs + form.key.weights
+    for cast in CASTS.values():
+        if cast.source in types and target.runs(
+            form.swapped(*cast, Role.DATA, Role.WEIGHT, Role.BIAS)
+        ):
+            return cast.remedy
+    weights = dict(operands.with_role(op, Role.WEIGHT))
+    if all(tensor.constant for tensor in weights.values()) and any(
+        target.runs(form.with_inputs({position: other}))
+        for position in weights
+        for other in (quantized(_T.INT8, Spread.AXIS), QI8)
+    ):
+        return requantizing_remedy(op, form, target)
+    return float_remedy(op, form, target)
+
+
+def cause(code: str, op: Operator, key: TypeKey) -> str:
+    """The start of the message for one of `diagnose`'s codes."""
+    if code == "hybrid":
+        return f"{op.name} is hybrid (dynamic-range), with {key.words}"
+    if code == "missing-bias":
+        return f"{op.name} has no bias"
+    if code == "legacy-uint8":
+        types = "" if key == TypeKey((QUI8,), outputs=(QUI8,)) else f", with {key.words}"
+        return f"{op.name} is legacy uint8{types}"
+    return f"{op.name} has the types {key.words}"
+
+
+def requantizing_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
+    """The remedy for an operator whose types are right but whose parameters are not."""
+    if op_def(op) is DEQUANTIZE:
+        source = op.input(0)
+        return FLOAT_WEIGHTS if source and source.constant else FLOAT_ACTIVATIONS
+    if op_def(op).recurrent or not all(t.constant for t in operands.inputs(op, Role.WEIGHT)):
+        return float_remedy(op, form, target)
+    return FLOAT_WEIGHTS if operands.is_hybrid(op) else FIX
+
+
+def float_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
+    """Computing in float32, if the operator is quantized and the target has that kernel."""
+    real = {type_of(tensor) for tensor in op.operands() if tensor.quantized and tensor.is_real}
+    for type_ in real:
+        form = form.swapped(type_, F32, Role.DATA, Role.WEIGHT, Role.STATE)
+    form = form.with_inputs({i: F32 for i, _ in operands.with_role(op, Role.BIAS)})
+    return FLOAT_ACTIVATIONS if real and target.runs(form) else None

@@ -1,0 +1,105 @@
+"""What a target answers about an operator, and the limits that it answers from."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from tflite_types.advice import Remedy
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.decoding import Decoding, decodings
+from tflite_types.ops.definition import OpDef
+from tflite_types.ops.forms import Form
+
+if TYPE_CHECKING:
+    from tflite_types.targets.base.target import Target
+
+
+class Outcome(enum.StrEnum):
+    """From best to worst. UNVERIFIED, for lack of a probe, is neither a yes nor a no."""
+
+    RUNS = "runs"
+    ON_HOST = "on-host"
+    """Right, but computed by the processor beside the accelerator."""
+    UNVERIFIED = "unverified"
+    FAILS = "fails"
+    WRONG = "wrong"
+
+    @property
+    def broken(self) -> bool:
+        return self is Outcome.WRONG or self is Outcome.FAILS
+
+
+class Fault(NamedTuple):
+    """Something to say about one operator. Faults of one code and `variant` are reported as one."""
+
+    code: str
+    message: str
+    outcome: Outcome = Outcome.FAILS
+    remedy: Remedy | None = None
+    variant: object = None
+
+
+class Placement(NamedTuple):
+    """What becomes of an operator on a target."""
+
+    faults: Sequence[Fault] = ()
+    form: Form | None = None
+    """The form of the kernel that takes it, if one does."""
+
+    @property
+    def outcome(self) -> Outcome:
+        outcomes = [fault.outcome for fault in self.faults]
+        return max(outcomes, key=list(Outcome).index, default=Outcome.RUNS)
+
+
+class Site:
+    """What surrounds the operators of one subgraph while a target judges them."""
+
+    def __init__(
+        self, target: Target, model: Model, graph: Subgraph, custom_ops: Collection[str] = ()
+    ) -> None:
+        self.target, self.model, self.graph = target, model, graph
+        self.custom_ops = custom_ops
+        """The custom operators that the application registers."""
+
+    @cached_property
+    def decoded(self) -> dict[Tensor, Decoding]:
+        return decodings(self.graph)
+
+    @cached_property
+    def outputs(self) -> set[Tensor]:
+        return set(self.graph.outputs)
+
+    @cached_property
+    def sparse(self) -> set[Tensor]:
+        return {tensor for tensor in self.graph.tensors if tensor.sparsity}
+
+
+Limit = Callable[[Operator, Site], Iterator[Fault]]
+"""One thing that a kernel cannot do. Its docstring says what, and it yields each breach."""
+
+
+class Limits:
+    """Limits, by the operators that they apply to."""
+
+    def __init__(self) -> None:
+        self._by_kind: dict[str, list[Limit]] = {}
+
+    def on(self, *definitions: OpDef) -> Callable[[Limit], Limit]:
+        """A decorator that adds a limit."""
+
+        def add(limit: Limit) -> Limit:
+            for definition in definitions:
+                self._by_kind.setdefault(definition.name, []).append(limit)
+            return limit
+
+        return add
+
+    def faults(self, op: Operator, site: Site) -> list[Fault]:
+        return [fault for limit in self._by_kind.get(op.code.kind, ()) for fault in limit(op, site)]

@@ -1,0 +1,149 @@
+"""LiteRT on a processor, with and without its default delegate, XNNPACK."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from tflite_types.advice import FIX, FLOAT_WEIGHTS
+from tflite_types.dtypes.table import TensorType, label
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops import operands
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
+from tflite_types.ops.families.convolution import CONV_2D
+from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP, FULLY_CONNECTED
+from tflite_types.ops.families.indexing import GATHER
+from tflite_types.ops.families.recurrent import BIDIRECTIONAL_SEQUENCE_RNN
+from tflite_types.ops.forms import Form
+from tflite_types.ops.operand_type import F32, OperandType, Spread, quantized
+from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.kernels import table_beside
+from tflite_types.targets.base.remedies import requantizing_remedy
+from tflite_types.targets.base.target import Engine, Target
+from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
+
+_T = TensorType
+
+BUILTIN = Engine("builtin", "LiteRT")
+XNNPACK = Engine("xnnpack", "LiteRT with XNNPACK")
+
+_LIMITS, _SCALE_LIMITS = Limits(), Limits()
+
+_NOT_DELEGATED = (EMBEDDING_LOOKUP, GATHER)
+"""Readers of tables that XNNPACK leaves alone, so that LiteRT itself decodes what they read."""
+
+_DECODING_INT8_TILES = Form(DEQUANTIZE, (quantized(_T.INT8, Spread.TILE),), (F32,))
+
+
+def _gives_int16(op: Operator) -> bool:
+    return all(tensor.type == _T.INT16 for tensor in op.outputs)
+
+
+class LiteRT(Target):
+    name = "litert"
+    title = "LiteRT"
+    kernels = table_beside(__file__)
+    engines = (BUILTIN, XNNPACK)
+    limits, scale_limits = _LIMITS, _SCALE_LIMITS
+    minded: ClassVar = {
+        Deviation.COMPRESSED_TENSORS: None,
+        Deviation.EMPTY_DATA_VECTOR: None,
+        Deviation.CONSTANT_IN_BUFFER_ZERO: None,
+        Deviation.VARIABLE_WITH_DATA: None,
+        Deviation.SIGNATURE_OF_INNER_TENSOR: None,
+        Deviation.UNREGISTERED_VERSION: None,
+        Deviation.STALE_TYPE_OPTION: None,
+        Deviation.STALE_BIAS_TYPE_OPTION: _gives_int16,
+        Deviation.ZERO_POINT_COUNT: None,
+        Deviation.AXIS_BEYOND_RANK: None,
+        # These two are XNNPACK's, which has no int16 kernels.
+        Deviation.ZERO_WEIGHT_SCALE: lambda op: not _gives_int16(op),
+        Deviation.LARGE_WEIGHT_MULTIPLIER: None,
+        Deviation.BIAS_ZERO_POINT: lambda op: op_def(op) is not FULLY_CONNECTED,
+    }
+    sparse_inputs: ClassVar = {DENSIFY: 0, FULLY_CONNECTED: 1}
+
+    def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
+        """Only XNNPACK crashes on decoding int8 blocks, so it is right where that stays away."""
+        if form != _DECODING_INT8_TILES:
+            return None
+        readers = site.graph.consumers(op.outputs[0])
+        if readers and all(op_def(reader) in _NOT_DELEGATED for reader in readers):
+            return Placement(form=form)
+        return None
+
+    def weight_hazard(
+        self, op: Operator, weights: OperandType, shape: tuple[int, ...], *, resizable: bool = False
+    ) -> Fault | None:
+        data = op.input(0)
+        if not (operands.gives_float32(op) and data and op.input(1) and shape):
+            return None
+        message = _hybrid_hazard(op, data, weights, shape, resizable)
+        return Fault("weight-layout", message, Outcome.WRONG) if message else None
+
+
+def _hybrid_hazard(
+    op: Operator, data: Tensor, weights: OperandType, shape: tuple[int, ...], resizable: bool
+) -> str | None:
+    definition, per_byte = op_def(op), {_T.INT4: 2, _T.INT2: 4}.get(weights.type, 1)
+    if definition is EMBEDDING_LOOKUP and shape[-1] % per_byte:
+        return f"rows of {shape[-1]} packed elements do not fill whole bytes and are misread"
+    if definition is CONV_2D and not weights.spread and data.shape[3:] != shape[3:]:
+        return "a grouped hybrid convolution needs per-axis scales"
+    if definition is BATCH_MATMUL and _has_several_batch_axes(data, shape, resizable):
+        return "the hybrid kernel mixes up its input scales over several batch axes"
+    if definition is BIDIRECTIONAL_SEQUENCE_RNN and op.option("time_major"):
+        return "the hybrid kernel miscomputes time-major sequences"
+    return None
+
+
+def _has_several_batch_axes(data: Tensor, weights: tuple[int, ...], resizable: bool) -> bool:
+    batch = (data.shape_signature if resizable and data.shape_signature else data.shape)[:-2]
+    if len(weights) == len(data.shape) and weights[-3:-2] == (1,):
+        batch = batch[:-1]  # The kernel folds the innermost batch axis away.
+    return sum(size != 1 for size in batch) > 1
+
+
+@_LIMITS.on(CONV_2D, FULLY_CONNECTED)
+def plain_bias_if_hybrid(op: Operator, site: Site) -> Iterator[Fault]:
+    """XNNPACK takes a hybrid operator on, and then fails if its bias comes from DEQUANTIZE."""
+    bias = op.input(operands.BIAS)
+    if bias is None or bias.constant or not operands.is_hybrid(op):
+        return
+    if bias in site.decoded and site.decoded[bias].route == (DEQUANTIZE,):
+        message = (
+            f"{op.name} is hybrid (dynamic-range) and its bias has to be decoded; "
+            "LiteRT's default delegate, XNNPACK, fails on that"
+        )
+        yield Fault("hybrid", message, Outcome.FAILS, FLOAT_WEIGHTS, "bias")
+
+
+@_LIMITS.on(DEQUANTIZE, DENSIFY)
+def decoded_constant_is_no_output(op: Operator, site: Site) -> Iterator[Fault]:
+    """XNNPACK decodes constants into memory of its own, and never fills in the tensor."""
+    source, result = op.inputs[0], op.outputs[0]
+    if not (source and result in site.outputs and result in site.decoded):
+        return
+    if op_def(op) is DEQUANTIZE and source.type not in (_T.FLOAT16, _T.INT8):
+        return
+    if not any(op_def(reader) in _NOT_DELEGATED for reader in site.graph.consumers(result)):
+        message = (
+            f"{op.name} of a constant writes the output {named(result)}; "
+            "LiteRT's default delegate, XNNPACK, fails on that or leaves the output unset"
+        )
+        yield Fault("decoded-output", message, Outcome.WRONG, FIX)
+
+
+@_SCALE_LIMITS.on(BATCH_MATMUL)
+def constant_weights_if_hybrid(op: Operator, site: Site) -> Iterator[Fault]:
+    """The hybrid kernel takes its integer operand for a constant."""
+    weight = operands.first(op, Role.WEIGHT)
+    if weight and not weight.constant and operands.is_hybrid(op):
+        message = (
+            f"{op.name} is hybrid (dynamic-range), but its {label(weight.type)} operand "
+            f"{named(weight)} is not a constant; {site.target.effect(Outcome.WRONG)}"
+        )
+        remedy = requantizing_remedy(op, Form.of(op), site.target)
+        yield Fault("hybrid", message, Outcome.WRONG, remedy)

@@ -1,0 +1,16 @@
+"""The quantization modes, and who admits which operators to them: a runtime, or the converter."""
+
+from tflite_types.errors import choose
+from tflite_types.targets import TARGETS
+from tflite_types.targets.modes.converter import DeclaredSupport
+from tflite_types.targets.modes.measured import MeasuredSupport
+from tflite_types.targets.modes.support import ModeSupport
+
+
+def all_supports() -> list[ModeSupport]:
+    return [*map(MeasuredSupport, TARGETS.values()), DeclaredSupport()]
+
+
+def support_named(name: str) -> ModeSupport:
+    supports = {support.name: support for support in all_supports()}
+    return supports[choose("target", name, list(supports))]

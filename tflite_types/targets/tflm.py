@@ -1,0 +1,98 @@
+"""TFLite Micro."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops import operands
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.arithmetic import ADD_N
+from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
+from tflite_types.ops.families.creation import ZEROS_LIKE
+from tflite_types.ops.families.indexing import SLICE
+from tflite_types.ops.families.movement import RESHAPE
+from tflite_types.ops.families.reduction import CUMSUM
+from tflite_types.ops.families.spatial import SPACE_TO_BATCH_ND
+from tflite_types.ops.forms import Form, TypeKey
+from tflite_types.ops.operand_type import QI8, Spread
+from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.kernels import table_beside
+from tflite_types.targets.base.remedies import float_remedy, with_bias
+from tflite_types.targets.base.target import Target
+from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
+
+_LIMITS = Limits()
+
+
+class Micro(Target):
+    name = "tflm"
+    title = "TFLite Micro"
+    kernels = table_beside(__file__)
+    limits = _LIMITS
+    minded: ClassVar = {
+        Deviation.DATA_BY_OFFSET: None,
+        Deviation.ACTIVATION_IN_BUFFER_ZERO: None,
+        Deviation.INVALID_MEMORY_PLAN: None,
+        Deviation.UINT8_ARITHMETIC: None,
+    }
+    unknown_types = (TensorType.INT2, TensorType.UINT4)
+    unknown_spreads = (Spread.BLOCK, Spread.TILE, Spread.MULTI)
+    computes_shapes = False
+
+    def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
+        if form.definition is DEPTHWISE_CONV_2D and len(op.inputs) == 2:
+            # It is an index of -1 that crashes, not the lack of a bias.
+            return Placement(form=with_bias(form)) if self.runs(with_bias(form)) else None
+        centred = _needing_zero_point_0(op) if form.key == TypeKey((QI8,), outputs=(QI8,)) else None
+        if centred is None:
+            return None
+        return Placement(list(self._zero_point_faults(op, form, centred)))
+
+    def _zero_point_faults(
+        self, op: Operator, form: Form, tensors: list[Tensor]
+    ) -> Iterator[Fault]:
+        for tensor in tensors:
+            if tensor.quantization and (zero_point := tensor.quantization.first[1]):
+                message = (
+                    f"{named(tensor)} has zero point {zero_point}, but this kernel is right only "
+                    f"with 0; {self.effect(Outcome.WRONG)}"
+                )
+                yield Fault("data-zero-point", message, Outcome.WRONG, float_remedy(op, form, self))
+
+
+def _needing_zero_point_0(op: Operator) -> list[Tensor] | None:
+    """If the int8 kernel is right but for some operands' zero points, those operands."""
+    definition, source, result = op_def(op), op.input(0), op.outputs[0]
+    if definition in (ADD_N, CUMSUM):
+        return operands.inputs(op, Role.DATA)
+    if definition is ZEROS_LIKE:
+        return op.outputs
+    if definition is SPACE_TO_BATCH_ND and source and source.quantization == result.quantization:
+        padded = source.size != result.size
+        return op.outputs if padded else []
+    return None
+
+
+_STATIC = "and TFLite Micro cannot resize tensors"
+
+
+@_LIMITS.on(RESHAPE)
+def stored_sizes_agree(op: Operator, site: Site) -> Iterator[Fault]:
+    """The stored shapes have the same number of elements."""
+    source, result = op.operands()[0], op.outputs[0]
+    if source.size != result.size:
+        message = f"it reshapes {list(source.shape)} to {list(result.shape)}, {_STATIC}"
+        yield Fault("operand-shape", message)
+
+
+@_LIMITS.on(SLICE)
+def constant_sizes(op: Operator, site: Site) -> Iterator[Fault]:
+    """A slice is right only for as long as its sizes happen to be the stored ones."""
+    result, sizes = op.outputs[0], op.operands()[-2]
+    if not sizes.constant and -1 in result.shape_signature:
+        message = f"the shape of {named(result)} is known only at run time, {_STATIC}"
+        yield Fault("operand-shape", message, Outcome.RUNS)
