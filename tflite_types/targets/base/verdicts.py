@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_types.advice import Remedy
+from tflite_types.errors import Error
+from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
@@ -67,6 +69,17 @@ class Site:
         self.target, self.model, self.graph = target, model, graph
         self.custom_ops = custom_ops
         """The custom operators that the application registers."""
+
+    def shape(self, tensor: Tensor) -> tuple[int, ...] | None:
+        """The shape that a tensor has at the stored input sizes, if that is known."""
+        return tensor.shape if tensor.shape or tensor.has_rank or tensor.constant else None
+
+    def values(self, tensor: Tensor) -> Array | None:
+        """The elements of a small index or shape tensor, if they are known without running."""
+        try:
+            return tensor.numpy() if tensor.constant and tensor.size <= 64 else None
+        except Error:
+            return None
 
     @cached_property
     def decoded(self) -> dict[Tensor, Decoding]:
