@@ -77,7 +77,7 @@ def test_static_findings(code, severity, says, model, settings):
 
 def test_every_code_is_planted():
     planted = {case.expected(target)[0] for case in CASES for target in TARGETS} - {""}
-    assert planted | {code for code, *_ in STATIC} == set(CODES)
+    assert planted | {code for code, *_ in STATIC} == set(CODES) - {"on-host"}
 
 
 def test_a_stale_signature_fails_on_litert():

@@ -73,7 +73,7 @@ def test_several_models_are_members():
     other = own_model("variables").read_bytes()
     text = f"{XXD}char second[] = {{{elements(data=other)}}};".encode()
     assert tt.load(text, member="second").source.open().read() == other
-    with pytest.raises(tt.UsageError, match="--member: m, second"):
+    with pytest.raises(tt.UsageError, match="`member`: m, second"):
         tt.load(text)
 
 

@@ -11,6 +11,7 @@ from tests.builder import Builder, normal
 from tests.io.test_containers import bundle
 from tests.support import CLASSIFIER, OWN_MODELS, cli, cli_json, model_id, own_model
 from tflite_types.dtypes.values import Values
+from tflite_types.graph.constant import Computed
 
 both_formats = pytest.mark.parametrize("suffix", [".npz", ".safetensors"])
 
@@ -117,7 +118,7 @@ def test_memory_is_flat(tmp_path, suffix):
     tensor = model.tensor(0)
     tensor.shape = (1 << 25,)
     ones = Values(1 << 25, lambda start, stop: np.ones(stop - start, np.float32))
-    tensor.retype(tt.TensorType.FLOAT32, values=ones)
+    tensor.type, tensor.data = tt.TensorType.FLOAT32, Computed(ones, tt.TensorType.FLOAT32)
     tracemalloc.start()
     size = tt.extract(model, tmp_path / f"w{suffix}").size
     peak = tracemalloc.get_traced_memory()[1]
@@ -190,7 +191,7 @@ def test_a_file_does_not_replace_the_model(tmp_path):
         ("w.npz", False, "nothing to extract: it has no constant"),
         ("files", False, "nothing to extract: it has no associated files"),
         ("w.safetensor", False, "Did you mean .safetensors"),
-        ("m.tflite", True, "--dequantize applies"),
+        ("m.tflite", True, "dequantize= applies"),
     ],
 )
 def test_refusals_write_nothing(tmp_path, out, dequantize, message):

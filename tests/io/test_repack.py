@@ -106,7 +106,7 @@ def test_a_repack_has_the_same_content_and_outputs(path):
             expected = judges.run(before, engine=engine)
         except judges.RuntimeFailure:
             continue
-        if engine != "micro" or not model.layout.by_offset:  # It misreads the original.
+        if engine != "micro" or not model.storage_faults.by_offset:  # It misreads the original.
             actual = judges.run(after, engine=engine)
             assert list(map(bits, actual)) == list(map(bits, expected))
 

@@ -141,7 +141,7 @@ def test_a_budget_rescues_a_model_that_plain_int8_ruins():
     path, samples = own_model("outliers"), np.load(TESTDATA / "outliers_samples.npy")
     unseen = samples[200:, None, None]
     plain, report = rewritten(path, tt.Activations("int8", samples[:200]))
-    assert worst_sqnr(path, plain, unseen) < 6 and "--min-sqnr" in report.warnings[0]
+    assert worst_sqnr(path, plain, unseen) < 6 and "min_sqnr=30" in report.warnings[0]
     rescued, report = rewritten(path, tt.Activations("int8", samples[:200], min_sqnr=25))
     assert report.sqnr_db >= 25 and worst_sqnr(path, rescued, unseen) > 23
     assert {name for c in report.changes if c.code == "budget" for name in c.names} == {

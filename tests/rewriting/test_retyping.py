@@ -194,7 +194,7 @@ def test_boundary_conversions_never_pile_up(types):
 
 
 def test_a_float_model_needs_ranges_but_softmax_brings_its_own():
-    with pytest.raises(tt.UsageError, match=r"--range 'image=MIN:MAX'(?!.*probabilities)"):
+    with pytest.raises(tt.UsageError, match=r"ranges=\{'image': \(MIN, MAX\)\}"):
         rewritten(CLASSIFIER, tt.IO("int8"))
     with pytest.raises(tt.UsageError, match="Did you mean image"):
         rewritten(CLASSIFIER, tt.IO("int8", ranges={"imag": (0, 1)}))

@@ -8,6 +8,7 @@ from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER, own_model
 from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import Session
+from tflite_types.targets.litert import XNNPACK
 
 DATA = normal(3, 16, 16, 3)
 
@@ -113,5 +114,5 @@ def test_a_crash_of_the_runtime_is_a_message():
         table=table,
     )
     with Session() as session, pytest.raises(tt.RunError, match="m: LiteRT with XNNPACK crashed"):
-        session.load(tt.load(b.finish(y)), "m", xnnpack=True)
+        session.load(tt.load(b.finish(y)), "m", XNNPACK)
         session.run(0, [normal(1, 2, 2, 2)])

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, Self
 
-from tflite_types.advice import option
+from tflite_types.advice import option, spell
 from tflite_types.errors import ModelError, UsageError, suggest
 from tflite_types.format.source import CHUNK_BYTES, Source, Storage
 from tflite_types.graph.model import Model
@@ -105,7 +105,8 @@ class Input:
         else:
             problem = f"it has no model {member!r}.{suggest(member, names[:_NAMES_SHOWN])}"
         listed = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
-        raise UsageError(f"{self.name}: {problem} Pick one with {option('member')}: {listed}")
+        how = spell("as `member`", "with --member")
+        raise UsageError(f"{self.name}: {problem} Pick one {how}: {listed}")
 
     @contextmanager
     def _blamed(self, name: str) -> Iterator[None]:
