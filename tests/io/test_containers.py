@@ -137,7 +137,7 @@ def test_one_member_flag_serves_two_models(tmp_path):
         with open_models(paths, member) as models:
             assert [model.source.size for model in models] == [len(SMALL)] * 2
     for paths, member in [((bare, bare), "b"), ((bare, one), "b"), ((bare, two), None)]:
-        with pytest.raises(tt.UsageError, match="member[=`]"), open_models(paths, member):
+        with pytest.raises(tt.UsageError, match=r"member[=`]"), open_models(paths, member):
             pass
 
 

@@ -148,5 +148,5 @@ def test_a_budget_rescues_a_model_that_plain_int8_ruins():
         "dense3",
         "dense4",
     }
-    with pytest.raises(tt.BudgetError, match="--io float32"):
+    with pytest.raises(tt.BudgetError, match=r"IO\('float32'\)"):
         rewritten(path, tt.Activations("int8", samples, min_sqnr=70))
