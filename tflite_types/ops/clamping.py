@@ -17,6 +17,12 @@ MAX_RANK = 5
 """Of a tensor that kernels compare with a scalar bound."""
 
 
+def fused(op: Operator) -> OpDef | None:
+    """The activation that its options name."""
+    activation = op.option(FUSED, Activation.NONE)
+    return None if activation == Activation.NONE else defined(Activation(activation).name)
+
+
 def bounds(op: Operator) -> Range:
     """What a node's result stays within, whatever its inputs."""
     definition = op_def(op)

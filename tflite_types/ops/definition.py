@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType
@@ -15,6 +15,7 @@ from tflite_types.errors import UsageError, suggest
 from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.operand_type import QI8, QI16, QUI8, OperandType
+from tflite_types.ops.shapes.node import Evaluation, ShapeRule
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
@@ -82,6 +83,23 @@ class OpDef:
     accesses_variable: bool = False
     in_place: bool = False
     """Its output may share memory with its input."""
+
+    # Shapes, and results for known operands.
+    shape: ShapeRule | None = None
+    """Without it or a `function`, its outputs keep their stored shapes."""
+    function: Callable[..., Any] | None = None
+    """For an operator that works element by element: what it does to its broadcast inputs."""
+    function_options: Sequence[str] = ()
+    """The options that `function` takes after the inputs."""
+    evaluate: Evaluation | None = None
+    """For any other operator that is worth folding."""
+    moves: bool = False
+    """It copies elements of its data inputs, and computes none."""
+    reshapes: bool = False
+    """Its output is its first input under another shape."""
+    keeps_symbols: bool = False
+    """It can be evaluated on sizes that are not known, as can any operator that `moves`."""
+    reads_only_shape: bool = False
 
     # Types.
     fixed_types: bool = False
@@ -154,6 +172,10 @@ class OpDef:
     def roles(self) -> set[Role]:
         """Those of its inputs."""
         return {operand.role for operand in self.inputs}
+
+    @property
+    def elementwise(self) -> bool:
+        return self.function is not None
 
     @property
     def recurrent(self) -> bool:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.format._generated import tflite as fb
-from tflite_types.format.table import Table
+from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator, with_option
-from tflite_types.ops.definition import (
-    ALL_QUANTIZED,
-    NOT_NEGATIVE,
-    IntegerFlaw,
-    OpDef,
-    op_def,
+from tflite_types.ops.definition import ALL_QUANTIZED, NOT_NEGATIVE, IntegerFlaw, OpDef, op_def
+from tflite_types.ops.shapes.node import Node
+from tflite_types.ops.shapes.sizes import (
+    Shape,
+    same_shape,
 )
 
 _DIVISION_FLAW = IntegerFlaw(
@@ -35,6 +37,24 @@ def _sum_options(op: Operator) -> Table | None:
     return with_option(op.options or op_def(op).default_options(), "pot_scale_int16", False)
 
 
+def _divide(a: Array, b: Array) -> Array:
+    """Integers are rounded towards zero. Sizes are not negative, so that is down for them."""
+    if a.dtype.kind == "f":
+        return np.asarray(a / b)
+    if object in (a.dtype, b.dtype):
+        return np.asarray(a // b)
+    return np.asarray(np.abs(a) // np.abs(b) * np.sign(a) * np.sign(b))
+
+
+def _floor_divide(a: Array, b: Array) -> Array:
+    """Kernels round the quotient of floats, which NumPy's `//` does not."""
+    return np.asarray(np.floor(a.astype(np.float64) / b) if a.dtype.kind == "f" else a // b)
+
+
+def _common_shape(node: Node) -> Shape:
+    return reduce(lambda a, b: same_shape(a, b, "its inputs' shapes"), node.shapes())
+
+
 ADD = OpDef(
     "ADD",
     "lhs rhs",
@@ -44,6 +64,8 @@ ADD = OpDef(
     adds=True,
     least_output_scale=_least_sum_scale,
     typed_options=_sum_options,
+    function=np.add,
+    keeps_symbols=True,
 )
 SUB = OpDef(
     "SUB",
@@ -53,38 +75,87 @@ SUB = OpDef(
     fuses_activation=True,
     least_output_scale=_least_sum_scale,
     typed_options=_sum_options,
+    function=np.subtract,
+    keeps_symbols=True,
 )
-MUL = OpDef("MUL", "lhs rhs", "output", fb.MulOptions, fuses_activation=True)
-DIV = OpDef("DIV", "lhs rhs", "output", fb.DivOptions, integer_flaw=_DIVISION_FLAW)
-ADD_N = OpDef("ADD_N", "inputs*", "sum", fb.AddNOptions, same_scale=ALL_QUANTIZED)
+MUL = OpDef(
+    "MUL",
+    "lhs rhs",
+    "output",
+    fb.MulOptions,
+    fuses_activation=True,
+    function=np.multiply,
+    keeps_symbols=True,
+)
+DIV = OpDef(
+    "DIV",
+    "lhs rhs",
+    "output",
+    fb.DivOptions,
+    integer_flaw=_DIVISION_FLAW,
+    function=_divide,
+    keeps_symbols=True,
+)
+ADD_N = OpDef(
+    "ADD_N",
+    "inputs*",
+    "sum",
+    fb.AddNOptions,
+    same_scale=ALL_QUANTIZED,
+    shape=_common_shape,
+    evaluate=lambda node: sum(node.arrays()),
+)
 SQUARED_DIFFERENCE = OpDef(
-    "SQUARED_DIFFERENCE", "lhs rhs", "output", fb.SquaredDifferenceOptions, bounds=NOT_NEGATIVE
+    "SQUARED_DIFFERENCE",
+    "lhs rhs",
+    "output",
+    fb.SquaredDifferenceOptions,
+    bounds=NOT_NEGATIVE,
+    function=lambda a, b: np.square(a - b),
 )
 MAXIMUM = OpDef(
-    "MAXIMUM", "lhs rhs", "max", fb.MaximumMinimumOptions, same_scale=ALL_QUANTIZED, clamps=True
+    "MAXIMUM",
+    "lhs rhs",
+    "max",
+    fb.MaximumMinimumOptions,
+    same_scale=ALL_QUANTIZED,
+    clamps=True,
+    function=np.maximum,
 )
 MINIMUM = OpDef(
-    "MINIMUM", "lhs rhs", "min", fb.MaximumMinimumOptions, same_scale=ALL_QUANTIZED, clamps=True
+    "MINIMUM",
+    "lhs rhs",
+    "min",
+    fb.MaximumMinimumOptions,
+    same_scale=ALL_QUANTIZED,
+    clamps=True,
+    function=np.minimum,
 )
-POW = OpDef("POW", "lhs rhs", "output", fb.PowOptions)
-FLOOR_DIV = OpDef("FLOOR_DIV", "lhs rhs", "output", fb.FloorDivOptions)
-FLOOR_MOD = OpDef("FLOOR_MOD", "lhs rhs", "output", fb.FloorModOptions)
-ATAN2 = OpDef("ATAN2", "y x", "output", fb.ATan2Options)
-BITWISE_XOR = OpDef("BITWISE_XOR", "lhs rhs", "output", fb.BitwiseXorOptions)
-RIGHT_SHIFT = OpDef("RIGHT_SHIFT", "lhs rhs", "output", fb.RightShiftOptions)
-ABS = OpDef("ABS", "x", "y", fb.AbsOptions, bounds=NOT_NEGATIVE)
-NEG = OpDef("NEG", "x", "y", fb.NegOptions)
-SIGN = OpDef("SIGN", "x", "output", fb.SignOptions)
-SQUARE = OpDef("SQUARE", "x", "y", fb.SquareOptions)
-SQRT = OpDef("SQRT", "x", "y", bounds=NOT_NEGATIVE)
-RSQRT = OpDef("RSQRT", "x", "y", bounds=NOT_NEGATIVE)
-EXP = OpDef("EXP", "x", "y", fb.ExpOptions, bounds=NOT_NEGATIVE)
-LOG = OpDef("LOG", "x", "y")
-SIN = OpDef("SIN", "x", "y")
-COS = OpDef("COS", "x", "y", fb.CosOptions)
-FLOOR = OpDef("FLOOR", "x", "y")
-CEIL = OpDef("CEIL", "x", "y")
-ROUND = OpDef("ROUND", "x", "y")
-REAL = OpDef("REAL", "input", "output")
-IMAG = OpDef("IMAG", "input", "output")
-COMPLEX_ABS = OpDef("COMPLEX_ABS", "input", "output")
+POW = OpDef("POW", "lhs rhs", "output", fb.PowOptions, function=np.power)
+FLOOR_DIV = OpDef(
+    "FLOOR_DIV", "lhs rhs", "output", fb.FloorDivOptions, function=_floor_divide, keeps_symbols=True
+)
+FLOOR_MOD = OpDef("FLOOR_MOD", "lhs rhs", "output", fb.FloorModOptions, function=np.mod)
+ATAN2 = OpDef("ATAN2", "y x", "output", fb.ATan2Options, function=np.arctan2)
+BITWISE_XOR = OpDef(
+    "BITWISE_XOR", "lhs rhs", "output", fb.BitwiseXorOptions, function=np.bitwise_xor
+)
+RIGHT_SHIFT = OpDef(
+    "RIGHT_SHIFT", "lhs rhs", "output", fb.RightShiftOptions, function=np.right_shift
+)
+ABS = OpDef("ABS", "x", "y", fb.AbsOptions, bounds=NOT_NEGATIVE, function=np.abs)
+NEG = OpDef("NEG", "x", "y", fb.NegOptions, function=np.negative)
+SIGN = OpDef("SIGN", "x", "output", fb.SignOptions, function=np.sign)
+SQUARE = OpDef("SQUARE", "x", "y", fb.SquareOptions, function=np.square)
+SQRT = OpDef("SQRT", "x", "y", bounds=NOT_NEGATIVE, function=np.sqrt)
+RSQRT = OpDef("RSQRT", "x", "y", bounds=NOT_NEGATIVE, function=lambda x: 1 / np.sqrt(x))
+EXP = OpDef("EXP", "x", "y", fb.ExpOptions, bounds=NOT_NEGATIVE, function=np.exp)
+LOG = OpDef("LOG", "x", "y", function=np.log)
+SIN = OpDef("SIN", "x", "y", function=np.sin)
+COS = OpDef("COS", "x", "y", fb.CosOptions, function=np.cos)
+FLOOR = OpDef("FLOOR", "x", "y", function=np.floor)
+CEIL = OpDef("CEIL", "x", "y", function=np.ceil)
+ROUND = OpDef("ROUND", "x", "y", function=np.rint)
+REAL = OpDef("REAL", "input", "output", function=np.real)
+IMAG = OpDef("IMAG", "input", "output", function=np.imag)
+COMPLEX_ABS = OpDef("COMPLEX_ABS", "input", "output", function=np.abs)

@@ -2,32 +2,110 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from tflite_types.format._generated import tflite as fb
-from tflite_types.ops.definition import (
-    ALL_QUANTIZED,
-    OpDef,
+from tflite_types.format.table import Array
+from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
+from tflite_types.ops.shapes.node import Node
+from tflite_types.ops.shapes.sizes import (
+    Shape,
+    Unknown,
+    product,
+    same_shape,
 )
 
 SCALE_LIMIT = 1.0
 RESOLUTION = 1 / 256
 """Quantized comparisons rescale to this step in real terms, and overflow above that scale."""
 
-EQUAL = OpDef("EQUAL", "x y", "output:other", fb.EqualOptions, compares=True)
-NOT_EQUAL = OpDef("NOT_EQUAL", "lhs rhs", "output:other", fb.NotEqualOptions, compares=True)
-GREATER = OpDef("GREATER", "lhs rhs", "output:other", fb.GreaterOptions, compares=True)
-GREATER_EQUAL = OpDef(
-    "GREATER_EQUAL", "lhs rhs", "output:other", fb.GreaterEqualOptions, compares=True
+
+def _selected_shape(node: Node) -> Shape:
+    """The condition is a scalar, or has an entry for each row, or one for each element."""
+    condition, x, y = node.shapes()
+    if all(product(shape) == 1 for shape in (condition, x, y)) and not condition == x == y:
+        return node.op.outputs[0].shape
+    shape = same_shape(x, y, "the shapes that it chooses from")
+    same_shape(
+        condition,
+        shape[: len(condition)] if len(condition) < 2 else shape,
+        "its condition and its values",
+    )
+    return shape
+
+
+def _select(node: Node) -> Array:
+    condition, x, y = node.arrays()
+    spread = condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim))
+    return np.where(spread, x, y).reshape(node.result)
+
+
+def _true_count(node: Node) -> Shape:
+    values = node.knowledge.values(node.tensor(0))
+    return Unknown() if values is None else int(np.count_nonzero(values)), len(node.shape(0))
+
+
+EQUAL = OpDef("EQUAL", "x y", "output:other", fb.EqualOptions, compares=True, function=np.equal)
+NOT_EQUAL = OpDef(
+    "NOT_EQUAL", "lhs rhs", "output:other", fb.NotEqualOptions, compares=True, function=np.not_equal
 )
-LESS = OpDef("LESS", "lhs rhs", "output:other", fb.LessOptions, compares=True)
-LESS_EQUAL = OpDef("LESS_EQUAL", "lhs rhs", "output:other", fb.LessEqualOptions, compares=True)
-LOGICAL_AND = OpDef("LOGICAL_AND", "lhs rhs", "output", fb.LogicalAndOptions)
-LOGICAL_OR = OpDef("LOGICAL_OR", "lhs rhs", "output", fb.LogicalOrOptions)
-LOGICAL_NOT = OpDef("LOGICAL_NOT", "lhs", "output", fb.LogicalNotOptions)
+GREATER = OpDef(
+    "GREATER", "lhs rhs", "output:other", fb.GreaterOptions, compares=True, function=np.greater
+)
+GREATER_EQUAL = OpDef(
+    "GREATER_EQUAL",
+    "lhs rhs",
+    "output:other",
+    fb.GreaterEqualOptions,
+    compares=True,
+    function=np.greater_equal,
+)
+LESS = OpDef("LESS", "lhs rhs", "output:other", fb.LessOptions, compares=True, function=np.less)
+LESS_EQUAL = OpDef(
+    "LESS_EQUAL",
+    "lhs rhs",
+    "output:other",
+    fb.LessEqualOptions,
+    compares=True,
+    function=np.less_equal,
+)
+LOGICAL_AND = OpDef(
+    "LOGICAL_AND", "lhs rhs", "output", fb.LogicalAndOptions, function=np.logical_and
+)
+LOGICAL_OR = OpDef("LOGICAL_OR", "lhs rhs", "output", fb.LogicalOrOptions, function=np.logical_or)
+LOGICAL_NOT = OpDef("LOGICAL_NOT", "lhs", "output", fb.LogicalNotOptions, function=np.logical_not)
 SELECT = OpDef(
-    "SELECT", "condition:other x y", "output", fb.SelectOptions, same_scale=ALL_QUANTIZED
+    "SELECT",
+    "condition:other x y",
+    "output",
+    fb.SelectOptions,
+    same_scale=ALL_QUANTIZED,
+    shape=_selected_shape,
+    evaluate=_select,
+    moves=True,
 )
 SELECT_V2 = OpDef(
-    "SELECT_V2", "condition:other x y", "output", fb.SelectV2Options, same_scale=ALL_QUANTIZED
+    "SELECT_V2",
+    "condition:other x y",
+    "output",
+    fb.SelectV2Options,
+    same_scale=ALL_QUANTIZED,
+    function=np.where,
+    moves=True,
 )
-WHERE = OpDef("WHERE", "condition", "index:index", fb.WhereOptions)
-BUCKETIZE = OpDef("BUCKETIZE", "input", "output:index", fb.BucketizeOptions)
+WHERE = OpDef(
+    "WHERE",
+    "condition",
+    "index:index",
+    fb.WhereOptions,
+    shape=_true_count,
+    evaluate=lambda node: np.argwhere(node.array(0)),
+)
+BUCKETIZE = OpDef(
+    "BUCKETIZE",
+    "input",
+    "output:index",
+    fb.BucketizeOptions,
+    function=lambda x, bounds: np.searchsorted(bounds, x, "right"),
+    function_options=["boundaries"],
+)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from tflite_types.format._generated import tflite as fb
-from tflite_types.ops.definition import (
-    Call,
-    OpDef,
-)
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.definition import Call, OpDef, op_def
+from tflite_types.ops.shapes.node import fixed, like, stated
 
 IF = OpDef(
     "IF", "cond:other args*", "results*", fb.IfOptions, pure=False, call=Call(first_argument=1)
@@ -15,7 +16,7 @@ WHILE = OpDef("WHILE", "input*", "output*", fb.WhileOptions, pure=False, call=Ca
 CALL_ONCE = OpDef(
     "CALL_ONCE", options=fb.CallOnceOptions, pure=False, call=Call(first_argument=None)
 )
-CALL = OpDef("CALL", options=fb.CallOptions, pure=False)
+CALL = OpDef("CALL", options=fb.CallOptions, pure=False, shape=stated)
 STABLEHLO_COMPOSITE = OpDef(
     "STABLEHLO_COMPOSITE",
     "inputs*",
@@ -32,7 +33,9 @@ STABLEHLO_CASE = OpDef(
     pure=False,
     call=Call(first_argument=1),
 )
-VAR_HANDLE = OpDef("VAR_HANDLE", "", "resource_handle:other", fb.VarHandleOptions, pure=False)
+VAR_HANDLE = OpDef(
+    "VAR_HANDLE", "", "resource_handle:other", fb.VarHandleOptions, pure=False, shape=stated
+)
 READ_VARIABLE = OpDef(
     "READ_VARIABLE",
     "resource_id:other",
@@ -49,7 +52,7 @@ ASSIGN_VARIABLE = OpDef(
     pure=False,
     accesses_variable=True,
 )
-HASHTABLE = OpDef("HASHTABLE", "", "out:other", fb.HashtableOptions, pure=False)
+HASHTABLE = OpDef("HASHTABLE", "", "out:other", fb.HashtableOptions, pure=False, shape=fixed(1))
 HASHTABLE_FIND = OpDef(
     "HASHTABLE_FIND",
     "hash_table:other keys default_value",
@@ -57,6 +60,7 @@ HASHTABLE_FIND = OpDef(
     fb.HashtableFindOptions,
     pure=False,
     fixed_types=True,
+    shape=like(1),
 )
 HASHTABLE_IMPORT = OpDef(
     "HASHTABLE_IMPORT",
@@ -65,6 +69,7 @@ HASHTABLE_IMPORT = OpDef(
     fb.HashtableImportOptions,
     pure=False,
     fixed_types=True,
+    shape=stated,
 )
 HASHTABLE_SIZE = OpDef(
     "HASHTABLE_SIZE",
@@ -73,4 +78,13 @@ HASHTABLE_SIZE = OpDef(
     fb.HashtableSizeOptions,
     pure=False,
     fixed_types=True,
+    shape=fixed(1),
 )
+
+
+def resource_key(op: Operator) -> Hashable | None:
+    """What names the variable or hash table that an operator opens, in every subgraph."""
+    definition = op_def(op)
+    if definition is VAR_HANDLE:
+        return op.option("container"), op.option("shared_name")
+    return op.option("table_id", 0) if definition is HASHTABLE else None

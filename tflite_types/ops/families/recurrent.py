@@ -3,9 +3,51 @@
 from __future__ import annotations
 
 from tflite_types.format._generated import tflite as fb
-from tflite_types.ops.definition import (
-    OpDef,
+from tflite_types.ops.definition import OpDef
+from tflite_types.ops.shapes.node import Node
+from tflite_types.ops.shapes.sizes import (
+    Misfit,
+    Shape,
+    Size,
+    differ,
+    divided,
+    product,
+    same,
 )
+
+
+def _through_cell(node: Node, rank: int, weights: int, recurrent: int, state: int) -> Shape:
+    """The shape of a cell's output. The last three arguments are positions of inputs."""
+    data, units = node.shape(0, rank), node.shape_from(recurrent, 1)[-1]
+    same(data[-1], node.shape(weights, rank=2)[1], "the last axes of its input and of its weights")
+    batch = data[1] if rank == 3 and node.option("time_major") else data[0]
+    if node.has(state) and differ(held := product(node.shape(state)), batch * units):
+        raise Misfit(
+            f"its state has {held} elements, where a batch of {batch} needs {batch * units}"
+        )
+    return *data[:-1], units
+
+
+def _both_ways(node: Node, forward: tuple[int, int, int], backward_units: Size) -> list[Shape]:
+    *outer, units = _through_cell(node, 3, *forward)
+    if node.option("merge_outputs"):
+        return [(*outer, units + backward_units)]
+    return [(*outer, units), (*outer, backward_units)]
+
+
+def _svdf_shape(node: Node) -> Shape:
+    (batch, depth), (filters, taken) = node.shape(0, rank=2), node.shape(1, rank=2)
+    same(depth, taken, "the last axes of its input and of its weights")
+    same(batch, node.shape(4, rank=2)[0], "the batches of its input and of its state")
+    return batch, divided(filters, node.option("rank", 0), "its filters and its rank")
+
+
+def _lstm_shapes(node: Node) -> Shape | list[Shape]:
+    if node.option("kernel_type") != fb.LSTMKernelType.BASIC:
+        return _through_cell(node, 2, 4, 8, 18)
+    batch, (gates, joined) = node.shape(0, rank=2)[0], node.shape(2, rank=2)
+    return [node.shape(1), node.shape(4), (batch, joined), (batch, gates)]
+
 
 RNN = OpDef(
     "RNN",
@@ -13,6 +55,7 @@ RNN = OpDef(
     "output",
     fb.RNNOptions,
     pure=False,
+    shape=lambda node: _through_cell(node, 2, 1, 2, 4),
 )
 UNIDIRECTIONAL_SEQUENCE_RNN = OpDef(
     "UNIDIRECTIONAL_SEQUENCE_RNN",
@@ -21,6 +64,7 @@ UNIDIRECTIONAL_SEQUENCE_RNN = OpDef(
     "output",
     fb.SequenceRNNOptions,
     pure=False,
+    shape=lambda node: _through_cell(node, 3, 1, 2, 4),
 )
 BIDIRECTIONAL_SEQUENCE_RNN = OpDef(
     "BIDIRECTIONAL_SEQUENCE_RNN",
@@ -30,6 +74,7 @@ BIDIRECTIONAL_SEQUENCE_RNN = OpDef(
     "fw_output bw_output?",
     fb.BidirectionalSequenceRNNOptions,
     pure=False,
+    shape=lambda node: _both_ways(node, (1, 2, 4), node.shape(6)[-1]),
 )
 SVDF = OpDef(
     "SVDF",
@@ -37,6 +82,7 @@ SVDF = OpDef(
     "output",
     fb.SVDFOptions,
     pure=False,
+    shape=_svdf_shape,
 )
 LSTM = OpDef(
     "LSTM",
@@ -53,6 +99,7 @@ LSTM = OpDef(
     "output",
     fb.LSTMOptions,
     pure=False,
+    shape=_lstm_shapes,
 )
 UNIDIRECTIONAL_SEQUENCE_LSTM = OpDef(
     "UNIDIRECTIONAL_SEQUENCE_LSTM",
@@ -69,6 +116,7 @@ UNIDIRECTIONAL_SEQUENCE_LSTM = OpDef(
     "output",
     fb.UnidirectionalSequenceLSTMOptions,
     pure=False,
+    shape=lambda node: _through_cell(node, 3, 4, 8, 18),
 )
 BIDIRECTIONAL_SEQUENCE_LSTM = OpDef(
     "BIDIRECTIONAL_SEQUENCE_LSTM",
@@ -96,4 +144,5 @@ BIDIRECTIONAL_SEQUENCE_LSTM = OpDef(
     "fw_output bw_output",
     fb.BidirectionalSequenceLSTMOptions,
     pure=False,
+    shape=lambda node: _both_ways(node, (4, 8, 35), node.shape(25)[-1]),
 )

@@ -2,64 +2,202 @@
 
 from __future__ import annotations
 
-from tflite_types.format._generated import tflite as fb
-from tflite_types.ops.definition import (
-    ALL_QUANTIZED,
-    OpDef,
-)
+from collections.abc import Callable
+from typing import Any
 
-MEAN = OpDef("MEAN", "input axis:index", "output", fb.ReducerOptions, keeps_range=True)
-SUM = OpDef("SUM", "input axes:index", "output", fb.ReducerOptions)
-REDUCE_PROD = OpDef("REDUCE_PROD", "input axes:index", "output", fb.ReducerOptions)
+import numpy as np
+
+from tflite_types.format._generated import tflite as fb
+from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
+from tflite_types.ops.shapes.node import Evaluation, Node, like
+from tflite_types.ops.shapes.sizes import (
+    Misfit,
+    Shape,
+    Unknown,
+    axis_of,
+    exceeds,
+    same,
+    same_shape,
+    unknown,
+    with_axis,
+)
+from tflite_types.ops.shapes.windows import window_counts
+
+
+def reduced_axes(node: Node) -> tuple[int, ...]:
+    """Each once, in order. A scalar has none, whatever it is told."""
+    rank = len(node.shape(0))
+    return tuple(sorted({axis_of(axis, rank) for axis in node.integers(1)})) if rank else ()
+
+
+def _reduced(node: Node) -> Shape:
+    shape, axes = node.shape(0), reduced_axes(node)
+    if node.option("keep_dims"):
+        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
+def _reducing(function: Callable[..., Any]) -> Evaluation:
+    return lambda node: np.reshape(function(node.array(0), reduced_axes(node)), node.result)
+
+
+def _without_axis(node: Node) -> Shape:
+    return with_axis(node.shape(0), node.axis(1, len(node.shape(0))))
+
+
+def _top_shapes(node: Node) -> list[Shape]:
+    (*outer, size), count = node.shape_from(0, 1), node.size(1)
+    if exceeds(count, size):
+        raise Misfit(f"it cannot take the top {count} of {size}")
+    return [(*outer, count)] * 2
+
+
+def _segments(node: Node) -> Shape:
+    shape, ids = node.shape_from(0, 1), node.knowledge.values(node.tensor(1))
+    same(shape[0], node.shape(1, rank=1)[0], "the numbers of its rows and of its segment ids")
+    return Unknown() if ids is None else int(ids.max(initial=-1)) + 1, *shape[1:]
+
+
+def _unsorted_segments(node: Node) -> Shape:
+    shape, ids = node.shape(0), node.shape(1)
+    same_shape(shape[: len(ids)], ids, "the shapes of its rows and of its segment ids")
+    return node.size(2), *shape[len(ids) :]
+
+
+def _windows(node: Node) -> Shape:
+    return window_counts(node.shape(0), *map(node.integers, (2, 3, 4)))
+
+
+MEAN = OpDef(
+    "MEAN",
+    "input axis:index",
+    "output",
+    fb.ReducerOptions,
+    keeps_range=True,
+    shape=_reduced,
+    evaluate=_reducing(np.mean),
+)
+SUM = OpDef(
+    "SUM",
+    "input axes:index",
+    "output",
+    fb.ReducerOptions,
+    shape=_reduced,
+    evaluate=_reducing(np.sum),
+)
+REDUCE_PROD = OpDef(
+    "REDUCE_PROD",
+    "input axes:index",
+    "output",
+    fb.ReducerOptions,
+    shape=_reduced,
+    evaluate=_reducing(np.prod),
+    keeps_symbols=True,
+)
 REDUCE_MAX = OpDef(
-    "REDUCE_MAX", "input axes:index", "output", fb.ReducerOptions, same_scale=ALL_QUANTIZED
+    "REDUCE_MAX",
+    "input axes:index",
+    "output",
+    fb.ReducerOptions,
+    same_scale=ALL_QUANTIZED,
+    shape=_reduced,
+    evaluate=_reducing(np.max),
 )
 REDUCE_MIN = OpDef(
-    "REDUCE_MIN", "input axes:index", "output", fb.ReducerOptions, same_scale=ALL_QUANTIZED
+    "REDUCE_MIN",
+    "input axes:index",
+    "output",
+    fb.ReducerOptions,
+    same_scale=ALL_QUANTIZED,
+    shape=_reduced,
+    evaluate=_reducing(np.min),
 )
-REDUCE_ANY = OpDef("REDUCE_ANY", "input reduction_indices:index", "output", fb.ReducerOptions)
-REDUCE_ALL = OpDef("REDUCE_ALL", "input reduction_indices:index", "output", fb.ReducerOptions)
+REDUCE_ANY = OpDef(
+    "REDUCE_ANY",
+    "input reduction_indices:index",
+    "output",
+    fb.ReducerOptions,
+    shape=_reduced,
+    evaluate=_reducing(np.any),
+)
+REDUCE_ALL = OpDef(
+    "REDUCE_ALL",
+    "input reduction_indices:index",
+    "output",
+    fb.ReducerOptions,
+    shape=_reduced,
+    evaluate=_reducing(np.all),
+)
 ARG_MAX = OpDef(
-    "ARG_MAX", "input dim:index", "output:index", fb.ArgMaxOptions, type_option=("output_type", 0)
+    "ARG_MAX",
+    "input dim:index",
+    "output:index",
+    fb.ArgMaxOptions,
+    type_option=("output_type", 0),
+    shape=_without_axis,
+    evaluate=lambda node: node.array(0).argmax(node.integers(1)[0]),
 )
 ARG_MIN = OpDef(
-    "ARG_MIN", "input dim:index", "output:index", fb.ArgMinOptions, type_option=("output_type", 0)
+    "ARG_MIN",
+    "input dim:index",
+    "output:index",
+    fb.ArgMinOptions,
+    type_option=("output_type", 0),
+    shape=_without_axis,
+    evaluate=lambda node: node.array(0).argmin(node.integers(1)[0]),
 )
 TOPK_V2 = OpDef(
-    "TOPK_V2", "input k:index", "values indices:index", fb.TopKV2Options, same_scale=ALL_QUANTIZED
+    "TOPK_V2",
+    "input k:index",
+    "values indices:index",
+    fb.TopKV2Options,
+    same_scale=ALL_QUANTIZED,
+    shape=_top_shapes,
 )
 UNIQUE = OpDef(
-    "UNIQUE", "input", "output idx:index", fb.UniqueOptions, type_option=("idx_out_type", 1)
+    "UNIQUE",
+    "input",
+    "output idx:index",
+    fb.UniqueOptions,
+    type_option=("idx_out_type", 1),
+    shape=lambda node: [unknown(1), node.shape(0, rank=1)],
 )
-CUMSUM = OpDef("CUMSUM", "input axis:index", "output", fb.CumsumOptions)
-SEGMENT_SUM = OpDef("SEGMENT_SUM", "input segment_ids:index", "output", fb.SegmentSumOptions)
+CUMSUM = OpDef("CUMSUM", "input axis:index", "output", fb.CumsumOptions, shape=like(0))
+SEGMENT_SUM = OpDef(
+    "SEGMENT_SUM", "input segment_ids:index", "output", fb.SegmentSumOptions, shape=_segments
+)
 UNSORTED_SEGMENT_SUM = OpDef(
     "UNSORTED_SEGMENT_SUM",
     "input segment_ids:index num_segments:index",
     "output",
     fb.UnsortedSegmentSumOptions,
+    shape=_unsorted_segments,
 )
 UNSORTED_SEGMENT_PROD = OpDef(
     "UNSORTED_SEGMENT_PROD",
     "input segment_ids:index num_segments:index",
     "output",
     fb.UnsortedSegmentProdOptions,
+    shape=_unsorted_segments,
 )
 UNSORTED_SEGMENT_MAX = OpDef(
     "UNSORTED_SEGMENT_MAX",
     "input segment_ids:index num_segments:index",
     "output",
     fb.UnsortedSegmentMaxOptions,
+    shape=_unsorted_segments,
 )
 UNSORTED_SEGMENT_MIN = OpDef(
     "UNSORTED_SEGMENT_MIN",
     "input segment_ids:index num_segments:index",
     "output",
     fb.UnsortedSegmentMinOptions,
+    shape=_unsorted_segments,
 )
 REDUCE_WINDOW = OpDef(
     "REDUCE_WINDOW",
     "input init_value window_shape:index window_strides:index window_dilations:index",
     "output",
     fb.ReduceWindowOptions,
+    shape=_windows,
 )

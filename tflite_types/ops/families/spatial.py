@@ -3,22 +3,71 @@
 from __future__ import annotations
 
 from tflite_types.format._generated import tflite as fb
-from tflite_types.ops.definition import (
-    ALL_QUANTIZED,
-    OpDef,
+from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
+from tflite_types.ops.shapes.node import Node
+from tflite_types.ops.shapes.sizes import (
+    Shape,
+    Size,
+    divided,
+    product,
 )
+from tflite_types.ops.shapes.windows import slid
+
+
+def _pooled(node: Node) -> Shape:
+    shape = node.shape(0, rank=4)
+    window = node.option("filter_height", 0), node.option("filter_width", 0)
+    return shape[0], *slid(node, shape[1:3], window, "hw"), shape[3]
+
+
+def _resized(node: Node) -> Shape:
+    shape = node.shape(0, rank=4)
+    return shape[0], *node.per_axis(1, 2), shape[3]
+
+
+def _deepened(node: Node) -> Shape:
+    (batch, *sides, channels), block = node.shape(0, rank=4), node.option("block_size", 0)
+    return batch, *(divided(n, block, "a side and its block") for n in sides), channels * block**2
+
+
+def _spread(node: Node) -> Shape:
+    (batch, *sides, channels), block = node.shape(0, rank=4), node.option("block_size", 0)
+    return batch, *(n * block for n in sides), divided(channels, block**2, "its channels and block")
+
+
+def _blocks(node: Node) -> list[tuple[Size, Size, Size]]:
+    """For each spatial axis: its size, its block, and how much is padded or cropped."""
+    sides = node.shape_from(0, 3)[1:-1]
+    margins = [before + after for before, after in node.pairs(2, len(sides))]
+    return list(zip(sides, node.per_axis(1, len(sides)), margins, strict=True))
+
+
+def _batched(node: Node) -> Shape:
+    shape, blocks = node.shape(0), _blocks(node)
+    sides = [divided(n + extra, block, "a padded side and its block") for n, block, extra in blocks]
+    return shape[0] * product(block for _, block, _ in blocks), *sides, shape[-1]
+
+
+def _unbatched(node: Node) -> Shape:
+    shape, blocks = node.shape(0), _blocks(node)
+    batch = divided(shape[0], product(block for _, block, _ in blocks), "its batch and its blocks")
+    return batch, *(n * block - cropped for n, block, cropped in blocks), shape[-1]
+
 
 AVERAGE_POOL_2D = OpDef(
-    "AVERAGE_POOL_2D", "input", "output", fb.Pool2DOptions, same_scale=ALL_QUANTIZED
+    "AVERAGE_POOL_2D", "input", "output", fb.Pool2DOptions, same_scale=ALL_QUANTIZED, shape=_pooled
 )
-MAX_POOL_2D = OpDef("MAX_POOL_2D", "input", "output", fb.Pool2DOptions, same_scale=ALL_QUANTIZED)
-L2_POOL_2D = OpDef("L2_POOL_2D", "input", "output", fb.Pool2DOptions)
+MAX_POOL_2D = OpDef(
+    "MAX_POOL_2D", "input", "output", fb.Pool2DOptions, same_scale=ALL_QUANTIZED, shape=_pooled
+)
+L2_POOL_2D = OpDef("L2_POOL_2D", "input", "output", fb.Pool2DOptions, shape=_pooled)
 RESIZE_BILINEAR = OpDef(
     "RESIZE_BILINEAR",
     "input size:index",
     "output",
     fb.ResizeBilinearOptions,
     same_scale=ALL_QUANTIZED,
+    shape=_resized,
 )
 RESIZE_NEAREST_NEIGHBOR = OpDef(
     "RESIZE_NEAREST_NEIGHBOR",
@@ -26,12 +75,23 @@ RESIZE_NEAREST_NEIGHBOR = OpDef(
     "output",
     fb.ResizeNearestNeighborOptions,
     same_scale=ALL_QUANTIZED,
+    shape=_resized,
 )
 SPACE_TO_DEPTH = OpDef(
-    "SPACE_TO_DEPTH", "input", "output", fb.SpaceToDepthOptions, same_scale=ALL_QUANTIZED
+    "SPACE_TO_DEPTH",
+    "input",
+    "output",
+    fb.SpaceToDepthOptions,
+    same_scale=ALL_QUANTIZED,
+    shape=_deepened,
 )
 DEPTH_TO_SPACE = OpDef(
-    "DEPTH_TO_SPACE", "input", "output", fb.DepthToSpaceOptions, same_scale=ALL_QUANTIZED
+    "DEPTH_TO_SPACE",
+    "input",
+    "output",
+    fb.DepthToSpaceOptions,
+    same_scale=ALL_QUANTIZED,
+    shape=_spread,
 )
 SPACE_TO_BATCH_ND = OpDef(
     "SPACE_TO_BATCH_ND",
@@ -39,6 +99,7 @@ SPACE_TO_BATCH_ND = OpDef(
     "output",
     fb.SpaceToBatchNDOptions,
     same_scale=ALL_QUANTIZED,
+    shape=_batched,
 )
 BATCH_TO_SPACE_ND = OpDef(
     "BATCH_TO_SPACE_ND",
@@ -46,4 +107,5 @@ BATCH_TO_SPACE_ND = OpDef(
     "output",
     fb.BatchToSpaceNDOptions,
     same_scale=ALL_QUANTIZED,
+    shape=_unbatched,
 )

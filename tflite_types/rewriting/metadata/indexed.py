@@ -35,7 +35,7 @@ class IndexedMetadata:
             model.set_entry(name, None if data is None else InMemory(data))
             if data is None:
                 journal.warn(
-                    f"{name} could not be updated and was dropped; it is only a hint to the runtime."
+                    f"{name} could not be updated and was dropped; it is only a runtime hint."
                 )
 
     def _memory_plan(self) -> bytes | None:

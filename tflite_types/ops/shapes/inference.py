@@ -1,0 +1,178 @@
+"""Following shapes through a whole model: its calls, its loops and its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from tflite_types.format.table import Array
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.ops.definition import Call, op_def
+from tflite_types.ops.families.control import resource_key
+from tflite_types.ops.shapes.facts import Shapes, declared_shape
+from tflite_types.ops.shapes.sizes import Shape, Unknown, merged
+
+_MAX_DEPTH = 32
+_VISITS = 50
+"""Called subgraphs are gone through at most this often on average, however their loops nest."""
+
+
+def stored_size_shapes(model: Model) -> Shapes:
+    """The shapes of a run in which nothing is resized. A dynamic dimension has its stored size."""
+    return _inferred(model, resizable=False)
+
+
+def any_size_shapes(model: Model) -> Shapes:
+    """What holds whatever size the inputs' dynamic dimensions take."""
+    return _inferred(model, resizable=True)
+
+
+def has_dynamic_inputs(model: Model) -> bool:
+    inputs = (tensor for graph in model.entry_subgraphs() for tensor in graph.inputs)
+    return any(declared_shape(tensor) != tensor.shape for tensor in inputs)
+
+
+def _inferred(model: Model, resizable: bool) -> Shapes:
+    variables: dict[Hashable, Shape | None] = {}
+    for _ in range(_MAX_DEPTH):
+        walk = _Walk(model, resizable, variables)
+        shapes = walk.whole_model()
+        if not walk.variable_changed:  # Otherwise an earlier read had too narrow an idea of it.
+            break
+    return shapes
+
+
+class _Argument(NamedTuple):
+    shape: Shape | None
+    values: Array | None = None
+
+
+def _widened(old: Shape | None, new: Shape | None) -> Shape | None:
+    """`merged`, but what is unknown already stays as it is, so that repeating it comes to rest."""
+    both = merged(old, new)
+    if old is None or both is None:
+        return None
+    return tuple(a if isinstance(a, Unknown) else b for a, b in zip(old, both, strict=True))
+
+
+class _Walk:
+    def __init__(
+        self, model: Model, resizable: bool, variables: dict[Hashable, Shape | None]
+    ) -> None:
+        self.model, self.resizable, self.variables = model, resizable, variables
+        self.variable_changed = False
+        self.active: list[Subgraph] = []
+        self.visits_left = _VISITS * len(model.subgraphs) + 1000
+
+    def whole_model(self) -> Shapes:
+        shapes = Shapes()
+        for graph in self.model.entry_subgraphs():
+            shapes.absorb(self.entered(graph))
+        for graph in self.model.subgraphs:
+            if graph not in shapes.graphs:
+                shapes.absorb(self.entered(graph))
+        return shapes
+
+    def entered(self, graph: Subgraph) -> Shapes:
+        given = [declared_shape(t) if self.resizable else t.shape for t in graph.inputs]
+        return self.subgraph(graph, list(map(_Argument, given)))
+
+    def subgraph(
+        self, graph: Subgraph, arguments: Sequence[_Argument], call: Operator | None = None
+    ) -> Shapes:
+        shapes = Shapes()
+        shapes.graphs.add(graph)
+        for tensor, (shape, values) in zip(graph.inputs, arguments, strict=False):
+            shapes.record(tensor, shape, call)
+            if values is not None:
+                shapes.computed[tensor] = values
+        self.active.append(graph)
+        self.visits_left -= 1
+        for op in graph.operators:
+            definition = op_def(op)
+            if definition.call:
+                self.call(op, definition.call, shapes)
+            elif definition.accesses_variable:
+                self.access(op, graph, shapes)
+            else:
+                shapes.infer(op)
+        self.active.pop()
+        return shapes
+
+    def call(self, op: Operator, call: Call, shapes: Shapes) -> None:
+        inputs = [] if call.first_argument is None else op.inputs[call.first_argument :]
+        arguments = [_Argument(shapes.shape(t), shapes.values(t)) for t in inputs if t]
+        results: list[Shape | None] = [None] * len(op.outputs)
+        if self.can_enter(op, call, len(arguments)):
+            follow = self.loop if call.tests else self.branches
+            results = follow(op, arguments, shapes)
+        for tensor, shape in zip(op.outputs, results, strict=False):
+            shapes.record(tensor, shape, op)
+
+    def can_enter(self, op: Operator, call: Call, arguments: int) -> bool:
+        if len(op.callees) <= call.tests or len(self.active) > _MAX_DEPTH or self.visits_left < 0:
+            return False
+        fits = all(len(g.inputs) == arguments and g not in self.active for g in op.callees)
+        return fits and all(len(g.outputs) == len(op.outputs) for g in op.callees[call.tests :])
+
+    def branches(
+        self, op: Operator, arguments: list[_Argument], shapes: Shapes
+    ) -> list[Shape | None]:
+        results: list[list[Shape | None]] = []
+        for graph in op.callees:
+            inner = self.subgraph(graph, arguments, op)
+            results.append(list(map(inner.shape, graph.outputs)))
+            shapes.absorb(inner)
+        common = results[0]
+        for other in results[1:]:
+            common = list(map(merged, common, other))
+        return common
+
+    def loop(self, op: Operator, arguments: list[_Argument], shapes: Shapes) -> list[Shape | None]:
+        """Go through the body until what it is given holds for every round."""
+        test, body = op.callees[0], op.callees[-1]
+        arguments = [
+            argument if given is returned else _Argument(argument.shape)
+            for argument, given, returned in zip(arguments, body.inputs, body.outputs, strict=False)
+        ]
+        carried: set[tuple[int, int]] = set()
+        while True:
+            inner = self.subgraph(body, arguments, op)
+            wider = [
+                _Argument(_carried(old.shape, inner.shape(t), i, carried), old.values)
+                for i, (old, t) in enumerate(zip(arguments, body.outputs, strict=False))
+            ]
+            if [a.shape for a in wider] == [a.shape for a in arguments]:
+                break
+            arguments = wider
+        shapes.absorb(inner)
+        shapes.absorb(self.subgraph(test, arguments, op))
+        return [argument.shape for argument in arguments]
+
+    def access(self, op: Operator, graph: Subgraph, shapes: Shapes) -> None:
+        handle, value = op.input(0), op.input(1)
+        maker = graph.producer(handle) if handle else None
+        key = resource_key(maker) if maker else None
+        if value and key is not None:
+            shape = shapes.shape(value)
+            wider = _widened(self.variables.setdefault(key, shape), shape)
+            self.variable_changed |= wider != self.variables[key]
+            self.variables[key] = wider
+        for tensor in op.outputs:
+            shapes.record(tensor, self.variables.get(key, declared_shape(tensor)), op)
+
+
+def _carried(
+    old: Shape | None, new: Shape | None, index: int, varying: set[tuple[int, int]]
+) -> Shape | None:
+    """The shape of a loop's variable after one more round. `varying` notes its axes that change."""
+    if old is None or new is None or len(old) != len(new):
+        return None
+    sizes = list(old)
+    for axis, (before, after) in enumerate(zip(old, new, strict=True)):
+        if before != after and (index, axis) not in varying:
+            varying.add((index, axis))
+            sizes[axis] = Unknown()
+    return tuple(sizes)
