@@ -17,6 +17,7 @@ from tflite_types.dtypes.values import Values
 from tflite_types.ops.definition import DEFINITIONS, op_def
 from tflite_types.ops.families.activation import SOFTMAX
 from tflite_types.ops.families.dense import FULLY_CONNECTED
+from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.quantizers.base import QuantizedWeight
 from tflite_types.rewriting.selection import EVERYTHING
@@ -71,7 +72,7 @@ def test_a_new_target_is_checked(toy):
         ("operand-shape", "error"),
     }
     model = tt.load(dense_then("SOFTMAX", 64))
-    site = Site(toy, model, model.subgraphs[0])
+    site = Site(toy, Inference(model), model.subgraphs[0])
     outcomes = [toy.place(op, site).outcome for op in model.operators()]
     assert outcomes == [Outcome.RUNS, Outcome.ON_HOST]
 

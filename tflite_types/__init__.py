@@ -16,7 +16,13 @@ if TYPE_CHECKING:
     from tflite_types.analysis.findings import Finding
     from tflite_types.analysis.metrics import Distance
     from tflite_types.analysis.operator_details import OperatorRequirements, operator_requirements
-    from tflite_types.analysis.requirements import Blocker, Island, Requirements, requirements
+    from tflite_types.analysis.requirements import (
+        Blocker,
+        Island,
+        Replaceable,
+        Requirements,
+        requirements,
+    )
     from tflite_types.analysis.resolver import Resolver, micro_resolver
     from tflite_types.analysis.summary import Summary, inspect
     from tflite_types.dtypes.ir import ElementType, ShapedType, element_type, shaped_type
@@ -40,9 +46,12 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.options import Options
     from tflite_types.rewriting.passes.activations import Activations
     from tflite_types.rewriting.passes.cast import Cast
+    from tflite_types.rewriting.passes.cut import Cut
     from tflite_types.rewriting.passes.fix import Fix
     from tflite_types.rewriting.passes.io import IO
     from tflite_types.rewriting.passes.metadata_from import MetadataFrom
+    from tflite_types.rewriting.passes.shape import Shape
+    from tflite_types.rewriting.passes.simplify import Simplify
     from tflite_types.rewriting.passes.weights import Weights
     from tflite_types.rewriting.pipeline import rewrite
     from tflite_types.rewriting.report import Change, IncompleteError, Report, Skip
@@ -57,6 +66,7 @@ __all__ = [
     "Change",
     "CheckResult",
     "Comparison",
+    "Cut",
     "Difference",
     "Distance",
     "ElementType",
@@ -74,12 +84,15 @@ __all__ = [
     "OperatorRequirements",
     "Options",
     "Quantization",
+    "Replaceable",
     "Report",
     "Requirements",
     "Resolver",
     "RewriteError",
     "RunError",
+    "Shape",
     "ShapedType",
+    "Simplify",
     "Skip",
     "Summary",
     "Tensor",
@@ -112,7 +125,7 @@ _MODULES = {
     "analysis.findings": "Finding",
     "analysis.metrics": "Distance",
     "analysis.operator_details": "OperatorRequirements operator_requirements",
-    "analysis.requirements": "Blocker Island Requirements requirements",
+    "analysis.requirements": "Blocker Island Replaceable Requirements requirements",
     "analysis.resolver": "Resolver micro_resolver",
     "analysis.summary": "Summary inspect",
     "dtypes.ir": "ElementType ShapedType element_type shaped_type",
@@ -129,6 +142,9 @@ _MODULES = {
     "rewriting.options": "Options",
     "rewriting.passes.activations": "Activations",
     "rewriting.passes.cast": "Cast",
+    "rewriting.passes.cut": "Cut",
+    "rewriting.passes.shape": "Shape",
+    "rewriting.passes.simplify": "Simplify",
     "rewriting.passes.fix": "Fix",
     "rewriting.passes.io": "IO",
     "rewriting.passes.metadata_from": "MetadataFrom",

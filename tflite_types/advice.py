@@ -12,7 +12,14 @@ DEFAULT_TARGET = "litert"
 
 _as_flags = ContextVar("as_flags", default=False)
 
-_FLAGS = {"custom_ops": "--custom-op", "ranges": "--range", "MetadataFrom": "--metadata-from"}
+_FLAGS = {
+    "custom_ops": "--custom-op",
+    "ranges": "--range",
+    "shapes": "--shape",
+    "input_tensors": "--input-tensor",
+    "output_tensors": "--output-tensor",
+    "MetadataFrom": "--metadata-from",
+}
 """The names that do not become a flag by lower case and hyphens alone."""
 
 
@@ -31,14 +38,20 @@ def spell(python: str, command: str) -> str:
     return command if _as_flags.get() else python
 
 
-class _Samples:
-    """Stands in advice for the sample data that only the user has."""
+class _Placeholder:
+    """Stands in advice for something that only the user has."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def __repr__(self) -> str:
-        return "DATA"
+        return self._name
+
+    def __reduce__(self) -> str:
+        return self._name
 
 
-DATA = _Samples()
+DATA, SIZES = _Placeholder("DATA"), _Placeholder("SIZES")
 
 
 def _flag(name: str, value: object = True) -> str:
@@ -107,6 +120,7 @@ FIX = Remedy(Step("Fix"))
 FLOAT_WEIGHTS = Remedy(Step("Weights", "float32"))
 FLOAT_ACTIVATIONS = Remedy(Step("Activations", "float32"))
 CALIBRATE = Remedy(Step("Activations", "int8", calibration=DATA))
+FIXED_SHAPE = Remedy(Step("Shape", SIZES))
 
 
 def casting(source: str, to: str) -> Remedy:

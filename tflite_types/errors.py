@@ -46,6 +46,16 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {by_lower[close[0]]}?" if close else ""
 
 
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """As `suggest`, but with the closest choice however far it is: tensor names are long."""
+    import difflib
+
+    names = [name for name in choices if name and not name.isdigit()]
+    holding = [name for name in names if word.lower() in name.lower()]
+    close = difflib.get_close_matches(word, holding or names, n=1, cutoff=0)
+    return f" The nearest name is {close[0]!r}." if close else ""
+
+
 def choose(what: str, text: str, choices: Sequence[str]) -> str:
     """The choice that a user's text names."""
     choice = text.lower().replace("_", "-")

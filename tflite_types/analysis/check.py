@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tflite_types.analysis.checks import operators, purity, storage, structure, versions
+from tflite_types.analysis.checks import purity, shapes, storage, structure, versions
+from tflite_types.analysis.checks.operators import OperatorCheck
 from tflite_types.analysis.findings import Finding, Findings
 from tflite_types.errors import choose
 from tflite_types.graph.model import Model, as_model
@@ -53,7 +54,9 @@ def examine(
     storage.check(found)
     structure.check(found)
     registered = {custom_ops} if isinstance(custom_ops, str) else set(custom_ops)
+    shapes.check_inputs(found)
+    operator_check = OperatorCheck(found, registered)
     for graph in model.subgraphs:
-        operators.check(found, graph, registered)
+        operator_check.check(graph)
     versions.check(found, runtime)
     return found

@@ -8,6 +8,7 @@ from tflite_types.advice import Remedy
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.target import Target
@@ -30,7 +31,9 @@ CODES = {
     "compressed": "Tensors are compressed for a TFLite Micro build that can decompress them.",
     "newer-schema": "The file has fields or types that this release does not know.",
     "operand-count": "An operator lacks an operand that it needs, or has too many.",
-    "operand-shape": "A rank, axis or stride that the kernel does not take.",
+    "operand-shape": "Operands do not fit together, or the kernel does not take their rank.",
+    "stale-shape": "A stored shape is wrong or missing, and the target believes the file.",
+    "dynamic-shape": "A size is open until run time, and the target cannot resize tensors.",
     "no-operator": "The target does not have this builtin operator.",
     "custom-operator": "A custom operator that the target lacks and `--custom-op` did not name.",
     "flex-operator": "A TensorFlow operator, which needs the Flex delegate.",
@@ -97,6 +100,9 @@ class Findings:
 
     def __init__(self, model: Model, target: Target) -> None:
         self.model, self.target = model, target
+        self.inference = Inference(model)
+        self.replaceable: set[Operator] = set()
+        """The operators at fault for which there are others."""
         self.reported = 0
         self._groups: dict[object, Group] = {}
 

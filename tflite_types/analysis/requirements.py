@@ -14,11 +14,13 @@ from tflite_types.errors import Refusal
 from tflite_types.graph.model import Model, as_model, reachable
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.decoding import decodings, is_conversion
 from tflite_types.ops.definition import Role, all_definitions, defined
 from tflite_types.targets.modes import support_named
-from tflite_types.targets.modes.measured import UNVERIFIED
+from tflite_types.targets.modes.measured import UNVERIFIED, MeasuredSupport
+from tflite_types.targets.modes.replacing import ModeReplacements
 from tflite_types.targets.modes.support import ModeSupport
 from tflite_types.targets.modes.table import MODES, Mode, Scheme
 
@@ -33,6 +35,20 @@ class Blocker:
     subgraphs: list[int]
     reason: str
     _code: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Replaceable:
+    """Operators that would be blockers, had a rewrite no others to put in their place."""
+
+    operator: str
+    count: int
+    nodes: list[int]
+    subgraphs: list[int]
+    reason: str
+    replacement: str
+    error: str | None
+    """How far off the replacement may be. None if it is exact."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,7 @@ class Requirements:
     float_islands: list[Island] = field(default_factory=list)
     estimated_size: int | None = None
     rewrite_options: Remedy | None = None
+    replaceable: list[Replaceable] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return self.ok is not False
@@ -113,12 +130,19 @@ class _Survey:
 
     def against(self, mode: Mode) -> Requirements:
         blocked: dict[tuple[str, Refusal], list[Node]] = {}
+        replaced: dict[tuple[str, Refusal, str, str | None], list[Node]] = {}
         free = []
         for group in self.census.groups:
-            if refusal := self.support.blocker(group.example, mode, self.census.decoded):
-                blocked.setdefault((group.example.name, refusal), []).extend(group.nodes)
-            else:
+            refusal = self.support.blocker(group.example, mode, self.census.decoded)
+            ways = [self.replacement(node, mode) for node in group.nodes] if refusal else []
+            if all(ways):
                 free.append(group)
+            for node, way in zip(group.nodes, ways, strict=False):
+                assert refusal
+                if way:
+                    replaced.setdefault((node.op.name, refusal, *way), []).append(node)
+                else:
+                    blocked.setdefault((node.op.name, refusal), []).append(node)
         blockers = [_blocker(name, refusal, nodes) for (name, refusal), nodes in blocked.items()]
         staying = {node.op for nodes in blocked.values() for node in nodes}
         size = self.census.size + sum(group.growth(mode) for group in free)
@@ -129,7 +153,27 @@ class _Survey:
             float_islands=self.islands(staying) if mode.static and staying else [],
             estimated_size=None if mode.scheme is Scheme.SPARSE else size,
             rewrite_options=self.remedy(mode, free, bool(blockers)),
+            replaceable=[_replaceable(*key, nodes) for key, nodes in replaced.items()],
         )
+
+    def replacement(self, node: Node, mode: Mode) -> tuple[str, str | None] | None:
+        """What a rewrite would do about a blocker, and its error. The converter is not ours."""
+        if not isinstance(self.support, MeasuredSupport) or node.op.is_custom:
+            return None
+        graph = self.model.subgraphs[node.subgraph]
+        if mode.static and graph in self.called:
+            return None
+        found = self.replacements.find(node.op, graph, mode)
+        return (found.summary, found.error) if found else None
+
+    @cached_property
+    def called(self) -> set[Subgraph]:
+        return self.model.called_subgraphs()
+
+    @cached_property
+    def replacements(self) -> ModeReplacements:
+        resizable = self.support.runtime.computes_shapes
+        return ModeReplacements(self.model, self.support, resizable=resizable)
 
     def remedy(self, mode: Mode, free: list[Group], blocked: bool) -> Remedy | None:
         """The passes that lead to a mode, if they would bring any operator into it."""
@@ -173,6 +217,13 @@ def _blocker(name: str, refusal: Refusal, nodes: list[Node]) -> Blocker:
     return Blocker(name, len(nodes), positions, subgraphs, refusal.reason, refusal.code)
 
 
+def _replaceable(
+    name: str, refusal: Refusal, how: str, error: str | None, nodes: list[Node]
+) -> Replaceable:
+    were = _blocker(name, refusal, nodes)
+    return Replaceable(name, were.count, were.nodes, were.subgraphs, were.reason, how, error)
+
+
 def _computes(op: Operator) -> bool:
     return bool(op.outputs) and not op.is_custom and not is_conversion(op)
 
@@ -209,10 +260,12 @@ def computing_operators(model: Model) -> list[str]:
 
 
 def verdict(found: Requirements, operator: str) -> str:
-    """A cell of the operators-by-modes table: yes, no, ? (unverified) or - (not concerned)."""
+    """A cell of the operators-by-modes table: yes, no, swap (replaced), ? (unverified) or -."""
     codes = {blocker._code for blocker in found.blockers if blocker.operator == operator}
     if codes:
         return "?" if codes == {UNVERIFIED} else "no"
+    if any(entry.operator == operator for entry in found.replaceable):
+        return "swap"
     definition = defined(operator)
     weighted = Role.WEIGHT in definition.roles or definition.reads_table
     return "yes" if MODES[found.mode].static or weighted else "-"

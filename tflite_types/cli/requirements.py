@@ -29,7 +29,15 @@ _COLUMNS = {
 }
 """Headings short enough for every mode to fit 80 columns."""
 
-_ABOUT_A_MODEL = ("ok", "blockers", "float_islands", "estimated_size", "rewrite_options", "command")
+_ABOUT_A_MODEL = (
+    "ok",
+    "blockers",
+    "replaceable",
+    "float_islands",
+    "estimated_size",
+    "rewrite_options",
+    "command",
+)
 
 
 def _complete_operator(*arguments: Any) -> list[str]:
@@ -170,7 +178,11 @@ def _show_model(
         header,
         [[name, *(verdict(mode, name) for mode in found)] for name in operators] or [["none"]],
     )
-    output.say("(? is unverified; - has no weights for the mode to change)", indent=2, style="dim")
+    output.say(
+        "(swap is replaced by other operators; ? is unverified; - has no weights to change)",
+        indent=2,
+        style="dim",
+    )
     output.say()
     shown: dict[str, str] = {}
     for mode in found:
@@ -189,6 +201,9 @@ def _show_model(
             _show_blockers(mode)
         elif mode.blockers:
             output.say(f"The same blockers as {same}.", indent=2)
+        for entry in mode.replaceable:
+            how = ", ".join(filter(None, [entry.replacement, entry.error]))
+            output.say(f"{entry.count}x {entry.operator} can be replaced: {how}", indent=2)
         if command_line := commands[mode.mode]:
             output.lines([f"  {command_line}"])
 

@@ -62,6 +62,13 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
     multiple=True,
 )
 @options.value(
+    "--shape", "[NAME=]SIZES", "Fix an input's shape, such as 1x96x96x3. Repeatable.", multiple=True
+)
+@options.value("--input-tensor", "NAME", "Cut the model: a new input. Repeatable.", multiple=True)
+@options.value("--output-tensor", "NAME", "Cut the model: a new output. Repeatable.", multiple=True)
+@options.flag("--simplify", "Fold, fuse and drop operators, losing nothing.")
+@options.flag("--channels-last", "Simplify, and make NCHW inputs and outputs NHWC.")
+@options.value(
     "--metadata-from",
     "ORIGINAL",
     "Restore metadata and label files from this model.",
@@ -98,7 +105,7 @@ def command(
     json: bool,
     **changes: Any,
 ) -> None:
-    """Change a model's types. With no options, repack it.
+    """Change a model's types, shapes or graph. With no options, repack it.
 
     \b
     Examples:
@@ -148,6 +155,8 @@ def _options(changes: dict[str, Any], min_sqnr: float | None, verify: str | None
     for name in {name for name, bounds in ranges if dict(ranges)[name] != bounds}:
         output.complain("warning", f"--range is given twice for {name!r}; the last one counts")
     given |= {"cast": list(map(_cast, given["cast"])), "ranges": dict(ranges)}
+    for name in ("shape", "input_tensor", "output_tensor"):
+        given[f"{name}s"] = given.pop(name)
     return Options(**given, min_sqnr=min_sqnr if given["calibration"] else None)
 
 
@@ -234,7 +243,8 @@ def _show(report: Report, asked: bool) -> None:
     for change in report.changes:
         entry(change.message + " (lossy)" * change.lossy, change.names)
     for record in report.boundary:
-        now = ", ".join(filter(None, [record["type"].lower(), quantization_text(record)]))
+        shape = str(list(record["shape"])) if record["reshaped"] else None
+        now = ", ".join(filter(None, [record["type"].lower(), shape, quantization_text(record)]))
         output.say(f"{record['side']} {record['name']} is now {now}", indent=2)
     if report.skipped:
         output.say("Left as it was", style="bold")

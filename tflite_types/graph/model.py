@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from tflite_types.errors import UsageError, suggest
 from tflite_types.format._generated import tflite as fb
@@ -19,6 +19,7 @@ from tflite_types.graph.twins import Twins
 if TYPE_CHECKING:
     from tflite_types.format.archive import Archive
 
+_Result = TypeVar("_Result")
 
 SCHEMA_VERSION = 3
 COMPRESSION_ENTRY = "COMPRESSION_METADATA"
@@ -81,7 +82,9 @@ class Model:
     storage_faults: StorageFaults | None = None
     """Set only on a model that was loaded, not on one that a rewrite made."""
     own_edits: int = 0
-    """Edits to its metadata, its list of operator codes and its list of subgraphs."""
+    """Edits to its metadata, its signatures, its operator codes and its list of subgraphs."""
+    boundary_edits: tuple[Callable[[Model], object], ...] = ()
+    """What rewrites have done to its inputs and outputs, apart from changing their types."""
 
     def __post_init__(self) -> None:
         self._closed = False
@@ -220,11 +223,41 @@ class Model:
                 signature.inputs = _named(inputs, signature.inputs)
                 signature.outputs = _named(outputs, signature.outputs)
 
+    def edit_boundary(self, edit: Callable[[Model], _Result]) -> _Result:
+        """Make an edit that `aligned_with` can repeat. It must not refer to this model's parts."""
+        self.boundary_edits += (edit,)
+        return edit(self)
+
+    def aligned_with(self, later: Model) -> Model:
+        """A copy that takes and gives what a model rewritten from it does, changed no further."""
+        copy = self.copy()
+        try:
+            for edit in later.boundary_edits[len(self.boundary_edits) :]:
+                copy.edit_boundary(edit)
+        except BaseException:
+            copy.close()
+            raise
+        return copy
+
+    def point_signature(
+        self, signature: Signature, name: str, tensor: Tensor, is_input: bool
+    ) -> None:
+        old = signature.inputs if is_input else signature.outputs
+        new = [(known, tensor if known == name else other) for known, other in old]
+        signature.inputs, signature.outputs = (
+            (new, signature.outputs) if is_input else (signature.inputs, new)
+        )
+        self.own_edits += 1
+
     def replace_output(self, graph: Subgraph, old: Tensor, new: Tensor) -> None:
         """Let another tensor take an output's place, also under its names in signatures."""
         graph.set_boundary(graph.inputs, [new if t is old else t for t in graph.outputs])
         for signature in self.signatures:
             signature.outputs = [(name, new if t is old else t) for name, t in signature.outputs]
+
+    def drop_spare_buffers(self) -> None:
+        self.own_edits += bool(self.spare_buffers)
+        self.spare_buffers = ()
 
     def drop_unused_codes(self) -> None:
         self.own_edits += bool(self.codes)

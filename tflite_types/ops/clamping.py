@@ -31,11 +31,14 @@ def bounds(op: Operator) -> Range:
     return definition.bounds
 
 
+def together(first: OpDef | None, second: OpDef) -> OpDef | None:
+    """The one fusable activation that does what two do in a row, if it is the second."""
+    return second if first is None or (first is RELU and second is RELU6) else None
+
+
 def tightened(op: Operator, activation: OpDef) -> Table | None:
     """Its options with this activation fused, if that only adds to the clamping that it has."""
-    present = op.option(FUSED)
-    adds = present == Activation.NONE or (present == Activation.RELU and activation is RELU6)
-    if not (op_def(op).fuses_activation and adds):
+    if not (op_def(op).fuses_activation and op.options and together(fused(op), activation)):
         return None
     return with_option(op.options, FUSED, Activation[activation.name])
 

@@ -23,6 +23,7 @@ SCALED_ROUTE: Route = (DEQUANTIZE, MUL)
 
 _CONVERSIONS = {definition.name for definition in (QUANTIZE, DEQUANTIZE, CAST)}
 _DECODERS = {definition.name for definition in (DEQUANTIZE, CAST, DENSIFY, MUL)}
+_MAX_CONVERSIONS = 3
 
 
 class Decoding(NamedTuple):
@@ -135,3 +136,16 @@ def is_conversion(op: Operator) -> bool:
     if op_def(op) is CAST:
         return not (source.quantized or result.quantized)
     return all(t.quantized or row(t.type).kind == "float" for t in (source, result))
+
+
+def boundary_twin(graph: Subgraph, tensor: Tensor, is_input: bool) -> Tensor | None:
+    """The input that a tensor is converted from, or the output that it is converted to."""
+    for _ in range(_MAX_CONVERSIONS + 1):
+        if tensor in (graph.inputs if is_input else graph.outputs):
+            return tensor
+        near = [graph.producer(tensor)] if is_input else graph.consumers(tensor)
+        steps = [op for op in near if op and is_conversion(op)]
+        if len(steps) != 1:
+            break
+        tensor = steps[0].operands()[0] if is_input else steps[0].outputs[0]
+    return None

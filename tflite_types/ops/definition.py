@@ -100,6 +100,8 @@ class OpDef:
     keeps_symbols: bool = False
     """It can be evaluated on sizes that are not known, as can any operator that `moves`."""
     reads_only_shape: bool = False
+    on_images: bool = False
+    """Its data is NHWC."""
 
     # Types.
     fixed_types: bool = False
@@ -111,7 +113,7 @@ class OpDef:
     type_option: tuple[str, int] | None = None
     """An option that repeats the type of an output, and which output."""
     typed_options: Callable[[Operator], Table | None] | None = None
-    """The options that go with its present operand types."""
+    """The options that go with its present operands."""
 
     # Values.
     bounds: Range = UNBOUNDED

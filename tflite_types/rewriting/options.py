@@ -37,11 +37,19 @@ class Options:
     skip: Patterns = None
     fix: bool = False
     metadata_from: Model | None = None
+    shapes: Sequence[Any] = ()
+    input_tensors: Sequence[str | int] = ()
+    output_tensors: Sequence[str | int] = ()
+    simplify: bool = False
+    channels_last: bool = False
 
     def passes(self) -> list[Pass]:
         """Raises UsageError for an option that lacks the one that it goes with."""
         self._refuse_idle_options()
         return [
+            *self._cut(),
+            *self._shape(),
+            *self._simplify(),
             *self._activations(),
             *self._casts(),
             *self._weights(),
@@ -79,6 +87,27 @@ class Options:
         return (
             self._given("ranges") and self._given("activations") and not self._given("calibration")
         )
+
+    def _shape(self) -> list[Pass]:
+        if not self.shapes:
+            return []
+        from tflite_types.rewriting.passes.shape import Shape
+
+        return [Shape(*self.shapes)]
+
+    def _cut(self) -> list[Pass]:
+        if not (self.input_tensors or self.output_tensors):
+            return []
+        from tflite_types.rewriting.passes.cut import Cut
+
+        return [Cut(input_tensors=self.input_tensors, output_tensors=self.output_tensors)]
+
+    def _simplify(self) -> list[Pass]:
+        if not (self.simplify or self.channels_last):
+            return []
+        from tflite_types.rewriting.passes.simplify import Simplify
+
+        return [Simplify(channels_last=self.channels_last)]
 
     def _activations(self) -> list[Pass]:
         if not self._given("activations"):

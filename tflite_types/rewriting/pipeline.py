@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_types.advice import DEFAULT_TARGET, FIX, Step, option
+from tflite_types.advice import DEFAULT_TARGET, FIX, FIXED_SHAPE, Step, option
 from tflite_types.analysis.findings import Findings
 from tflite_types.analysis.summary import file_size, tensor_record
 from tflite_types.errors import ModelError, RewriteError, RunError, UsageError
 from tflite_types.graph.boundary import former_positions
+from tflite_types.graph.checkpoint import Checkpoint
 from tflite_types.graph.model import Model, as_model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.twins import Twins
@@ -26,6 +27,7 @@ from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.passes.repack import Repack
 from tflite_types.rewriting.report import IncompleteError, Report
 from tflite_types.rewriting.retyping.representation import Rep
+from tflite_types.rewriting.transforms.shaping import CORRECTED, store_true_shapes
 from tflite_types.rewriting.validation import Validator
 from tflite_types.targets import target_named
 
@@ -86,8 +88,12 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Findings:
     indexed = IndexedMetadata(model)
     for step in passes:
         revision = model.revision
+        stale = Preserved.SHAPES in step._preserves and validator.latest.inference.stale()
         with _blamed(model, str(step._step())):
-            step._apply(context)
+            if stale:
+                _apply_on_true_shapes(context, step)
+            else:
+                step._apply(context)
         context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
         if model.revision != revision and Preserved.GRAPH not in step._preserves:
             indexed.refresh(context.journal)
@@ -97,6 +103,18 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Findings:
         final_check(original)
     follow_boundary(context)
     return validator.latest
+
+
+def _apply_on_true_shapes(context: Context, step: Pass) -> None:
+    """A pass that finds nothing to do leaves the model as it was, wrong shapes and all."""
+    model, checkpoint = context.model, Checkpoint(context.model)
+    corrected = store_true_shapes(context)
+    revision = model.revision
+    step._apply(context)
+    if model.revision == revision:
+        checkpoint.restore()
+        for name in corrected:
+            context.journal.retract(*CORRECTED, name)
 
 
 @contextmanager
@@ -110,7 +128,7 @@ def _blamed(model: Model, culprit: str) -> Iterator[None]:
 
 
 def _boundary(context: Context, originals: dict[Subgraph, Subgraph]) -> list[dict[str, Any]]:
-    """The inputs and outputs that are new, or have another type or other parameters."""
+    """The inputs and outputs that are new, or have another shape, type or parameters."""
     records, numbers = [], context.model.subgraph_numbers()
     for graph in context.model.entry_subgraphs():
         old = originals[graph]
@@ -119,13 +137,14 @@ def _boundary(context: Context, originals: dict[Subgraph, Subgraph]) -> list[dic
             ("output", old.outputs, graph.outputs),
         ):
             positions = former_positions(before, now, kept=context.keeps_boundary)
-            changed = [
-                tensor
-                for i, tensor in zip(positions, now, strict=True)
-                if i is None or Rep.of(before[i]) != Rep.of(tensor)
-            ]
+            was = {t: None if i is None else before[i] for i, t in zip(positions, now, strict=True)}
+            reshaped = {t for t in now if not (old_t := was[t]) or old_t.shape != t.shape}
+            changed = [t for t in now if t in reshaped or Rep.of(was[t] or t) != Rep.of(t)]
             index = {tensor: i for i, tensor in enumerate(graph.tensors)} if changed else {}
-            records += [{"side": side} | tensor_record(t, numbers[graph], index) for t in changed]
+            records += [
+                {"side": side, "reshaped": t in reshaped} | tensor_record(t, numbers[graph], index)
+                for t in changed
+            ]
     return records
 
 
@@ -136,10 +155,13 @@ def _report(
     errors = [f"{group.code}: {group.message}" for group in found.errors]
     if errors:
         tried = any(skip.code == "unmendable" for skip in journal.skipped)
-        mendable = any(group.remedy for group in found.errors) and not tried
+        remedies = {group.remedy for group in found.errors}
+        mendable = remedies - {None, FIXED_SHAPE} and not tried
+        advice = f" {FIX.spelled} mends some of that." if mendable else ""
+        advice += f" Choose a size with {FIXED_SHAPE.spelled}." if FIXED_SHAPE in remedies else ""
         journal.warn(
             f"Like the input, the result does not pass `check` for {context.target.title} "
-            f"({errors[0]}).{f' {FIX.spelled} mends some of that.' if mendable else ''}"
+            f"({errors[0]}).{advice}"
         )
     return Report(
         changed=bool(journal.changes) or any(context.model.graph_revision),

@@ -44,7 +44,7 @@ class Report:
     bytes_before: int
     bytes_after: int
     boundary: list[dict[str, Any]]
-    """The inputs and outputs whose type or parameters changed, as they are now."""
+    """The inputs and outputs whose shape, type or parameters changed, as they are now."""
     errors: list[str]
     """What `check` still finds wrong, all of which the input had too."""
     sqnr_db: float | None = None

@@ -13,6 +13,9 @@ _T = TensorType
 DECODED = 80.0
 """The same weights in a wider form; kernels may still sum in another order."""
 
+APPROXIMATED = 50.0
+"""A function replaced by a close fit."""
+
 REQUANTIZED = 10.0
 """Integer or hybrid arithmetic replaced, or its weights moved to another grid."""
 

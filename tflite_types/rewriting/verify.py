@@ -41,10 +41,14 @@ def verify(
     """Whether the target runs `after`, and each output has `min_sqnr` dB against `before`'s.
 
     `data` is sample data; by default the inputs are seeded random ones. A rewrite's
-    `report.min_sqnr` is the tolerance that suits its changes.
+    `report.min_sqnr` is the tolerance that suits its changes. Where it has cut the model or changed
+    its shapes, `before` is compared at the new inputs and outputs, which `data` has to fit.
     """
+    if len(as_model(after).boundary_edits) > len(as_model(before).boundary_edits):
+        with before.aligned_with(after) as aligned:
+            return verify(aligned, after, data, target, min_sqnr)
     chosen, limit = target_named(target), min_sqnr if math.isfinite(min_sqnr) else None
-    if reason := mismatch(as_model(before), as_model(after)):
+    if reason := mismatch(before, after):
         return Verification(False, reason, limit, [])
     with samples_for(before, after, data) as samples:
         ok, message, outputs = _compared(before, after, samples, min_sqnr, chosen)

@@ -74,6 +74,10 @@ class LiteRT(Target):
             return Placement(form=form)
         return None
 
+    def trusts_shapes(self, op: Operator, site: Site) -> bool:
+        """XNNPACK decodes constants before any shape is worked out."""
+        return op_def(op) in (DEQUANTIZE, DENSIFY) and op.operands()[0].constant
+
     def weight_hazard(
         self, op: Operator, weights: OperandType, shape: tuple[int, ...], *, resizable: bool = False
     ) -> Fault | None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from graphlib import CycleError, TopologicalSorter
 
+from tflite_types.advice import FIX
 from tflite_types.analysis.findings import Findings
 from tflite_types.dtypes.table import label
 from tflite_types.graph.model import Signature
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops.decoding import boundary_twin
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.operands import handed_over
 from tflite_types.targets.base.deviations import Deviation
@@ -48,7 +50,8 @@ def _check_signature(found: Findings, signature: Signature) -> None:
                     f"signature {signature.key!r} gives it as {side} {name!r}, "
                     f"but it is not an {side} of the subgraph"
                 )
-                found.add("signature", tensor, message, error=minded)
+                twin = boundary_twin(signature.subgraph, tensor, side == "input")
+                found.add("signature", tensor, message, FIX if twin else None, error=minded)
 
 
 def _check_order(found: Findings, graph: Subgraph) -> None:

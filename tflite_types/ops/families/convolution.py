@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_types.format._generated import tflite as fb
-from tflite_types.format.table import Array
+from tflite_types.format.table import Array, Table
+from tflite_types.graph.operator import Operator, with_option
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.families.dense import biased, dense_bias_shift, least_product_scale
 from tflite_types.ops.shapes.node import Node
@@ -24,6 +25,14 @@ from tflite_types.ops.shapes.windows import slid
 def _depthwise_bias_shift(error: Array, means: Array) -> Array:
     shift: Array = error.sum((0, 1, 2)) * np.repeat(means, error.shape[3] // len(means))
     return shift
+
+
+def _true_multiplier(op: Operator) -> Table | None:
+    """LiteRT works it out from the shapes, but other runtimes believe the option."""
+    data, weights = (tensor.shape if tensor else () for tensor in map(op.input, (0, 1)))
+    if not (len(data) == len(weights) == 4 and data[3]):
+        return op.options
+    return with_option(op.options, "depth_multiplier", weights[3] // data[3])
 
 
 _CHANNELS = "the channels of its input and of its filter"
@@ -81,6 +90,7 @@ CONV_2D = OpDef(
     least_output_scale=least_product_scale,
     bias_shift=dense_bias_shift,
     shape=_conv_shape,
+    on_images=True,
 )
 DEPTHWISE_CONV_2D = OpDef(
     "DEPTHWISE_CONV_2D",
@@ -92,7 +102,9 @@ DEPTHWISE_CONV_2D = OpDef(
     fuses_activation=True,
     least_output_scale=least_product_scale,
     bias_shift=_depthwise_bias_shift,
+    typed_options=_true_multiplier,
     shape=_depthwise_shape,
+    on_images=True,
 )
 TRANSPOSE_CONV = OpDef(
     "TRANSPOSE_CONV",
@@ -101,6 +113,7 @@ TRANSPOSE_CONV = OpDef(
     fb.TransposeConvOptions,
     per_axis_dim=0,
     shape=_transposed_shape,
+    on_images=True,
 )
 CONV_3D = OpDef(
     "CONV_3D", "input filter:weight bias:bias?", "output", fb.Conv3DOptions, shape=_conv_3d_shape

@@ -24,6 +24,7 @@ from tflite_types.ops.shapes.sizes import (
     same,
     same_shape,
     spelled,
+    unknown,
     with_axis,
 )
 
@@ -82,6 +83,13 @@ def permutation(node: Node) -> tuple[int, ...]:
     if len(set(axes)) != len(axes):
         raise Misfit(f"{spelled(given)} is no order of axes")
     return axes
+
+
+def _transposed(node: Node) -> Shape:
+    shape = node.shape(0, rank=len(node.sizes(1)))
+    if known(node.sizes(1)) is None:
+        return unknown(len(shape))
+    return tuple(shape[axis] for axis in permutation(node))
 
 
 def joined_shape(node: Node, option: str = "axis") -> Shape:
@@ -215,7 +223,7 @@ TRANSPOSE = OpDef(
     "output",
     fb.TransposeOptions,
     same_scale=ALL_QUANTIZED,
-    shape=lambda node: tuple(node.shape(0, len(node.sizes(1)))[axis] for axis in permutation(node)),
+    shape=_transposed,
     evaluate=lambda node: node.array(0).transpose(permutation(node)),
     moves=True,
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from tflite_types.format._generated import tflite as fb
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
 from tflite_types.ops.shapes.node import Node
@@ -55,12 +57,24 @@ def _unbatched(node: Node) -> Shape:
 
 
 AVERAGE_POOL_2D = OpDef(
-    "AVERAGE_POOL_2D", "input", "output", fb.Pool2DOptions, same_scale=ALL_QUANTIZED, shape=_pooled
+    "AVERAGE_POOL_2D",
+    "input",
+    "output",
+    fb.Pool2DOptions,
+    same_scale=ALL_QUANTIZED,
+    shape=_pooled,
+    on_images=True,
 )
 MAX_POOL_2D = OpDef(
-    "MAX_POOL_2D", "input", "output", fb.Pool2DOptions, same_scale=ALL_QUANTIZED, shape=_pooled
+    "MAX_POOL_2D",
+    "input",
+    "output",
+    fb.Pool2DOptions,
+    same_scale=ALL_QUANTIZED,
+    shape=_pooled,
+    on_images=True,
 )
-L2_POOL_2D = OpDef("L2_POOL_2D", "input", "output", fb.Pool2DOptions, shape=_pooled)
+L2_POOL_2D = OpDef("L2_POOL_2D", "input", "output", fb.Pool2DOptions, shape=_pooled, on_images=True)
 RESIZE_BILINEAR = OpDef(
     "RESIZE_BILINEAR",
     "input size:index",
@@ -68,6 +82,7 @@ RESIZE_BILINEAR = OpDef(
     fb.ResizeBilinearOptions,
     same_scale=ALL_QUANTIZED,
     shape=_resized,
+    on_images=True,
 )
 RESIZE_NEAREST_NEIGHBOR = OpDef(
     "RESIZE_NEAREST_NEIGHBOR",
@@ -76,6 +91,7 @@ RESIZE_NEAREST_NEIGHBOR = OpDef(
     fb.ResizeNearestNeighborOptions,
     same_scale=ALL_QUANTIZED,
     shape=_resized,
+    on_images=True,
 )
 SPACE_TO_DEPTH = OpDef(
     "SPACE_TO_DEPTH",
@@ -84,6 +100,7 @@ SPACE_TO_DEPTH = OpDef(
     fb.SpaceToDepthOptions,
     same_scale=ALL_QUANTIZED,
     shape=_deepened,
+    on_images=True,
 )
 DEPTH_TO_SPACE = OpDef(
     "DEPTH_TO_SPACE",
@@ -92,6 +109,7 @@ DEPTH_TO_SPACE = OpDef(
     fb.DepthToSpaceOptions,
     same_scale=ALL_QUANTIZED,
     shape=_spread,
+    on_images=True,
 )
 SPACE_TO_BATCH_ND = OpDef(
     "SPACE_TO_BATCH_ND",
@@ -100,6 +118,7 @@ SPACE_TO_BATCH_ND = OpDef(
     fb.SpaceToBatchNDOptions,
     same_scale=ALL_QUANTIZED,
     shape=_batched,
+    on_images=True,
 )
 BATCH_TO_SPACE_ND = OpDef(
     "BATCH_TO_SPACE_ND",
@@ -108,4 +127,21 @@ BATCH_TO_SPACE_ND = OpDef(
     fb.BatchToSpaceNDOptions,
     same_scale=ALL_QUANTIZED,
     shape=_unbatched,
+    on_images=True,
 )
+
+
+SAMPLING_OPTIONS = ("align_corners", "half_pixel_centers")
+
+
+def repeats_exactly(old: int, new: int) -> bool:
+    """Whether a plain nearest-neighbour resize gives each element the same number of copies.
+
+    Kernels find the source of an element in float32 or in 16-bit fixed point, which may be off.
+    """
+    if not 0 < old <= new <= 2**15 or new % old:
+        return False
+    places = np.arange(new)
+    by_float = np.floor(places.astype(np.float32) * (np.float32(old) / np.float32(new)))
+    by_integer = places * ((old << 16) // new + 1) >> 16
+    return bool(((by_float == places // (new // old)) & (by_integer == by_float)).all())

@@ -36,13 +36,17 @@ def declared_shape(tensor: Tensor) -> Shape | None:
 class Shapes:
     """Shapes, and the values of small tensors. Anything not on record is as the file has it."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int = MAX_INDICES) -> None:
+        self._limit = limit
+        """The most elements of a constant that it reads."""
         self.found: dict[Tensor, Shape | None] = {}
         """The shapes that are not the stored ones, or not wholly known."""
         self.computed: dict[Tensor, Array] = {}
         self.origins: dict[Tensor, Operator] = {}
         """For a shape that is not wholly known, the operator at which it ceased to be."""
         self.misfits: dict[Operator, str] = {}
+        self.varying: set[Tensor] = set()
+        """The variables of loops that have another shape after a round."""
         self.graphs: set[Subgraph] = set()
         """Those that it covers."""
 
@@ -52,7 +56,7 @@ class Shapes:
     def values(self, tensor: Tensor) -> Array | None:
         if tensor.data is None or tensor.is_variable:
             return self.computed.get(tensor)
-        if tensor.size > MAX_INDICES or row(tensor.type).bits is None:
+        if tensor.size > self._limit or row(tensor.type).bits is None:
             return None
         try:
             return tensor.numpy()
@@ -133,6 +137,7 @@ class Shapes:
         self.computed |= other.computed
         self.origins |= other.origins
         self.misfits |= other.misfits
+        self.varying |= other.varying
         self.graphs |= other.graphs
 
 

@@ -3,35 +3,85 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from tflite_types.format.table import Array
+from tflite_types.format.table import NO_ITEMS, Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Call, op_def
 from tflite_types.ops.families.control import resource_key
 from tflite_types.ops.shapes.facts import Shapes, declared_shape
-from tflite_types.ops.shapes.sizes import Shape, Unknown, merged
+from tflite_types.ops.shapes.sizes import Shape, Unknown, known, merged, unknown
 
 _MAX_DEPTH = 32
 _VISITS = 50
 """Called subgraphs are gone through at most this often on average, however their loops nest."""
 
 
-def stored_size_shapes(model: Model) -> Shapes:
-    """The shapes of a run in which nothing is resized. A dynamic dimension has its stored size."""
-    return _inferred(model, resizable=False)
+class Inference:
+    """A model's shapes, each set worked out when it is first asked for."""
 
+    def __init__(self, model: Model) -> None:
+        self.model = model
 
-def any_size_shapes(model: Model) -> Shapes:
-    """What holds whatever size the inputs' dynamic dimensions take."""
-    return _inferred(model, resizable=True)
+    @cached_property
+    def dynamic_inputs(self) -> list[Tensor]:
+        inputs = (tensor for graph in self.model.entry_subgraphs() for tensor in graph.inputs)
+        return [tensor for tensor in inputs if declared_shape(tensor) != tensor.shape]
 
+    @cached_property
+    def at_stored_size(self) -> Shapes:
+        """Those of a run in which nothing is resized: a dynamic dimension has its stored size."""
+        return _inferred(self.model, resizable=False)
 
-def has_dynamic_inputs(model: Model) -> bool:
-    inputs = (tensor for graph in model.entry_subgraphs() for tensor in graph.inputs)
-    return any(declared_shape(tensor) != tensor.shape for tensor in inputs)
+    @cached_property
+    def at_any_size(self) -> Shapes:
+        """What holds whatever size the inputs' dynamic dimensions take."""
+        return _inferred(self.model, resizable=True) if self.dynamic_inputs else self.at_stored_size
+
+    @cached_property
+    def needs_resizing(self) -> bool:
+        """Whether the stored input sizes are placeholders, at which the model cannot run."""
+        stored = self.at_stored_size
+        emptied = any(shape and 0 in shape for shape in stored.found.values())
+        if not (self.dynamic_inputs and (emptied or stored.misfits)):
+            return False
+        return emptied or not self.at_any_size.misfits
+
+    def stale(self) -> dict[Tensor, tuple[int, ...]]:
+        """The tensors whose stored shape is not what a run gives them, with the shape that is."""
+        found = {} if self.needs_resizing else self.at_stored_size.found
+        return {t: true for t, shape in found.items() if (true := known(shape)) is not None}
+
+    def true_fields(self, tensor: Tensor) -> dict[str, Any]:
+        """What a tensor should store of its shape. Nothing if not even its rank is known."""
+        here, anywhere = self.at_stored_size.shape(tensor), self.at_any_size.shape(tensor)
+        here = anywhere if here is None else here
+        if here is None:
+            return {}
+        old = tensor.shape if len(tensor.shape) == len(here) else (1,) * len(here)
+        shape = tuple(n if isinstance(n, int) else kept for n, kept in zip(here, old, strict=True))
+        marked = tuple(n if isinstance(n, int) else -1 for n in anywhere or unknown(len(here)))
+        return {
+            "shape": shape,
+            "shape_signature": marked if -1 in marked else NO_ITEMS,
+            "has_rank": True,
+        }
+
+    def add(self, op: Operator) -> None:
+        """Work out the outputs of an operator that was made after the model was gone through."""
+        both = dict.fromkeys((self.at_stored_size, self.at_any_size))
+        for shapes in both:
+            shapes.infer(op)
+        for tensor in op.outputs:
+            found = [shapes.shape(tensor) for shapes in both]
+            for name, value in self.true_fields(tensor).items():
+                setattr(tensor, name, value)
+            for shapes, shape in zip(both, found, strict=True):
+                shapes.record(tensor, shape)
 
 
 def _inferred(model: Model, resizable: bool) -> Shapes:
@@ -147,6 +197,7 @@ class _Walk:
             if [a.shape for a in wider] == [a.shape for a in arguments]:
                 break
             arguments = wider
+        inner.varying.update(body.inputs[index] for index, _ in carried)
         shapes.absorb(inner)
         shapes.absorb(self.subgraph(test, arguments, op))
         return [argument.shape for argument in arguments]

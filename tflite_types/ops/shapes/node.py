@@ -39,8 +39,6 @@ class Knowledge(Protocol):
 class Node:
     """Inputs go by position. Each question raises Unknowable if it has no answer."""
 
-    __slots__ = ("knowledge", "op", "option")
-
     def __init__(self, op: Operator, knowledge: Knowledge) -> None:
         self.op, self.knowledge, self.option = op, knowledge, op.option
 

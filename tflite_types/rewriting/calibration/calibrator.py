@@ -58,6 +58,7 @@ def calibrate(context: Context, goal: Goal, data: Any) -> None:
         candidates = Candidates(context, goal.mode(goal.activations), goal.selection, fed)
         if not candidates.all_quantized():
             candidates.make_float32()
+            candidates.replace_blocked()
             if chosen := candidates.chosen():
                 # Judge against the model as it came, unless the runtime cannot compute that.
                 reference = model if examine(original, REFERENCE).errors else original
@@ -89,7 +90,8 @@ def _hold_budget(
     revision = context.model.graph_revision
     if revision == scored or not any(revision):
         return
-    outputs, _ = measure(original, context.model, samples, NAMES)
+    with original.aligned_with(context.model) as aligned:
+        outputs, _ = measure(aligned, context.model, samples, NAMES)
     for output in outputs:
         if not output.within(min_sqnr):
             raise BudgetError(

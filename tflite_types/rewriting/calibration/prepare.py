@@ -18,7 +18,10 @@ from tflite_types.rewriting.selection import AllBut, Selection
 from tflite_types.rewriting.transforms.casting import FLOATS, cast_model
 from tflite_types.rewriting.transforms.dequantizing import dequantize
 from tflite_types.rewriting.transforms.inlining import inline_composites
+from tflite_types.rewriting.transforms.replacing import replace_operators
+from tflite_types.rewriting.transforms.weight_routes import fold_weight_routes
 from tflite_types.targets.modes.measured import MeasuredSupport
+from tflite_types.targets.modes.replacing import FitsMode, ModeReplacements
 from tflite_types.targets.modes.support import computes_in
 from tflite_types.targets.modes.table import Mode
 
@@ -42,10 +45,17 @@ class Candidates:
         self.fed = set(fed) - model.called_subgraphs()
 
     def all_quantized(self) -> bool:
-        return all(
-            computes_in(op, self.mode)
-            for op, refusal in self._judged()
-            if not (refusal or op in self.excluded)
+        """Whether nothing is left to quantize, as it is or after a replacement."""
+        judged = [(op, refusal) for op, refusal in self._judged() if op not in self.excluded]
+        left = [(op, refusal) for op, refusal in judged if not computes_in(op, self.mode)]
+        if not all(refusal for _, refusal in left):
+            return False
+        blocked = {op for op, _ in left}.intersection(op for g in self.fed for op in g.operators)
+        finder = ModeReplacements(
+            self.context.model, MeasuredSupport(self.context.target), resizable=True
+        )
+        return not any(
+            finder.find(op, g, self.mode) for g in self.fed for op in g.operators if op in blocked
         )
 
     def note_already(self) -> bool:
@@ -60,10 +70,20 @@ class Candidates:
         context, model = self.context, self.context.model
         staying = {op for op in model.operators() if _is_opaque(op) and computes_in(op, self.mode)}
         redone = AllBut(self.excluded | staying)
+        fold_weight_routes(context, redone)
         dequantize(context, redone, keep_io=True)
         for other in FLOATS[1:]:
             if any(tensor.type == other for tensor in model.tensors()):
                 cast_model(context, other, TensorType.FLOAT32, redone, keep_io=True)
+        fold_weight_routes(context, redone)  # Those that shared compressed weights.
+
+    def replace_blocked(self) -> None:
+        """Put operators that can be quantized in the place of those that cannot."""
+        blocked = {op for op, refusal in self._judged() if refusal} - self.excluded
+        blocked &= {op for graph in self.fed for op in graph.operators}
+        if blocked:
+            fits = FitsMode(MeasuredSupport(self.context.target), self.mode)
+            replace_operators(self.context, blocked, fits, for_integers=True)
 
     def chosen(self) -> list[Operator]:
         """Those to quantize. The journal gets the others, with the reason."""

@@ -16,9 +16,11 @@ from tflite_types.ops.definition import op_def
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.fixing.requantizing import requantize
+from tflite_types.rewriting.fixing.structure import mend_signatures
 from tflite_types.rewriting.retyping.representation import Rep, represent
 from tflite_types.rewriting.selection import EVERYTHING
 from tflite_types.rewriting.transforms.inlining import inline_composites
+from tflite_types.rewriting.transforms.shaping import store_true_shapes
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.releases import needed_version
 
@@ -65,6 +67,10 @@ def _inline(context: Context, group: Group, keep_io: bool) -> None:
     inline_composites(context, EVERYTHING)
 
 
+def _store_shapes(context: Context, group: Group, keep_io: bool) -> None:
+    store_true_shapes(context)
+
+
 def _drop_unused(context: Context, group: Group, keep_io: bool) -> None:
     context.strays.difference_update(group.places)
     refused = _tensors(context, group)
@@ -105,6 +111,8 @@ def _restate_parameters(context: Context, group: Group, keep_io: bool) -> None:
 
 _MENDERS: dict[str, Callable[[Context, Group, bool], None]] = {
     "no-operator": _inline,
+    "signature": mend_signatures,
+    "stale-shape": _store_shapes,
     "unsupported-type": _drop_unused,
     "memory-plan": _drop_memory_plan,
     "operator-version": _refresh_operators,

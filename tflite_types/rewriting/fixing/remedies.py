@@ -16,6 +16,7 @@ from tflite_types.ops.decoding import decodings, is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.fixing.menders import mend
+from tflite_types.rewriting.fixing.structure import replace_lacking
 from tflite_types.rewriting.retyping.apply import conversions
 from tflite_types.rewriting.retyping.representation import Rep, converts, route
 from tflite_types.rewriting.selection import EVERYTHING, Only, Selection
@@ -30,8 +31,13 @@ def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
     """Apply the first remedy that changes anything, and return whether there was one."""
     # A warning has the remedy FIX only where mending it loses nothing.
     groups = [group for group in found.groups if group.error or group.remedy == FIX]
+    groups = [group for group in groups if not group.places.keys() <= found.replaceable]
     revision = context.model.revision
     for remedy, apply in _REMEDIES.items():
+        if remedy == FIX and found.replaceable:
+            replace_lacking(context, found)
+        if context.model.revision != revision:
+            return True
         if named := [group for group in groups if group.remedy == remedy]:
             apply(context, named, keep_io)
         if context.model.revision != revision:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -50,6 +51,24 @@ def follow_boundary(context: Context, *, by_position: bool = False) -> None:
                 graph.input_tensor_groups, graph.input_tensor_metadata
             )
     write_description(model, decoded.root)
+
+
+def reorder_dimension_names(
+    context: Context, positions: Sequence[int], order: Sequence[int]
+) -> None:
+    """`positions` count through the main inputs, and on through the outputs."""
+    follow_boundary(context)
+    model = context.model
+    with contextlib.suppress(ModelError):
+        if (decoded := read_description(model)) is None or decoded.unknown:
+            return
+        for graph in decoded.root.subgraph_metadata[:1]:
+            tables = dict(enumerate(graph.input_tensor_metadata))
+            tables |= enumerate(graph.output_tensor_metadata, len(model.inputs))
+            for table in (tables[position] for position in positions if position in tables):
+                if len(table.dimension_names) == len(order):
+                    table.dimension_names = [table.dimension_names[axis] for axis in order]
+                    write_description(model, decoded.root)
 
 
 class _Side:

@@ -19,6 +19,8 @@ class Preserved(enum.Flag):
     NOTHING = 0
     BOUNDARY = enum.auto()
     """The number and order of inputs and outputs; not their types."""
+    SHAPES = enum.auto()
+    """Stored shapes. It is run on true ones, which stay only if it changes anything."""
     GRAPH = enum.auto()
     """Every operator and tensor, so it may run on a model whose meaning is in doubt."""
 
@@ -26,7 +28,7 @@ class Preserved(enum.Flag):
 class Pass:
     """One step of a rewrite. Writing new ones is not yet a public interface."""
 
-    _preserves: ClassVar[Preserved] = Preserved.BOUNDARY
+    _preserves: ClassVar[Preserved] = Preserved.BOUNDARY | Preserved.SHAPES
 
     def _apply(self, context: Context) -> None:
         """Edit `context.model`, and say in `context.journal` what was done and left."""

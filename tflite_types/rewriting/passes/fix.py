@@ -8,8 +8,9 @@ from tflite_types.analysis.check import examine
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.fixing.menders import lower_versions
 from tflite_types.rewriting.fixing.remedies import apply_a_remedy
-from tflite_types.rewriting.passes.base import Pass
+from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.passes.repack import Repack
+from tflite_types.rewriting.transforms.shaping import store_true_shapes
 
 _MAX_ROUNDS = 16
 
@@ -24,8 +25,11 @@ class Fix(Pass):
     _: KW_ONLY
     keep_io: bool = False
 
+    _preserves = Preserved.BOUNDARY
+
     def _apply(self, context: Context) -> None:
         lower_versions(context)
+        store_true_shapes(context)
         found = examine(context.model, context.target)
         for _ in range(_MAX_ROUNDS):
             if not apply_a_remedy(context, found, self.keep_io):

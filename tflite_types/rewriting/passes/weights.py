@@ -10,6 +10,7 @@ from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import Pass, type_among
 from tflite_types.rewriting.selection import Matching, Patterns
+from tflite_types.rewriting.transforms.weight_routes import fold_weight_routes
 from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.modes.table import MIN_ELEMENTS
@@ -65,4 +66,5 @@ class Weights(Pass):
             context.journal.warn(
                 f"{option('min_elements')} has no effect: weights of any size become float32."
             )
+        fold_weight_routes(context, request.selection)
         store_weights(context, request)

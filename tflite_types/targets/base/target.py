@@ -132,6 +132,10 @@ class Target:
         """Why its accelerator leaves an operator to the host, if it does."""
         return None
 
+    def trusts_shapes(self, op: Operator, site: Site) -> bool:
+        """Whether it takes the shapes of an operator's outputs from the file."""
+        return not self.computes_shapes
+
     def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
         """The verdict on an operator whose form is listed as broken, if it knows better."""
         return None

@@ -8,15 +8,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_types.advice import Remedy
-from tflite_types.errors import Error
 from tflite_types.format.table import Array
-from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.decoding import Decoding, decodings
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.forms import Form
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.ops.shapes.sizes import known
 
 if TYPE_CHECKING:
     from tflite_types.targets.base.target import Target
@@ -64,22 +64,34 @@ class Site:
     """What surrounds the operators of one subgraph while a target judges them."""
 
     def __init__(
-        self, target: Target, model: Model, graph: Subgraph, custom_ops: Collection[str] = ()
+        self,
+        target: Target,
+        inference: Inference,
+        graph: Subgraph,
+        custom_ops: Collection[str] = (),
     ) -> None:
-        self.target, self.model, self.graph = target, model, graph
+        self.target, self.inference, self.model, self.graph = (
+            target,
+            inference,
+            inference.model,
+            graph,
+        )
         self.custom_ops = custom_ops
         """The custom operators that the application registers."""
 
     def shape(self, tensor: Tensor) -> tuple[int, ...] | None:
-        """The shape that a tensor has at the stored input sizes, if that is known."""
+        """The shape that a tensor has at the stored input sizes, or else its stored one, if any."""
+        shape = self.inference.at_stored_size.shape(tensor)
+        if not self.inference.needs_resizing and (true := known(shape)) is not None:
+            return true
         return tensor.shape if tensor.shape or tensor.has_rank or tensor.constant else None
 
     def values(self, tensor: Tensor) -> Array | None:
         """The elements of a small index or shape tensor, if they are known without running."""
-        try:
-            return tensor.numpy() if tensor.constant and tensor.size <= 64 else None
-        except Error:
-            return None
+        inference = self.inference
+        shapes = inference.at_any_size if inference.needs_resizing else inference.at_stored_size
+        values = shapes.values(tensor)
+        return None if values is None or values.dtype == object else values
 
     @cached_property
     def decoded(self) -> dict[Tensor, Decoding]:

@@ -1,0 +1,1 @@
+"""Other operators that compute the same: simpler ones, or ones that a target has."""

@@ -1,0 +1,48 @@
+"""Replacing the operators that a target lacks, or cannot take as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.equivalents.rules import TIDYING
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.transforms.editor import Editor, is_in
+from tflite_types.targets.base.replacing import MAX_DEPTH, Fits, Replacer, runs
+from tflite_types.targets.base.verdicts import Site
+
+
+def replace_operators(
+    context: Context, chosen: Container[Operator], fits: Fits = runs, *, for_integers: bool = False
+) -> None:
+    """Replace those of the chosen operators for which there are others that all `fit`."""
+    editor = Editor(context, for_integers=for_integers)
+    replacer = Replacer(editor.around, fits, floats=not for_integers)
+    for graph, site in editor.sites.items():
+        made: list[Operator] = []
+        for op in graph.operators:
+            if op in chosen and is_in(graph, op):
+                made += _replace(editor, replacer, site, op, MAX_DEPTH)
+        readers = {reader for op in made for t in op.outputs for reader in graph.consumers(t)}
+        near = readers.union(made)
+        editor.apply(TIDYING, "replace", graph, filter(near.__contains__, graph.operators))
+    editor.finish()
+
+
+def _replace(
+    editor: Editor, replacer: Replacer, site: Site, op: Operator, depth: int
+) -> list[Operator]:
+    """Returns the operators that now do its work."""
+    found = replacer.replacement(op, site, depth)
+    if found is None or not editor.commit(found.draft):
+        return [op]
+    editor.note("replace", found.rule, found.draft)
+    return [
+        final
+        for new in found.draft.operators
+        for final in (
+            [new]
+            if replacer.fits(new, site)
+            else _replace(editor, replacer, site, new, found.depth - 1)
+        )
+    ]

@@ -1,0 +1,136 @@
+"""Storing the shapes that a run gives, and giving inputs fixed sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping
+from functools import partial
+
+from tflite_types.errors import RewriteError
+from tflite_types.format.table import NO_ITEMS
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops.shapes.facts import declared_shape
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.ops.shapes.sizes import spelled
+from tflite_types.rewriting.context import Context
+
+Sizes = Mapping[Tensor, tuple[int, ...]]
+
+
+CORRECTED = "shapes", "stored shapes corrected"
+
+
+def store_true_shapes(context: Context) -> list[str]:
+    """Correct the stored shapes that a run would not give, and return those tensors' names."""
+    inference = Inference(context.model)
+    stale = inference.stale()
+    fields = {tensor: inference.true_fields(tensor) for tensor in stale}
+    names = []
+    for graph in context.model.subgraphs:
+        for tensor in filter(stale.__contains__, graph.tensors):
+            graph.update(tensor, **fields[tensor])
+            context.journal.change(*CORRECTED, tensor.name)
+            names.append(tensor.name)
+    return names
+
+
+def _resize_inputs(model: Model, sizes: Mapping[tuple[int, int], tuple[int, ...]]) -> None:
+    """`sizes` go by the number of an entry point and the position among its inputs."""
+    for (number, position), shape in sizes.items():
+        graph = model.entry_subgraphs()[number]
+        tensor = graph.inputs[position]
+        if declared_shape(tensor) != shape:
+            graph.update(tensor, shape=shape, shape_signature=NO_ITEMS, has_rank=True)
+
+
+def fix_shapes(context: Context, sizes: Sizes) -> None:
+    """Give inputs these sizes for good, store every shape that follows, and fold what is known."""
+    # Every rewrite loads this module, and few need the rules.
+    from tflite_types.ops.equivalents.rules import SHAPE_FOLDS
+    from tflite_types.rewriting.transforms.editor import Editor
+
+    model, before = context.model, Inference(context.model)
+    old = {tensor: before.at_stored_size.shape(tensor) for tensor in model.tensors()}
+    faulty = set(before.at_any_size.misfits)
+    places = {}
+    for number, graph in enumerate(model.entry_subgraphs()):
+        for position, tensor in enumerate(graph.inputs):
+            if tensor in sizes and declared_shape(tensor) != sizes[tensor]:
+                places[number, position] = sizes[tensor]
+                context.journal.change(
+                    "shape", f"inputs fixed at {spelled(sizes[tensor])}", tensor.name
+                )
+    model.edit_boundary(partial(_resize_inputs, sizes=places))
+    after = Inference(model)
+    _require_fit(after, faulty)
+    _mind_opaque_operators(context, after, old)
+    _restate_all(context, after)
+    editor = Editor(context)
+    editor.apply_everywhere(SHAPE_FOLDS, "fold")
+    editor.finish()
+
+
+def _require_fit(inference: Inference, faulty: Container[Operator]) -> None:
+    stored = inference.at_stored_size
+    shapes = inference.at_any_size if inference.needs_resizing else stored
+    for number, graph in enumerate(inference.model.subgraphs):
+        for i, op in enumerate(graph.operators):
+            emptied = [t for t in op.outputs if t.size and 0 in (shapes.shape(t) or ())]
+            if op in shapes.misfits and op not in faulty:
+                reason = shapes.misfits[op]
+            elif emptied and any(tensor.is_real for tensor in emptied):
+                reason = f"its result would be empty, {spelled(shapes.shape(emptied[0]) or ())}"
+            else:
+                continue
+            raise RewriteError(
+                f"at that size, subgraph {number}, operator {i} ({op.name}, which writes "
+                f"{op.label!r}) cannot run: {reason}"
+            )
+
+
+def _mind_opaque_operators(
+    context: Context, after: Inference, old: Mapping[Tensor, object]
+) -> None:
+    """What a custom operator gives for other sizes, only its own kernel knows."""
+    for op in context.model.operators():
+        changed = [t for t in op.inputs if t and after.at_stored_size.shape(t) != old[t]]
+        if not (op.is_custom and changed):
+            continue
+        problem = (
+            f"the shape of {named(changed[0])} changes, and the custom operator {op.name} reads it"
+        )
+        if not context.target.computes_shapes:
+            raise RewriteError(
+                f"{problem}. {context.target.title} would need the new shapes of its outputs, "
+                "which the file does not tell. Cut the model before it."
+            )
+        context.journal.warn(
+            f"{problem[0].upper()}{problem[1:]}; its outputs keep their stored shapes."
+        )
+
+
+def _restate_all(context: Context, inference: Inference) -> None:
+    model = context.model
+    called = model.called_subgraphs()
+    fields = {
+        graph: [
+            (tensor, inference.true_fields(tensor))
+            for tensor in [*(graph.inputs if graph in called else ()), *_builtin_results(graph)]
+        ]
+        for graph in model.subgraphs
+    }
+    for graph, changes in fields.items():
+        for tensor, true in changes:
+            if true and _says_otherwise(tensor, true["shape"], true["shape_signature"]):
+                graph.update(tensor, **true)
+                context.journal.change("shapes", "shapes stored", tensor.name)
+
+
+def _builtin_results(graph: Subgraph) -> list[Tensor]:
+    return [tensor for op in graph.operators if not op.is_custom for tensor in op.outputs]
+
+
+def _says_otherwise(tensor: Tensor, shape: tuple[int, ...], marked: tuple[int, ...]) -> bool:
+    return (tensor.shape, tuple(tensor.shape_signature or tensor.shape)) != (shape, marked or shape)

@@ -1,0 +1,85 @@
+"""Finding other operators for one that a target lacks, or cannot take as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.equivalents.arithmetic import in_float
+from tflite_types.ops.equivalents.draft import Draft, Rule, Surroundings, drafted, summary
+from tflite_types.ops.equivalents.rules import REPLACEMENTS
+from tflite_types.ops.forms import Form
+from tflite_types.targets.base.scale_limits import scale_faults
+from tflite_types.targets.base.verdicts import Outcome, Site
+
+MAX_DEPTH = 4
+"""How often the operators of a replacement may in turn need replacing."""
+
+Fits = Callable[[Operator, Site], bool]
+
+
+def runs(op: Operator, site: Site) -> bool:
+    """Whether the target is known to compute an operator correctly."""
+    placement = site.target.place(op, site)
+    if placement.outcome not in (Outcome.RUNS, Outcome.ON_HOST):
+        return False
+    faults = scale_faults(op, placement.form, site) if placement.form else ()
+    return not any(fault.outcome.broken for fault in faults)
+
+
+class Replacement(NamedTuple):
+    rule: Rule
+    draft: Draft
+    depth: int
+    """1 if all its operators fit, 2 if some need a replacement whose operators do, and so on."""
+    error: str | None
+    """That of its draft, or of one that is still to come."""
+    summary: str
+
+
+class Replacer:
+    """Searches for the shortest way from an operator to others that all `fit`."""
+
+    def __init__(self, around: Surroundings, fits: Fits = runs, *, floats: bool = False) -> None:
+        """With `floats`, computing a quantized operator in float32 is the last resort."""
+        self.around, self.fits, self.floats = around, fits, floats
+        self._known: dict[Hashable, Replacement | None] = {}
+
+    def replacement(self, op: Operator, site: Site, depth: int = MAX_DEPTH) -> Replacement | None:
+        for rules in (REPLACEMENTS.on(op_def(op)), [in_float] * self.floats):
+            drafts = [(rule, drafted(rule, op, site.graph, self.around)) for rule in rules]
+            for allowed in range(1, depth + 1):
+                for rule, draft in drafts:
+                    if draft and (found := self._completed(rule, draft, site, allowed)):
+                        return found
+        return None
+
+    def _completed(self, rule: Rule, draft: Draft, site: Site, depth: int) -> Replacement | None:
+        error, said = draft.error, summary(rule)
+        for op in draft.operators:
+            if not self.fits(op, site):
+                if depth == 1 or not (further := self.example(op, site, depth - 1)):
+                    return None
+                error = error or further.error
+                said = further.summary if rule is in_float else said
+        return Replacement(rule, draft, depth, error, said)
+
+    def example(self, op: Operator, site: Site, depth: int = MAX_DEPTH) -> Replacement | None:
+        """The replacement of this operator or of one like it. Many alike cost only one search."""
+        key = depth, Form.of(op), op.options, *(self._likeness(t, site) for t in op.inputs if t)
+        if key not in self._known:
+            self._known[key] = self.replacement(op, site, depth)
+        return self._known[key]
+
+    def _likeness(self, tensor: Tensor, site: Site) -> Hashable:
+        shapes = self.around.shapes
+        values, writer = shapes.values(tensor), site.graph.producer(tensor)
+        return (
+            repr(shapes.shape(tensor)),
+            self.around.constants.has(tensor)
+            and (tensor if values is None else str(values.tolist())),
+            writer and writer.code.kind,
+        )
