@@ -66,16 +66,15 @@ class Constants:
 
     def results(self, op: Operator) -> list[Array] | None:
         """The stored elements of an operator's outputs."""
-        if op.outputs and all(map(self._is_given, op.outputs)):
-            return [self._shapes.computed[tensor] for tensor in op.outputs]
-        return evaluate(op, self) if self._computable(op) else None
+        found = evaluate(op, self) if self._computable(op) else None
+        return None if found is None or any(array.dtype == object for array in found) else found
 
     def _worked_out(self, tensor: Tensor) -> Array | None:
         """Values are remembered only until the outermost question has its answer."""
         if tensor not in self._chain and self._depth < _MAX_CHAIN:
             op = self._writers[tensor]
             self._depth += 1
-            results = evaluate(op, self)
+            results = self.results(op)
             self._depth -= 1
             self._chain |= dict.fromkeys(op.outputs)
             self._chain |= zip(op.outputs, results or (), strict=False)

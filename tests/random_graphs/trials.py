@@ -1,0 +1,216 @@
+"""Verdicts and chains of rewrites on random graphs, judged by the real runtimes and NumPy.
+
+`python -m tests.random_graphs.trials FIRST COUNT` runs as many seeds as are wanted.
+"""
+
+import argparse
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+import tflite_types as tt
+from probes.worker import ENGINES, installed
+from tests import judges
+from tests.random_graphs.generator import generate
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.ops.shapes.sizes import differ
+
+TARGETS = [target for target in ENGINES if installed(target)]
+
+EXACT_DB = 80
+"""Float32 rounding, which the generator lets grow at most 40 times, stays far above this."""
+
+LOSSY_DB = {"approximated": 50, "float16": 40, "int16": 15, "int8": 6}
+"""Rounding noise of about 66, 42 and 38 dB, less what the generator's graphs can make of it."""
+
+
+class Expected(NamedTuple):
+    """What a model should give for some inputs. A floor of None asks only for the shape."""
+
+    inputs: list
+    outputs: list
+    floors: list
+
+
+def resized(model, inputs):
+    """The model with these input sizes stored, which is how LiteRT's own resizing starts."""
+    tree = judges.read(model)
+    graph = tree.subgraphs[0]
+    for index, values in zip(graph.inputs, inputs, strict=True):
+        graph.tensors[index].shape = list(values.shape)
+    return judges.pack(tree)
+
+
+def fault_on(target, model, expected):
+    """How the target fails or miscomputes, or None."""
+    for engine in ENGINES[target]:
+        try:
+            outputs = judges.run(model, expected.inputs, engine)
+        except judges.RuntimeFailure as error:
+            return str(error)[:200]
+        for i, (wanted, got, floor) in enumerate(
+            zip(expected.outputs, outputs, expected.floors, strict=True)
+        ):
+            # Micro reports the stored shape, so there only the elements and their order count.
+            if got.size != wanted.size or (target == "litert" and got.shape != wanted.shape):
+                return f"{engine}: output {i} has the shape {got.shape}, not {wanted.shape}"
+            if floor is not None and (found := judges.sqnr([wanted], [got])) < floor:
+                return f"{engine}: output {i} has {found:.1f} dB, not {floor}"
+    return None
+
+
+class Trial:
+    """One graph, and a chain of rewrites that its seed chooses. `faults` lists what is wrong."""
+
+    def __init__(self, seed, counts=None):
+        self.graph, self.rng = generate(seed), np.random.default_rng([seed, 2])
+        self.counts = Counter() if counts is None else counts
+        self.model = tt.load(self.graph.model)
+        self.input_names, self.output_names = self.graph.input_names, self.graph.output_names
+        self.sizes, self.loss, self.turned, self.resizable = None, None, (), True
+
+    def faults(self):
+        faults = [*self.wrong_shapes(), *self.wrong_verdicts(), *self.wrong_results()]
+        return [f"seed {self.graph.seed}: {fault}" for fault in faults]
+
+    def values(self, sizes=None, sample=0):
+        return self.graph.evaluate(self.graph.inputs(sample, sizes))
+
+    def expected(self, sizes=None):
+        values = self.values(sizes)
+        smooth = {tensor.name: tensor.smooth for tensor in self.graph.program.tensors}
+        inputs, outputs = (
+            [self.laid_out(values, name) for name in names]
+            for names in (self.input_names, self.output_names)
+        )
+        floors = [
+            (EXACT_DB if self.loss is None else LOSSY_DB[self.loss] if smooth[name] else None)
+            for name in self.output_names
+        ]
+        return Expected(inputs, outputs, floors)
+
+    def laid_out(self, values, name):
+        array = np.asarray(values[name])
+        return array.transpose(0, 2, 3, 1) if name in self.turned else array
+
+    def wrong_shapes(self):
+        inference, other = Inference(self.model), self.graph.other_sizes()
+        trials = [(inference.at_stored_size, None), (inference.at_any_size, other)]
+        for shapes, sizes in trials:
+            values = self.values(sizes)
+            for tensor in (t for op in self.model.subgraphs[0].operators for t in op.outputs):
+                ours, true = shapes.shape(tensor), np.shape(values[tensor.name])
+                self.counts["shapes"] += 1
+                self.counts["shapes known"] += ours == true
+                if ours is not None and (len(ours) != len(true) or any(map(differ, ours, true))):
+                    yield f"{tensor.name} is inferred as {ours}, and is {true}"
+
+    def wrong_verdicts(self):
+        for target in TARGETS:
+            result, fault = (
+                tt.check(self.model, target=target),
+                fault_on(target, self.graph.model, self.expected()),
+            )
+            errors = [finding for finding in result.findings if finding.severity == "error"]
+            codes = {finding.code for finding in errors}
+            self.counts[f"verdicts on {target}"] += 1
+            if result.ok and fault:
+                yield f"check passes it for {target}, but {fault}"
+            # An input size that nobody chose is an error even where the model happens to run at it.
+            elif codes - {"dynamic-shape"} and not fault:
+                yield f"{target} computes it, but check says: {errors[0].code}: {errors[0].message}"
+
+    def wrong_results(self):
+        target = self.rng.choice(TARGETS if self.graph.micro or self.chance(0.5) else TARGETS[:1])
+        passes = self.chain(target)
+        said = f"{passes} for {target}"
+        try:
+            result, report = tt.rewrite(self.model, *passes, target=target)
+        except (tt.RewriteError, tt.RunError) as error:
+            # Calibration has to run the graph on LiteRT, which some graphs are beyond.
+            if tt.check(self.model).ok or isinstance(error, tt.RewriteError):
+                yield f"{said} is refused: {error}"
+            self.counts["rewrites of graphs that LiteRT cannot calibrate"] += 1
+            return
+        self.counts["rewrites that leave errors" if report.errors else "rewrites judged"] += 1
+        if not report.errors:
+            yield from (
+                f"{said}: {fault}" for fault in self.judge(tt.to_bytes(result), report, target)
+            )
+
+    def judge(self, written, report, target):
+        self.turned = [n for c in report.changes if c.code == "channels-last" for n in c.names]
+        if self.loss is None and any(change.lossy for change in report.changes):
+            self.loss = "approximated"
+        if fault := fault_on(target, written, self.expected(self.sizes)):
+            yield fault
+        elif target == "litert" and self.resizable and (other := self.graph.other_sizes()):
+            expected = self.expected(other)
+            if self.loss not in (None, "approximated", "float16"):  # Calibration saw other values.
+                expected = expected._replace(floors=[None] * len(expected.floors))
+            if fault := fault_on(target, resized(written, expected.inputs), expected):
+                yield f"resized, {fault}"
+
+    # Choosing the rewrites
+
+    def chance(self, share):
+        return self.rng.random() < share
+
+    def chain(self, target):
+        passes = []
+        if self.graph.other_sizes() and self.chance(0.7 if target == "tflm" else 0.3):
+            self.sizes, self.resizable = self.graph.other_sizes(), False
+            passes.append(tt.Shape(self.sizes))
+        if self.chance(0.2):
+            passes.append(self.cut())
+        if self.chance(0.6):
+            passes.append(tt.Simplify(channels_last=self.chance(0.3)))
+        if self.chance(0.35):
+            passes += [tt.Fix()] * self.chance(0.5) + [self.retyping(passes)]
+        return [*passes, tt.Fix()] if self.chance(0.85) else passes
+
+    def cut(self):
+        results = [
+            t for node in self.graph.program.nodes for t in node.outputs if not t.quantization
+        ]
+        names = [tensor.name for tensor in results]
+        self.output_names = [str(n) for n in self.rng.permutation(names)[: self.rng.integers(1, 4)]]
+        inner = [
+            t.name for t in results if t.dtype == np.float32 and t.name not in self.output_names
+        ]
+        if inner and self.chance(0.5):
+            self.input_names = [str(self.rng.choice(inner)), *self.input_names[::-1]]
+        return tt.Cut(input_tensors=self.input_names, output_tensors=self.output_names)
+
+    def retyping(self, before):
+        kind = self.rng.choice(["float16", "weights", "int8", "int16"])
+        self.loss = "int8" if kind == "weights" else str(kind)
+        if kind == "float16":
+            return tt.Weights("float16", min_elements=0)
+        if kind == "weights":
+            return tt.Weights("int8", min_elements=0, weight_only=self.chance(0.5))
+        _, report = tt.rewrite(self.model, *before)
+        self.turned = [n for c in report.changes if c.code == "channels-last" for n in c.names]
+        samples = [self.values(self.sizes, sample) for sample in range(2)]
+        data = [
+            [self.laid_out(values, name)[None] for name in self.input_names] for values in samples
+        ]
+        return tt.Activations(str(kind), data, keep_io=self.chance(0.5))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int)
+    parser.add_argument("count", type=int)
+    arguments, counts = parser.parse_args(), Counter()
+    for seed in range(arguments.first, arguments.first + arguments.count):
+        for fault in Trial(seed, counts).faults():
+            counts["faults"] += 1
+            print(fault, flush=True)
+    print(dict(counts))
+    raise SystemExit(bool(counts["faults"]))
+
+
+if __name__ == "__main__":
+    main()
