@@ -8,7 +8,7 @@ import pytest
 
 import tflite_types as tt
 from tests import judges
-from tests.builder import Builder, normal
+from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import rewritten
 from tests.support import CLASSIFIER, ROOT, public_model
 from tflite_types import schema, targets
@@ -57,7 +57,9 @@ def toy(tmp_path, monkeypatch):
 
 def dense_then(kind, width):
     b = Builder()
-    return b.finish(b.op(kind, [b.dense(b.input((1, 64)), normal(width, 64))], (1, width)))
+    x = b.dense(b.input((1, 64)), normal(width, 64))
+    table = options("Softmax", beta=1.0) if kind == "SOFTMAX" else None
+    return b.finish(b.op(kind, [x], (1, width), table=table))
 
 
 def codes(model, target):

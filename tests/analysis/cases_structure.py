@@ -279,6 +279,8 @@ CASES = [
          edit=operator(builtinOptions=None, builtinOptionsType=0)),
     Case("flat filter", recipe(weighted, "CONV_2D"), "operand-shape", "operand-shape", "rank 2",
          edit=tensor("w", shape=[32, 32])),
+    Case("joined with an activation", recipe(simple, "CONCATENATION"), "option", "option", "RELU",
+         edit=operator(builtinOptions=options("Concatenation", fusedActivationFunction=1))),
     Case("PAD rank 5", recipe(padded, 5), "", ""),
     Case("PAD rank 6", recipe(padded, 6), "operand-shape", "operand-shape", "rank 6"),
     Case("SQUEEZE of a long axis", squeeze, "operand-shape", "operand-shape", "axis 1"),

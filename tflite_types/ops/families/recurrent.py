@@ -141,7 +141,7 @@ BIDIRECTIONAL_SEQUENCE_LSTM = OpDef(
     "fw_aux_input_to_cell_weights:weight? fw_aux_input_to_output_weights:weight? "
     "bw_aux_input_to_input_weights:weight? bw_aux_input_to_forget_weights:weight? "
     "bw_aux_input_to_cell_weights:weight? bw_aux_input_to_output_weights:weight?",
-    "fw_output bw_output",
+    "fw_output bw_output?",
     fb.BidirectionalSequenceLSTMOptions,
     pure=False,
     shape=lambda node: _both_ways(node, (4, 8, 35), node.shape(25)[-1]),

@@ -1,32 +1,111 @@
-"""The operand counts, ranks and strides that every runtime's kernels insist on."""
+"""The operand counts, ranks and strides that every runtime's kernels insist on.
+
+`OPERAND_LIMITS` also takes in their limits on options and indices.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
-from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
-from tflite_types.ops.families.movement import PAD, PADV2, SQUEEZE
-from tflite_types.ops.families.spatial import AVERAGE_POOL_2D, MAX_POOL_2D
+from tflite_types.ops import operands
+from tflite_types.ops.definition import Role, all_definitions, op_def
+from tflite_types.ops.families.activation import L2_NORMALIZATION, LOG_SOFTMAX, SOFTMAX
+from tflite_types.ops.families.arithmetic import ADD_N
+from tflite_types.ops.families.control import IF
+from tflite_types.ops.families.convolution import (
+    CONV_2D,
+    CONV_3D,
+    CONV_3D_TRANSPOSE,
+    DEPTHWISE_CONV_2D,
+    TRANSPOSE_CONV,
+)
+from tflite_types.ops.families.creation import BROADCAST_ARGS, FILL
+from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP
+from tflite_types.ops.families.indexing import DYNAMIC_UPDATE_SLICE
+from tflite_types.ops.families.movement import (
+    BROADCAST_TO,
+    CONCATENATION,
+    EXPAND_DIMS,
+    MIRROR_PAD,
+    PAD,
+    PADV2,
+    REVERSE_V2,
+    SQUEEZE,
+    TRANSPOSE,
+)
+from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
+from tflite_types.ops.families.reduction import ARG_MAX, ARG_MIN, CUMSUM
+from tflite_types.ops.families.spatial import (
+    AVERAGE_POOL_2D,
+    BATCH_TO_SPACE_ND,
+    DEPTH_TO_SPACE,
+    L2_POOL_2D,
+    MAX_POOL_2D,
+    RESIZE_BILINEAR,
+    RESIZE_NEAREST_NEIGHBOR,
+    SPACE_TO_BATCH_ND,
+    SPACE_TO_DEPTH,
+)
 from tflite_types.ops.forms import Form
+from tflite_types.targets.base import index_limits, option_limits
+from tflite_types.targets.base.known import input_shapes, operand_named, shape_of
+from tflite_types.targets.base.ranks import (
+    Ranks,
+    RankTable,
+    at_least,
+    at_most,
+    exactly,
+    rank_faults,
+)
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
 
-OPERAND_LIMITS = Limits()
+OPERAND_LIMITS = Limits(option_limits.LIMITS, index_limits.LIMITS)
 
-_IMAGE = 4, 4
-_RANKS = {
-    AVERAGE_POOL_2D: {0: _IMAGE},
-    CONV_2D: {0: _IMAGE, 1: _IMAGE},
-    DEPTHWISE_CONV_2D: {0: _IMAGE, 1: _IMAGE},
-    MAX_POOL_2D: {0: _IMAGE},
-    PAD: {0: (0, 5)},
-    PADV2: {0: (0, 5)},
-    SQUEEZE: {0: (0, 8)},
-    TRANSPOSE_CONV: {1: _IMAGE, 2: _IMAGE},
+RANKS: RankTable = {
+    AVERAGE_POOL_2D: {"input": exactly(4)},
+    BATCH_MATMUL: {"x": Ranks(2, 5), "y": Ranks(2, 5)},
+    BATCH_TO_SPACE_ND: {"input": Ranks(3, 4)},
+    BROADCAST_ARGS: {"s0": exactly(1), "s1": exactly(1)},
+    BROADCAST_TO: {"shape": exactly(1)},
+    CONCATENATION: {"values": at_least(1)},
+    CONV_2D: {"input": exactly(4), "filter": exactly(4)},
+    CUMSUM: {"input": at_least(1)},
+    DEPTHWISE_CONV_2D: {"input": exactly(4), "filter": exactly(4)},
+    DEPTH_TO_SPACE: {"input": exactly(4)},
+    DYNAMIC_UPDATE_SLICE: {"start_indices": exactly(1)},
+    EMBEDDING_LOOKUP: {"lookup": exactly(1), "value": at_least(2)},
+    FILL: {"dims": exactly(1), "input": exactly(0)},
+    L2_NORMALIZATION: {"input": at_least(1)},
+    L2_POOL_2D: {"input": exactly(4)},
+    LOG_SOFTMAX: {"input": at_least(1)},
+    MAX_POOL_2D: {"input": exactly(4)},
+    MIRROR_PAD: {"pad": exactly(2)},
+    PAD: {"input": at_most(5)},
+    PADV2: {"input": at_most(5)},
+    RESIZE_BILINEAR: {"input": exactly(4), "size": exactly(1)},
+    RESIZE_NEAREST_NEIGHBOR: {"input": exactly(4), "size": exactly(1)},
+    REVERSE_V2: {"input": at_least(1), "axis": exactly(1)},
+    SOFTMAX: {"input": at_least(1)},
+    SPACE_TO_BATCH_ND: {"input": Ranks(3, 4)},
+    SPACE_TO_DEPTH: {"input": exactly(4)},
+    SQUEEZE: {"input": at_most(8)},
+    TRANSPOSE: {"perm": exactly(1)},
+    TRANSPOSE_CONV: {"weights": exactly(4), "input": exactly(4)},
+    UNIDIRECTIONAL_SEQUENCE_LSTM: {"input": exactly(3)},
 }
-"""The lowest and highest rank of inputs, by position."""
+
+SINGLE_VALUES = {
+    ARG_MAX: "dim",
+    ARG_MIN: "dim",
+    CUMSUM: "axis",
+    EXPAND_DIMS: "dim",
+    IF: "cond",
+    PADV2: "constant_values",
+}
+"""The operands that have exactly one element, at whatever rank."""
 
 
 def surplus_operands(form: Form) -> Iterator[Fault]:
@@ -44,29 +123,74 @@ def missing_operand(form: Form) -> Fault | None:
     definition = form.definition
     present = {i for i, type_ in enumerate(form.inputs) if type_}
     missing = [o for i, o in enumerate(definition.inputs) if not o.optional and i not in present]
-    missing += [o for o in definition.outputs[len(form.outputs) :] if not o.variadic]
+    missing += [
+        o for o in definition.outputs[len(form.outputs) :] if not (o.variadic or o.optional)
+    ]
     return Fault("operand-count", f"it lacks its operand {missing[0].name!r}") if missing else None
 
 
-@OPERAND_LIMITS.on(*_RANKS)
+@OPERAND_LIMITS.on(*RANKS)
 def ranks(op: Operator, site: Site) -> Iterator[Fault]:
-    """Inputs have the ranks that the kernel was written for."""
-    for position, (low, high) in _RANKS[op_def(op)].items():
-        tensor = op.input(position)
-        # An activation without a shape gets one when the model is prepared.
-        if tensor and (tensor.shape or tensor.constant) and not low <= len(tensor.shape) <= high:
-            wanted = f"rank {low}" if low == high else f"ranks up to {high}"
-            message = f"{named(tensor)} has rank {len(tensor.shape)}, but {op.name} takes {wanted}"
-            yield Fault("operand-shape", message, variant=position)
+    """Operands have the ranks that the kernel was written for."""
+    return rank_faults(op, site, RANKS)
 
 
-@OPERAND_LIMITS.on(AVERAGE_POOL_2D, MAX_POOL_2D, CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV)
+@OPERAND_LIMITS.on(*SINGLE_VALUES)
+def single_values(op: Operator, site: Site) -> Iterator[Fault]:
+    """An axis, a condition or a padding value is a single element."""
+    name = SINGLE_VALUES[op_def(op)]
+    shape = shape_of(operand_named(op, name), site)
+    if shape is not None and math.prod(shape) != 1:
+        message = f"its operand {name!r} has the shape {list(shape)}, but must be one element"
+        yield Fault("operand-shape", message, variant="single")
+
+
+@OPERAND_LIMITS.on(ADD_N)
+def several_equal_addends(op: Operator, site: Site) -> Iterator[Fault]:
+    """There are at least two inputs, and they are not broadcast."""
+    if len(op.inputs) < 2:
+        yield Fault("operand-count", "it has 1 input, but ADD_N takes at least 2")
+    yield from equal_shapes(op, site)
+
+
+def equal_shapes(op: Operator, site: Site) -> Iterator[Fault]:
+    """Inputs have the same shape: the kernel does not broadcast."""
+    shapes = list(dict.fromkeys(input_shapes(op, site)))
+    if len(shapes) > 1:
+        message = (
+            f"its inputs have the shapes {list(shapes[0])} and {list(shapes[1])}, "
+            f"but {op.name} does not broadcast"
+        )
+        yield Fault("operand-shape", message, variant="broadcast")
+
+
+@OPERAND_LIMITS.on(*(definition for definition in all_definitions() if definition.recurrent))
+def variable_states(op: Operator, site: Site) -> Iterator[Fault]:
+    """The state of a recurrent operator is a variable tensor."""
+    for state in operands.inputs(op, Role.STATE):
+        if not state.is_variable:
+            message = f"{named(state)} holds its state, but is not marked as a variable"
+            yield Fault("dynamic-operand", message, variant="state")
+
+
+@OPERAND_LIMITS.on(
+    AVERAGE_POOL_2D,
+    L2_POOL_2D,
+    MAX_POOL_2D,
+    CONV_2D,
+    CONV_3D,
+    CONV_3D_TRANSPOSE,
+    DEPTHWISE_CONV_2D,
+    TRANSPOSE_CONV,
+)
 def positive_strides(op: Operator, site: Site) -> Iterator[Fault]:
     """Strides are at least 1."""
-    strides = op.option("stride_h", 0), op.option("stride_w", 0)
+    strides = [op.option("stride_h", 0), op.option("stride_w", 0)]
+    if op_def(op) in (CONV_3D, CONV_3D_TRANSPOSE):
+        strides.insert(0, op.option("stride_d", 0))
     if min(strides) < 1:
-        message = "its strides are {} x {}, but must be at least 1".format(*strides)
-        yield Fault("operand-shape", message, variant="strides")
+        message = f"its strides are {' x '.join(map(str, strides))}, but must be at least 1"
+        yield Fault("operand-shape", message, site.target.invalid_outcome, variant="strides")
 
 
 @OPERAND_LIMITS.on(SQUEEZE)

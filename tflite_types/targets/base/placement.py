@@ -47,7 +47,7 @@ def _on_processor(op: Operator, site: Site) -> Placement:
         remedy = FIX if inlines else _decoding_remedy(op, site)
         return Placement([Fault("no-operator", f"{target.title} has no {op.name}", remedy=remedy)])
     if definition.call:
-        return Placement()
+        return Placement(OPERAND_LIMITS.faults(op, site) + target.limits.faults(op, site))
     if definition is LSTM and op.option("kernel_type"):
         message = "the basic LSTM kernel has not been probed"
         return Placement([Fault("unverified", message, Outcome.UNVERIFIED)])

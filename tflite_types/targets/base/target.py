@@ -53,6 +53,8 @@ class Target:
     """The only inputs at which it understands a sparse tensor."""
     computes_shapes: ClassVar[bool] = True
     """It works shapes out as it runs. Otherwise it trusts those in the file."""
+    invalid_outcome: ClassVar[Outcome] = Outcome.FAILS
+    """What comes of an option or index that makes no sense, where not every runtime checks it."""
 
     def __repr__(self) -> str:
         return f"<Target {self.name}>"

@@ -111,10 +111,13 @@ Limit = Callable[[Operator, Site], Iterator[Fault]]
 
 
 class Limits:
-    """Limits, by the operators that they apply to."""
+    """Limits, by the operators that they apply to. It starts with those of `parts`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *parts: Limits) -> None:
         self._by_kind: dict[str, list[Limit]] = {}
+        for part in parts:
+            for kind, limits in part._by_kind.items():
+                self._by_kind.setdefault(kind, []).extend(limits)
 
     def on(self, *definitions: OpDef) -> Callable[[Limit], Limit]:
         """A decorator that adds a limit."""
@@ -125,6 +128,14 @@ class Limits:
             return limit
 
         return add
+
+    def listing(self) -> dict[Limit, list[str]]:
+        """Each limit, with the names of its operators."""
+        found: dict[Limit, list[str]] = {}
+        for kind, limits in self._by_kind.items():
+            for limit in limits:
+                found.setdefault(limit, []).append(kind)
+        return found
 
     def faults(self, op: Operator, site: Site) -> list[Fault]:
         return [fault for limit in self._by_kind.get(op.code.kind, ()) for fault in limit(op, site)]
