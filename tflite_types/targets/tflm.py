@@ -24,8 +24,11 @@ from tflite_types.targets.base.kernels import table_beside
 from tflite_types.targets.base.remedies import float_remedy, with_bias
 from tflite_types.targets.base.target import Target
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
+from tflite_types.targets.limits import micro_options, micro_ranks, micro_recurrent, micro_slices
 
-_LIMITS = Limits()
+_LIMITS = Limits(
+    micro_ranks.LIMITS, micro_options.LIMITS, micro_slices.LIMITS, micro_recurrent.LIMITS
+)
 
 
 class Micro(Target):
@@ -42,6 +45,7 @@ class Micro(Target):
     unknown_types = (TensorType.INT2, TensorType.UINT4)
     unknown_spreads = (Spread.BLOCK, Spread.TILE, Spread.MULTI)
     computes_shapes = False
+    invalid_outcome = Outcome.WRONG
 
     def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
         if form.definition is DEPTHWISE_CONV_2D and len(op.inputs) == 2:

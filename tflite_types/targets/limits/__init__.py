@@ -1,0 +1,1 @@
+"""The limits of one runtime's kernels that types do not show. Those of all are in `base`."""
