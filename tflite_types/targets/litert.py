@@ -23,13 +23,29 @@ from tflite_types.targets.base.kernels import table_beside
 from tflite_types.targets.base.remedies import requantizing_remedy
 from tflite_types.targets.base.target import Engine, Target
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
+from tflite_types.targets.limits import (
+    litert_broadcasts,
+    litert_indices,
+    litert_options,
+    litert_ranks,
+    litert_recurrent,
+    xnnpack,
+)
 
 _T = TensorType
 
 BUILTIN = Engine("builtin", "LiteRT")
 XNNPACK = Engine("xnnpack", "LiteRT with XNNPACK")
 
-_LIMITS, _SCALE_LIMITS = Limits(), Limits()
+_LIMITS = Limits(
+    litert_ranks.LIMITS,
+    litert_broadcasts.LIMITS,
+    litert_options.LIMITS,
+    litert_indices.LIMITS,
+    litert_recurrent.LIMITS,
+    xnnpack.LIMITS,
+)
+_SCALE_LIMITS = Limits()
 
 _NOT_DELEGATED = (EMBEDDING_LOOKUP, GATHER)
 """Readers of tables that XNNPACK leaves alone, so that LiteRT itself decodes what they read."""
@@ -96,16 +112,18 @@ def _hybrid_hazard(
         return f"rows of {shape[-1]} packed elements do not fill whole bytes and are misread"
     if definition is CONV_2D and not weights.spread and data.shape[3:] != shape[3:]:
         return "a grouped hybrid convolution needs per-axis scales"
-    if definition is BATCH_MATMUL and _has_several_batch_axes(data, shape, resizable):
+    if definition is BATCH_MATMUL and _has_several_batch_axes(op, data, shape, resizable):
         return "the hybrid kernel mixes up its input scales over several batch axes"
     if definition is BIDIRECTIONAL_SEQUENCE_RNN and op.option("time_major"):
         return "the hybrid kernel miscomputes time-major sequences"
     return None
 
 
-def _has_several_batch_axes(data: Tensor, weights: tuple[int, ...], resizable: bool) -> bool:
+def _has_several_batch_axes(
+    op: Operator, data: Tensor, weights: tuple[int, ...], resizable: bool
+) -> bool:
     batch = (data.shape_signature if resizable and data.shape_signature else data.shape)[:-2]
-    if len(weights) == len(data.shape) and weights[-3:-2] == (1,):
+    if weights[-3:-2] == (1,) and not op.option("adj_x"):
         batch = batch[:-1]  # The kernel folds the innermost batch axis away.
     return sum(size != 1 for size in batch) > 1
 

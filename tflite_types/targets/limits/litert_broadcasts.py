@@ -1,0 +1,120 @@
+"""How far LiteRT's own kernels broadcast."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.definition import defined
+from tflite_types.ops.families.activation import (
+    PRELU,
+)
+from tflite_types.ops.families.arithmetic import (
+    ADD,
+    ATAN2,
+    BITWISE_XOR,
+    DIV,
+    FLOOR_DIV,
+    FLOOR_MOD,
+    MAXIMUM,
+    MINIMUM,
+    MUL,
+    POW,
+    RIGHT_SHIFT,
+    SQUARED_DIFFERENCE,
+    SUB,
+)
+from tflite_types.ops.families.comparison import (
+    EQUAL,
+    GREATER,
+    GREATER_EQUAL,
+    LESS,
+    LESS_EQUAL,
+    LOGICAL_AND,
+    LOGICAL_OR,
+    NOT_EQUAL,
+    SELECT,
+    SELECT_V2,
+)
+from tflite_types.targets.base.known import (
+    input_shapes,
+    shape_of,
+    unless_resized,
+)
+from tflite_types.targets.base.operand_limits import equal_shapes
+from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+
+LIMITS = Limits()
+
+_HIGHEST_BROADCAST = 8
+
+
+@LIMITS.on(
+    ADD,
+    BITWISE_XOR,
+    DIV,
+    EQUAL,
+    FLOOR_DIV,
+    FLOOR_MOD,
+    GREATER,
+    GREATER_EQUAL,
+    LESS,
+    LESS_EQUAL,
+    LOGICAL_AND,
+    LOGICAL_OR,
+    MAXIMUM,
+    MINIMUM,
+    MUL,
+    NOT_EQUAL,
+    POW,
+    PRELU,
+    RIGHT_SHIFT,
+    SELECT_V2,
+    SQUARED_DIFFERENCE,
+    SUB,
+)
+def broadcasts_of_eight_axes(op: Operator, site: Site) -> Iterator[Fault]:
+    """Inputs of different shapes have at most rank 8."""
+    shapes = input_shapes(op, site)
+    rank = max(map(len, shapes), default=0)
+    if rank > _HIGHEST_BROADCAST and len(set(shapes)) > 1:
+        message = (
+            f"it broadcasts at rank {rank}, "
+            f"but {site.target.title} does that only up to rank {_HIGHEST_BROADCAST}"
+        )
+        yield Fault("operand-shape", message, variant="broadcast")
+
+
+@LIMITS.on(
+    ATAN2,
+    *(
+        defined(f"STABLEHLO_{name}")
+        for name in ("ADD", "AND", "MAXIMUM", "MINIMUM", "MULTIPLY", "SHIFT_LEFT")
+    ),
+)
+def no_broadcast(op: Operator, site: Site) -> Iterator[Fault]:
+    """Both inputs have the same shape."""
+    if not any(tensor and -1 in tensor.shape_signature for tensor in op.inputs):
+        yield from equal_shapes(op, site)
+
+
+@LIMITS.on(PRELU)
+def slopes_within_input(op: Operator, site: Site) -> Iterator[Fault]:
+    """`alpha` is broadcast to the input, never the input to `alpha`."""
+    shape, slopes = shape_of(op.input(0), site), shape_of(op.input(1), site)
+    if shape is None or slopes is None:
+        return
+    pairs = zip(reversed(shape), reversed(slopes), strict=False)
+    if len(slopes) > len(shape) or any(size == 1 and count > 1 for size, count in pairs):
+        message = f"its alpha of shape {list(slopes)} is larger than its input, {list(shape)}"
+        outcome = unless_resized(op.input(0), site, Outcome.FAILS)
+        yield Fault("operand-shape", message, outcome, variant="broadcast")
+
+
+@LIMITS.on(SELECT)
+def whole_or_flat_condition(op: Operator, site: Site) -> Iterator[Fault]:
+    """The condition is a scalar, a vector along the first axis, or has the rank of the values."""
+    condition, values = shape_of(op.input(0), site), shape_of(op.input(1), site)
+    if condition and values and len(condition) not in (1, len(values)):
+        message = f"its condition has rank {len(condition)}, but must have 0, 1 or {len(values)}"
+        yield Fault("operand-shape", message, variant="broadcast")
