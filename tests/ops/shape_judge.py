@@ -36,6 +36,14 @@ def _ones(detail):
     return np.ones(detail["shape"], detail["dtype"])
 
 
+def _read(graph):
+    """WHILE leaves the outputs alone that are not among these."""
+    return {
+        *graph.outputs,
+        *(i for op in graph.operators if op.inputs is not None for i in op.inputs),
+    }
+
+
 def _run(content, sizes, inputs):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
@@ -53,9 +61,11 @@ def _run(content, sizes, inputs):
         if signature.subgraphIndex:
             runner = interpreter.get_signature_runner(signature.signatureKey.decode())
             runner(**{name: _ones(detail) for name, detail in runner.get_input_details().items()})
+    kinds = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in tree.operatorCodes or ()]
     return {
         (number, int(i)): tuple(interpreter._interpreter.TensorSize(int(i), number).tolist())
         for number, graph in enumerate(tree.subgraphs)
         for op in graph.operators or ()
         for i in (() if op.outputs is None else op.outputs)
+        if judges.OPERATOR_NAMES[kinds[op.opcodeIndex]] != "WHILE" or i in _read(graph)
     }

@@ -10,8 +10,8 @@ from tests import judges
 from tests.builder import Builder, normal, options
 from tests.ops.shape_judge import shapes_after_run
 from tests.support import OWN_MODELS, SHARED, SHARED_MODELS, model_id, own_model
-from tflite_types.graph.constant import Computed
 from tflite_types.dtypes.values import Values
+from tflite_types.graph.constant import Computed
 from tflite_types.ops.definition import DEFINITIONS, op_def
 from tflite_types.ops.shapes.constants import Constants
 from tflite_types.ops.shapes.evaluation import can_evaluate
@@ -75,7 +75,7 @@ def test_shapes_are_those_of_a_run(path):
 
 
 def test_the_judge_runs_at_other_sizes_and_sees_a_wrong_shape():
-    runs = list(runs_of(own_model("classifier")))
+    runs = list(runs_of(own_model("outliers")))
     assert len({tuple(real.values()) for _, real in runs}) > 1
     (model, _), (_, other) = runs[:2]
     assert list(disagreements(model, Inference(model).at_stored_size, other))

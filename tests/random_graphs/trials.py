@@ -117,8 +117,11 @@ class Trial:
             self.counts[f"verdicts on {target}"] += 1
             if result.ok and fault:
                 yield f"check passes it for {target}, but {fault}"
-            # An input size that nobody chose is an error even where the model happens to run at it.
-            elif codes - {"dynamic-shape"} and not fault:
+            elif codes == {"dynamic-shape"}:
+                self.counts["errors for an input size that nobody chose"] += 1
+            elif "stale-shape" in codes and self.graph.stale and not fault:
+                self.counts["errors for a stored shape that is wrong, but did no harm"] += 1
+            elif codes and not fault:
                 yield f"{target} computes it, but check says: {errors[0].code}: {errors[0].message}"
 
     def wrong_results(self):
@@ -174,6 +177,8 @@ class Trial:
         results = [
             t for node in self.graph.program.nodes for t in node.outputs if not t.quantization
         ]
+        if self.sizes:  # What follows from the shapes is gone by then.
+            results = list(self.graph.program.outputs)
         names = [tensor.name for tensor in results]
         self.output_names = [str(n) for n in self.rng.permutation(names)[: self.rng.integers(1, 4)]]
         inner = [

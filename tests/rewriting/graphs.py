@@ -26,7 +26,10 @@ class Graph(Builder):
         table = _TABLES.get(kind, kind.title().replace("_", ""))
         table = options(table, **fields) if hasattr(schema, f"{table}OptionsT") else None
         source = self.graph.tensors[next((r for r in inputs if isinstance(r, Ref)), refs[0])]
-        result = self.op(kind, refs, shape, type_ or judges.TYPE_NAMES[source.type], q, name, table)
+        version = 2 if kind == "BROADCAST_TO" else 1
+        result = self.op(
+            kind, refs, shape, type_ or judges.TYPE_NAMES[source.type], q, name, table, version
+        )
         if not (type_ or q):
             self.graph.tensors[result].quantization = source.quantization
         return Ref(result)

@@ -43,7 +43,6 @@ def flags(g, *shape):
 ON_MICRO = {
     "gelu": lambda g: g("GELU", g("MUL", g.x(4, 50), 9.0), approximate=True),
     "gelu_int8": lambda g: g("GELU", g.x(4, 50, **INT8), type_="int8", q=(0.03, -100)),
-    "square_int8": lambda g: g("SQUARE", g.x(4, 50)),
     **{f"pow_{n}": lambda g, n=n: g("POW", g.x(3, 7), float(n)) for n in (2, 3, 7, -2)},
     **{f"pow_{n}": lambda g, n=n: g("POW", positive(g, 3, 7), n) for n in (0.5, -0.5, 1.7)},
     "pow_of_ten": lambda g: g("POW", 10.0, g.x(3, 7)),
@@ -76,7 +75,6 @@ ON_MICRO = {
     "broadcast_rank_6": lambda g: g("BROADCAST_TO", g.x(3, 1, 2), [2, 1, 2, 3, 4, 2]),
     "prelu_rank_5": lambda g: g("PRELU", g.x(2, 3, 2, 3, 4), normal(4)),
 }
-del ON_MICRO["square_int8"]
 
 
 def assert_mended(original, target, expected, inputs, least_db=100):

@@ -9,7 +9,7 @@ from tests.builder import normal
 from tests.rewriting.graphs import RELU, VALID, Graph, built, with_input_shapes
 from tests.rewriting.helpers import assert_no_orphans, rewritten, sqnr_between
 from tests.support import every_model, own_model, shared
-from tflite_types import schema
+from tflite_types.schema import metadata as md
 
 LAST, FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 CASES = {}
@@ -281,7 +281,7 @@ def test_channels_last_on_the_public_case():
 
 
 def test_channels_last_reorders_dimension_names():
-    md, g = schema.metadata, Graph()
+    g = Graph()
     described = md.SubGraphMetadata(
         input_tensor_metadata=[md.TensorMetadata("image", dimension_names=list("NCHW"))]
     )

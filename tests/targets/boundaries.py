@@ -342,6 +342,7 @@ LITERT = [
     operand([4, 2], [4, 1], "RFFT2D", (4, 2), ...),
     operand([0, 1, 1], [0, 2, 2], "SEGMENT_SUM", (3, 2), ...),
     Boundary(OPTION, lambda length: cut([1, 0, 0], [length, 2, 2], offset=True), 3, 4),
+    Boundary(OPTION, lambda mask: cut([1] * 4, [2] * 4, [1] * 4, ellipsisMask=mask), 8, 1),
     Boundary(OPTION, lambda length: cut([1, 0, 0], [length, 2, 2], offset=True, endMask=1), 3, 2),
     # Recurrent operators.
     pair(COUNT, lstm("LSTM", count=20), lstm("LSTM", count=23, gives=(2, 5))),

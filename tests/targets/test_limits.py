@@ -7,15 +7,14 @@ from tests import judges
 from tests.support import shared
 from tests.targets.boundaries import BOUNDARIES, broadcast
 from tests.targets.single_operator import Case
+from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import TARGETS
 from tflite_types.targets.base.operand_limits import OPERAND_LIMITS
 from tflite_types.targets.base.verdicts import Limits, Site
 
 TESTED_ELSEWHERE = {
-    "constant_sizes",
     "decoded_constant_is_no_output",
     "plain_bias_if_hybrid",
-    "squeezed_axes",
     "stored_sizes_agree",
 }
 
@@ -47,7 +46,7 @@ def test_every_limit_has_a_case_outside_it(name):
     unmet = set(limits)
     for boundary in BOUNDARIES[name]:
         model = tt.load(boundary.make(boundary.outside).build().model)
-        site = Site(target, model, model.subgraphs[0])
+        site = Site(target, Inference(model), model.subgraphs[0])
         op = site.graph.operators[0]
         unmet -= {limit for limit in unmet if op.name in limits[limit] and any(limit(op, site))}
     assert {limit.__name__ for limit in unmet} <= TESTED_ELSEWHERE

@@ -31,7 +31,7 @@ CODES = {
     "compressed": "Tensors are compressed for a TFLite Micro build that can decompress them.",
     "newer-schema": "The file has fields or types that this release does not know.",
     "operand-count": "An operator lacks an operand that it needs, or has too many.",
-    "operand-shape": "Operands do not fit together, or the kernel does not take their rank or axes.",
+    "operand-shape": "Operands do not fit together, or the kernel does not take their shape.",
     "stale-shape": "A stored shape is wrong or missing, and the target believes the file.",
     "dynamic-shape": "A size is open until run time, and the target cannot resize tensors.",
     "option": "An option that the kernel refuses or ignores.",

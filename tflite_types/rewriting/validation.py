@@ -6,7 +6,7 @@ from collections import Counter
 
 from tflite_types.advice import Step
 from tflite_types.analysis.check import examine
-from tflite_types.analysis.findings import Finding, Findings
+from tflite_types.analysis.findings import Finding, Findings, Group
 from tflite_types.errors import RewriteError
 from tflite_types.graph.model import COMPRESSION_ENTRY, Model
 from tflite_types.graph.operator import Operator
@@ -31,7 +31,7 @@ class Validator:
                 "indices. Rewrite the uncompressed model, then compress that."
             )
         for group in self._before.errors:
-            if group.code in _CORRUPT or (group.code == "quantized-dimension" and not group.remedy):
+            if group.code in (*_CORRUPT, "quantized-dimension") and not _is_mendable(group):
                 first = next(f for f in self._before.located() if f.message == group.message)
                 raise RewriteError(
                     f"it is inconsistent, so its types cannot be changed safely ({_cited(first)}). "
@@ -56,6 +56,10 @@ class Validator:
     def require_no_worse(self) -> None:
         if self._refusal:
             raise self._refusal
+
+
+def _is_mendable(group: Group) -> bool:
+    return bool(group.remedy) and group.code in ("operand-count", "quantized-dimension")
 
 
 def _cited(finding: Finding) -> str:

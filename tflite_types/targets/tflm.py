@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -13,7 +14,6 @@ from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.arithmetic import ADD_N
 from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
 from tflite_types.ops.families.creation import ZEROS_LIKE
-from tflite_types.ops.families.indexing import SLICE
 from tflite_types.ops.families.movement import RESHAPE
 from tflite_types.ops.families.reduction import CUMSUM
 from tflite_types.ops.families.spatial import SPACE_TO_BATCH_ND
@@ -81,22 +81,10 @@ def _needing_zero_point_0(op: Operator) -> list[Tensor] | None:
     return None
 
 
-_STATIC = "and TFLite Micro cannot resize tensors"
-
-
 @_LIMITS.on(RESHAPE)
 def stored_sizes_agree(op: Operator, site: Site) -> Iterator[Fault]:
-    """The stored shapes have the same number of elements."""
-    source, result = op.operands()[0], op.outputs[0]
-    if source.size != result.size:
-        message = f"it reshapes {list(source.shape)} to {list(result.shape)}, {_STATIC}"
+    """Where a shape is known only at run time, the stored ones have as many elements."""
+    source, result = (site.shape(t) or () for t in (op.operands()[0], op.outputs[0]))
+    if math.prod(source) != math.prod(result) and not site.inference.needs_resizing:
+        message = f"it reshapes {list(source)} to {list(result)}, and TFLite Micro cannot resize"
         yield Fault("operand-shape", message)
-
-
-@_LIMITS.on(SLICE)
-def constant_sizes(op: Operator, site: Site) -> Iterator[Fault]:
-    """A slice is right only for as long as its sizes happen to be the stored ones."""
-    result, sizes = op.outputs[0], op.operands()[-2]
-    if not sizes.constant and -1 in result.shape_signature:
-        message = f"the shape of {named(result)} is known only at run time, {_STATIC}"
-        yield Fault("operand-shape", message, Outcome.RUNS)

@@ -53,5 +53,8 @@ def reordered(draft: Draft, order: Order, twin: Callable[[Tensor], Tensor]) -> S
     if draft.definition.elementwise:
         return draft.again(draft.op, [twin(t) if t and t in data else t for t in draft.op.inputs])
     kind = axes.AXISWISE[draft.definition]
-    settings = kind.read(draft)
-    return kind.build(draft, list(map(twin, data)), [settings[axis] for axis in order])
+    before = kind.read(draft)
+    settings = [before[axis] for axis in order]
+    if draft.definition in axes.REDUCERS:
+        return draft.again(draft.op, [twin(data[0]), draft.indices(axes.touched(settings))])
+    return kind.build(draft, list(map(twin, data)), settings)

@@ -43,7 +43,7 @@ def channels_first(graph: Subgraph, shapes: Shapes) -> list[Tensor]:
     first = _in_same_layout(graph, shapes, turned) - last
     passed_through = set(graph.inputs) & set(graph.outputs)
     boundary = dict.fromkeys(graph.inputs + graph.outputs)
-    return [tensor for tensor in boundary if tensor in first and tensor not in passed_through]
+    return [tensor for tensor in boundary if tensor in first - passed_through and tensor.is_real]
 
 
 def _reorders(op: Operator, shapes: Shapes, order: Order) -> bool:

@@ -124,7 +124,7 @@ class _Region:
         """operators between transposes moved to the other order of axes"""
         results = reordered(draft, self.order, partial(self._twin, draft))
         if not self._has_rank(draft.output):
-            return [draft.as_output(results[0])]
+            return results
         self.twins.update(zip(draft.op.outputs, results, strict=True))
         return [draft.transpose(result, inverse(self.order)) for result in results]
 

@@ -77,6 +77,14 @@ def cuts(op: Operator, site: Site) -> list[Cut]:
     ]
 
 
+def takes_all(cut: Cut, size: int) -> bool:
+    return (
+        not cut.shrinks
+        and bool(cut.stride)
+        and range(size)[cut.begin : cut.end : cut.stride] == range(size)
+    )
+
+
 def shifts_axes(op: Operator) -> bool:
     """Whether the entries of a STRIDED_SLICE do not simply go with its input's axes in turn."""
     return bool(op.option("ellipsis_mask") or op.option("new_axis_mask"))

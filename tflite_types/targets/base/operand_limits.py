@@ -60,7 +60,7 @@ from tflite_types.targets.base.ranks import (
     exactly,
     rank_faults,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.verdicts import Fault, Limits, Site
 
 OPERAND_LIMITS = Limits(option_limits.LIMITS, index_limits.LIMITS)
 
@@ -191,18 +191,3 @@ def positive_strides(op: Operator, site: Site) -> Iterator[Fault]:
     if min(strides) < 1:
         message = f"its strides are {' x '.join(map(str, strides))}, but must be at least 1"
         yield Fault("operand-shape", message, site.target.invalid_outcome, variant="strides")
-
-
-@OPERAND_LIMITS.on(SQUEEZE)
-def squeezed_axes(op: Operator, site: Site) -> Iterator[Fault]:
-    """The axes to drop have size 1."""
-    tensor = op.inputs[0]
-    if tensor is None or not (tensor.shape or tensor.has_rank or tensor in site.model.inputs):
-        return
-    shape = tensor.shape
-    resizable = site.target.computes_shapes and -1 in tensor.shape_signature
-    for axis in op.option("squeeze_dims", ()):
-        if not -len(shape) <= axis < len(shape) or shape[axis] != 1:
-            message = f"it drops axis {axis} of the shape {list(shape)}, which is no axis of size 1"
-            outcome = Outcome.RUNS if resizable else Outcome.FAILS
-            yield Fault("operand-shape", message, outcome, variant="axis")

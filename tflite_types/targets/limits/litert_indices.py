@@ -20,6 +20,7 @@ from tflite_types.targets.base.known import (
     operand_named,
     shape_of,
     shifts_axes,
+    takes_all,
     unless_resized,
 )
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
@@ -99,3 +100,18 @@ def exact_lengths_with_offset(op: Operator, site: Site) -> Iterator[Fault]:
             )
             outcome = unless_resized(op.input(0), site, Outcome.WRONG)
             yield Fault("option", message, outcome, variant="offset")
+
+
+@LIMITS.on(STRIDED_SLICE)
+def no_empty_ellipsis(op: Operator, site: Site) -> Iterator[Fault]:
+    """An ellipsis stands for at least one axis, unless nothing is cut after it."""
+    shape, entries = shape_of(op.input(0), site), cuts(op, site)
+    mask, added = op.option("ellipsis_mask", 0), op.option("new_axis_mask", 0)
+    if shape is None or not mask or len(entries) - added.bit_count() <= len(shape):
+        return
+    # The kernel gives it one axis all the same, so the later entries meet the wrong axes.
+    later = entries[mask.bit_length() :]
+    harmless = len(later) <= 1 and all(takes_all(cut, shape[-1] if shape else 1) for cut in later)
+    if not harmless or added >> mask.bit_length():
+        message = f"its ellipsis stands for no axis; {site.target.effect(Outcome.WRONG)}"
+        yield Fault("option", message, Outcome.WRONG, variant="ellipsis_mask")

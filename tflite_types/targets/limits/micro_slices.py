@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.families.indexing import STRIDED_SLICE
 from tflite_types.targets.base.known import (
-    Cut,
     cuts,
     shape_of,
     shifts_axes,
+    takes_all,
 )
 from tflite_types.targets.base.verdicts import Fault, Limits, Site
 
@@ -39,20 +39,15 @@ def no_new_axes(op: Operator, site: Site) -> Iterator[Fault]:
 
 @LIMITS.on(STRIDED_SLICE)
 def no_ellipsis(op: Operator, site: Site) -> Iterator[Fault]:
-    """`ellipsis_mask` is 0, or marks an entry that takes one whole axis without it too."""
+    """`ellipsis_mask` is 0, or marks an entry that is surplus or takes one whole axis anyway."""
     if not (mask := op.option("ellipsis_mask")):
         return
     shape, entries = shape_of(op.input(0), site), cuts(op, site)
     if shape is None or not entries:
         return
     marked = [pair for i, pair in enumerate(zip(entries, shape, strict=False)) if mask >> i & 1]
-    if len(entries) != len(shape) or not all(_takes_all(*pair) for pair in marked):
+    if marked and (len(entries) != len(shape) or not all(takes_all(*pair) for pair in marked)):
         yield _ignored("ellipsis_mask", mask, site)
-
-
-def _takes_all(cut: Cut, size: int) -> bool:
-    bounds = slice(cut.begin, cut.end).indices(max(size, 0))
-    return cut.stride == 1 and not cut.shrinks and bounds == (0, size, 1)
 
 
 @LIMITS.on(STRIDED_SLICE)
