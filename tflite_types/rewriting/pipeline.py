@@ -16,6 +16,7 @@ from tflite_types.errors import ModelError, RewriteError, RunError, UsageError
 from tflite_types.graph.boundary import former_positions
 from tflite_types.graph.checkpoint import Checkpoint
 from tflite_types.graph.model import Model, as_model
+from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.twins import Twins
 from tflite_types.io.layout import FileLayout
@@ -58,7 +59,7 @@ def run(model: Model, steps: Sequence[Pass | Step], target: str, strict: bool = 
     context = Context(model.copy(twins), chosen, model.storage_faults)
     try:
         with _blamed(model, model.name), context.resources:
-            found = _apply(context, passes, model)
+            found = _apply(context, passes, model).latest
         layout = FileLayout.of(context.model)
         originals = {twin: graph for graph, twin in twins.subgraphs.items()}
         report = _report(context, model, found, layout.size(), _boundary(context, originals))
@@ -80,29 +81,38 @@ def _as_pass(step: object) -> Pass:
     return step
 
 
-def _apply(context: Context, passes: list[Pass], original: Model) -> Findings:
-    """Run the passes, and return what `check` finds in the result."""
-    model, validator = context.model, Validator(original, context.target)
+def _apply(context: Context, passes: list[Pass], original: Model) -> Validator:
+    model, validator = context.model, Validator(original, context.model, context.target)
     if any(Preserved.GRAPH not in step._preserves for step in passes):
         validator.require_editable()
     indexed = IndexedMetadata(model)
     for step in passes:
         revision = model.revision
-        stale = Preserved.SHAPES in step._preserves and validator.latest.inference.stale()
         with _blamed(model, str(step._step())):
-            if stale:
+            if Preserved.SHAPES in step._preserves and validator.latest.inference.stale():
                 _apply_on_true_shapes(context, step)
             else:
                 step._apply(context)
         context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
         if model.revision != revision and Preserved.GRAPH not in step._preserves:
             indexed.refresh(context.journal)
-        validator.after_pass(model, step._step())
+        if broken := validator.examine():
+            _replace_broken(context, broken)
+            indexed.refresh(context.journal)
+            validator.examine()
+        validator.blame(step._step())
     validator.require_no_worse()
     for final_check in context.final_checks:
         final_check(original)
     follow_boundary(context)
-    return validator.latest
+    return validator
+
+
+def _replace_broken(context: Context, broken: set[Operator]) -> None:
+    """A pass chooses by types, and the new kernel may have limits that the old had not."""
+    from tflite_types.rewriting.transforms.replacing import replace_operators
+
+    replace_operators(context, broken)
 
 
 def _apply_on_true_shapes(context: Context, step: Pass) -> None:

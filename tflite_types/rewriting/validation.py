@@ -20,8 +20,11 @@ _CORRUPT = {
 
 
 class Validator:
-    def __init__(self, original: Model, target: Target) -> None:
+    def __init__(self, original: Model, copy: Model, target: Target) -> None:
         self._before = self.latest = examine(original, target)
+        self._copy, at_fault = copy, _at_fault(self._before)
+        twins = zip(original.operators(), copy.operators(), strict=True) if at_fault else ()
+        self._at_fault = {twin for op, twin in twins if op in at_fault}
         self._refusal: RewriteError | None = None
 
     def require_editable(self) -> None:
@@ -38,9 +41,14 @@ class Validator:
                     "Export it again."
                 )
 
-    def after_pass(self, model: Model, step: Step) -> None:
+    def examine(self) -> set[Operator]:
+        """Check the copy again, and return the operators that have come to need replacing."""
+        self.latest, known = examine(self._copy, self._before.target), self._at_fault
+        self._at_fault = _at_fault(self.latest)
+        return self.latest.replaceable - known
+
+    def blame(self, step: Step) -> None:
         """Note a new error under the pass that brought it. A later pass may still mend it."""
-        self.latest = examine(model, self._before.target)
         code = _new_error(self._before, self.latest)
         if code is None:
             self._refusal = None
@@ -56,6 +64,12 @@ class Validator:
     def require_no_worse(self) -> None:
         if self._refusal:
             raise self._refusal
+
+
+def _at_fault(found: Findings) -> set[Operator]:
+    return {
+        place for group in found.errors for place in group.places if isinstance(place, Operator)
+    }
 
 
 def _is_mendable(group: Group) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 
 from tflite_types.graph.operator import Operator
+from tflite_types.ops.equivalents.arithmetic import in_float
 from tflite_types.ops.equivalents.rules import TIDYING
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.transforms.editor import Editor, is_in
@@ -37,6 +38,11 @@ def _replace(
     if found is None or not editor.commit(found.draft):
         return [op]
     editor.note("replace", found.rule, found.draft)
+    if found.rule is in_float:
+        editor.context.journal.warn(
+            f"{op.name} is computed in float32, for want of an integer kernel that "
+            f"{site.target.title} gets right."
+        )
     return [
         final
         for new in found.draft.operators
