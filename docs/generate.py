@@ -5,8 +5,12 @@ from pathlib import Path
 from tflite_types.analysis.findings import CODES
 from tflite_types.analysis.requirements import survey
 from tflite_types.ops.definition import all_definitions
+from tflite_types.ops.equivalents.draft import summary
+from tflite_types.ops.equivalents.rules import REPLACEMENTS
 from tflite_types.ops.operand_type import QI8
 from tflite_types.targets import TARGETS
+from tflite_types.targets.base.operand_limits import OPERAND_LIMITS
+from tflite_types.targets.base.verdicts import Limits
 
 HERE = Path(__file__).parent
 NOTICE = "<!-- Written by docs/generate.py. Do not edit. -->"
@@ -95,7 +99,54 @@ operators that have weights; the others follow `int8`, `uint8`, or stay float.
 """
 
 
-PAGES = {"findings.md": findings_page, "operators.md": operators_page}
+def operator_list(names):
+    if len(names) == len(all_definitions()):
+        return "Any"
+    return f"{len(names)} operators" if len(names) > 32 else ", ".join(sorted(names))
+
+
+def limit_table(*parts):
+    rows = [
+        [operator_list(names), " ".join(limit.__doc__.split("\n\n")[0].split())]
+        for limit, names in Limits(*parts).listing().items()
+    ]
+    return table(["Operators", "Limit"], sorted(rows))
+
+
+def replacement_table():
+    kinds = {}
+    for rule, definitions in REPLACEMENTS.entries:
+        kinds.setdefault(summary(rule), set()).update(d.name for d in definitions)
+    rows = [[operator_list(sorted(names)), said] for said, names in kinds.items()]
+    return table(["Operators", "What the report says"], rows)
+
+
+def kernels_page():
+    own = (f"## {t.title}\n\n{limit_table(t.limits, t.scale_limits)}" for t in TARGETS.values())
+    own = "\n\n".join(own)
+    return f"""{NOTICE}
+# Limits of kernels, and replacements
+
+What `check` holds an operator to beyond its [types](operators.md). Its message gives the figures.
+
+## Every runtime
+
+{limit_table(OPERAND_LIMITS)}
+
+{own}
+
+## Replacements
+
+Where a target lacks an operator, its integer kernel, or room for its operands, `--fix` and
+calibration take the shortest chain of these that the target computes correctly. One that is not
+exact is reported as lossy, with its error: GELU is within 3e-5 in float32. A quantized operator
+that nothing else mends is computed in float32, with a warning.
+
+{replacement_table()}
+"""
+
+
+PAGES = {"findings.md": findings_page, "operators.md": operators_page, "kernels.md": kernels_page}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

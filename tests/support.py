@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,17 @@ def shared(relative):
     if not SHARED.is_dir():
         pytest.skip("../shared is not beside this checkout")
     return SHARED / relative
+
+
+def find_program(*names):
+    """The path of the first of these programs on PATH. Having none is a skip, but fails in CI."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    reason = f"{names[0]} is not on PATH"
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def public_model(name):

@@ -206,6 +206,12 @@ def custom(name):
 NEG = recipe(simple, "NEG")
 
 
+def clamped_join(b):
+    table = options("Concatenation", fusedActivationFunction=int(not b.healthy))
+    joined = b.y("CONCATENATION", [b.x((1, 8)), b.x((1, 8), name="x2")], (2, 8), table=table)
+    return b.y("RELU", [joined], (2, 8), name="clamped") if b.healthy else joined
+
+
 def squeeze(b):
     table = options("Squeeze", squeezeDims=[0 if b.healthy else 1])
     return b.y("SQUEEZE", [b.x((1, 8))], (8,), table=table)
@@ -279,11 +285,12 @@ CASES = [
          edit=operator(builtinOptions=None, builtinOptionsType=0)),
     Case("flat filter", recipe(weighted, "CONV_2D"), "operand-shape", "operand-shape", "rank 2",
          edit=tensor("w", shape=[32, 32])),
-    Case("joined with an activation", recipe(simple, "CONCATENATION"), "option", "option", "RELU",
-         edit=operator(builtinOptions=options("Concatenation", fusedActivationFunction=1))),
+    Case("joined with an activation", clamped_join, "option", "option", "RELU"),
+    Case("stale shape", recipe(simple, "PAD"), "", "stale-shape", "[1, 6, 4, 4]",
+         "subgraph 0, tensor 2 (y)", tensor("y", shape=[1, 4, 4, 4])),
     Case("PAD rank 5", recipe(padded, 5), "", ""),
     Case("PAD rank 6", recipe(padded, 6), "operand-shape", "operand-shape", "rank 6"),
-    Case("SQUEEZE of a long axis", squeeze, "operand-shape", "operand-shape", "axis 1"),
+    Case("SQUEEZE of a long axis", squeeze, "operand-shape", "operand-shape", "axes [1]"),
     Case("one zero point", DENSE_INT8, "zero-point-count", "~zero-point-count",
          "8 scales but 1 zero point", W, parameters("w", zeroPoint=[0])),
     Case("axis beyond rank", DENSE_INT8, "quantized-dimension", "~quantized-dimension",

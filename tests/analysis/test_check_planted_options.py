@@ -37,6 +37,11 @@ def unknown_type(tree):
     tree.subgraphs[0].tensors[0].type = 99
 
 
+def open_height(tree):
+    tree.subgraphs[0].tensors[0].shape = [1, 1, 4, 4]
+    tree.subgraphs[0].tensors[0].shapeSignature = [1, -1, 4, 4]
+
+
 def unprobed():
     b = Planter(False)
     return b.finish(simple(b, "NEG", Q("uint64")))
@@ -61,6 +66,7 @@ STATIC = [
     ("signature", "error", "'main' gives it as output", loaded("sound plan", stale_signature), {}),
     ("compressed", "error", "compressed", loaded("sound plan", compressed), {}),
     ("unsupported-type", "error", "99", loaded("healthy", unknown_type), {}),
+    ("dynamic-shape", "error", "dynamic", loaded("stale shape", open_height), {"target": "tflm"}),
     ("newer-schema", "warning", "field 99", newer_schema, {}),
     ("unverified", "warning", "NEG with uint64", lambda: tt.load(unprobed()), {}),
     ("runtime-version", "error", "BFLOAT16", own("bfloat16"), {"runtime": "2.14"}),

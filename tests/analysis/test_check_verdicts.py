@@ -21,6 +21,8 @@ MISCOMPUTED = {
         for name in ("attn_vec", "k", "q", "v")
     },
     "quantizer/mnist_quantized": "tflm",
+    # Micro reads three indices from inputs that are stored with one element.
+    "quantizer/single_slice": "tflm",
 }
 EXCEPTIONS = {
     ("quantizer/single_slice", "litert"): "its dynamic inputs must be resized before it can run",

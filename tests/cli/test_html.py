@@ -12,7 +12,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
 from tests.builder import Builder, normal, options
-from tests.support import CLASSIFIER, OWN_MODELS, SAMPLES, cli, own_model
+from tests.support import CLASSIFIER, OWN_MODELS, SAMPLES, cli, find_program, own_model
 from tflite_types.analysis.compare import Comparison, compare
 from tflite_types.analysis.differences import Difference
 from tflite_types.analysis.metrics import WORST_DB, Distance
@@ -45,20 +45,12 @@ HOSTILE = {
 """Names as a file stores them, and as a page should show them."""
 
 
-def find_program(*names):
-    found = next(filter(None, map(shutil.which, names)), None)
-    if not found:
-        (pytest.fail if "CI" in os.environ else pytest.skip)(f"{names[0]} is not on PATH")
-    return found
-
-
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     settings = webdriver.ChromeOptions()
     settings.binary_location = find_program("chromium", "chromium-browser", "google-chrome")
     # Given no driver, selenium would download one.
-    driver = shutil.which("chromedriver")
-    assert driver, "Chromium is installed, but chromedriver is not on PATH"
+    driver = find_program("chromedriver")
     flags = [*CHROMIUM_FLAGS, f"--user-data-dir={tmp_path_factory.mktemp('profile')}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("--no-sandbox")

@@ -1,28 +1,31 @@
-"""Calibration of every float model that runs, held to what `requirements` predicts.
+"""Calibration of every float model that runs, held to the original and to `requirements`.
 
 `python -m tests.rewriting.calibration_sweep` does all modes and targets; the tests take a sample.
 """
 
+import itertools
 import math
 import sys
-from collections import Counter
+from functools import cache
 
 import numpy as np
 
 import tflite_types as tt
 from probes.worker import ENGINES
 from tests import judges
-from tests.rewriting.sweep import files, interface, targets
-from tests.support import OWN_MODELS, SHARED_MODELS, model_id
+from tests.rewriting import claim_judge, decoding, output_judge, verdicts, weight_judge
+from tests.rewriting.pins import Case
+from tests.rewriting.sweep import targets
+from tests.support import OWN_MODELS, SHARED_MODELS
 
-MODES = {"int8": "int8-per-axis", "int16": "int16"}
-CONVERSIONS = {"QUANTIZE", "DEQUANTIZE", "CAST"}
-MIN_SQNR = 15
+MODES = {"calibrate int8": ("int8", "int8-per-axis"), "calibrate int16": ("int16", "int16")}
+"""By name, the type of the activations and the mode of `requirements` that it leads to."""
 
-DAMAGED = {
-    "testdata/outliers": "built so that 8-bit weights and ranges ruin it",
-}
-"""Models that lose more than that, which the report must then show."""
+MODELS = OWN_MODELS + [p for p in SHARED_MODELS if p.parent.name in ("quantizer", "litert")]
+SAMPLE_COUNT = 8
+
+REPORT_SLACK = 5
+"""In dB. The report's figure comes from one session, in which an LSTM keeps its state."""
 
 
 def is_float(path):
@@ -30,97 +33,76 @@ def is_float(path):
         return tt.inspect(model).scheme in ("float32", "float16", "dynamic-range", "weight-only")
 
 
-MODELS = OWN_MODELS + [p for p in SHARED_MODELS if p.parent.name in ("quantizer", "litert")]
-
-
 def samples(path):
     """Inputs for every signature, by name, away from the poles of roots and quotients."""
     positive = {"SQRT", "RSQRT", "DIV", "LOG", "FLOOR_MOD"} & set(judges.operator_names(path))
-    tree = judges.read(path)
-    for number in sorted({0, *(s.subgraphIndex for s in tree.signatureDefs or [])}):
-        main = judges.read(path)
-        main.subgraphs = [main.subgraphs[number]]
-        names = [t.name.decode() for t in judges.boundary(judges.pack(main))[0]]
-        for seed in range(8):
-            values = judges.random_inputs(judges.pack(main), seed, 0.2 if positive else -1)
-            unique = len(set(names)) == len(names)
+    for number in decoding.entry_subgraphs(judges.read(path)):
+        tree = judges.read(path)
+        tree.subgraphs = [tree.subgraphs[number]]
+        alone = judges.pack(tree)
+        names = [tensor.name.decode() for tensor in judges.boundary(alone)[0]]
+        unique = len(set(names)) == len(names)
+        for seed in range(SAMPLE_COUNT):
+            values = judges.random_inputs(alone, seed, 0.2 if positive else -1)
             yield dict(zip(names, values, strict=True)) if unique else [np.array(v) for v in values]
 
 
-def float_operators(data):
-    """The operators that still compute in float, outside the subgraphs of those that do."""
-    tree, found = judges.read(data), Counter()
-    for number in {0, *(s.subgraphIndex for s in tree.signatureDefs or [])}:
-        graph = tree.subgraphs[number]
-        for name, op in zip(
-            judges.operator_names(data, number), graph.operators or [], strict=True
-        ):
-            operands = [graph.tensors[i] for i in (*op.inputs, *op.outputs) if i >= 0]
-            if name not in CONVERSIONS and any(
-                judges.dtype_of(t).kind == "f" for t in operands if t.type < 13
-            ):
-                found[name] += 1
-    return found
+@cache
+def main_samples(path):
+    """Those of the main subgraph, in the order of its inputs. One is enough for large outputs."""
+    sizes = [math.prod(decoding.shape_of(tensor)) for tensor in judges.boundary(path)[1]]
+    first = itertools.islice(samples(path), SAMPLE_COUNT if min(sizes) < 10_000 else 1)
+    return [list(sample.values()) if isinstance(sample, dict) else sample for sample in first]
 
 
-def judge(path, type_, target):
-    """(integer | partly | blocked | damaged, SQNR). Asserts on a fault."""
-    data = list(samples(path))
-    with tt.load(path) as model:
-        predicted = tt.requirements(model, MODES[type_], target=target)
-        result, report = tt.rewrite(model, tt.Activations(type_, data), target=target)
-        with result:
-            written = tt.to_bytes(result)
-            integer = tt.check(result, target=target, require="integer").ok
-            assert tt.check(result, target=target).ok
-        calls = any(op.callees for op in model.operators())
-    assert integer == predicted.ok == report.complete, (predicted.blockers, report.skipped)
-    blocked = Counter()
-    for blocker in predicted.blockers:
-        blocked[blocker.operator] += blocker.count * (blocker.operator not in CONVERSIONS)
-    assert calls or float_operators(written) == +blocked
-    if not report.changed:
-        assert report.skipped
-        return "blocked", math.inf
-    assert files(written) == files(path.read_bytes())
-    assert interface(written) == interface(path.read_bytes())
-    inputs = list(data[0].values()) if isinstance(data[0], dict) else data[0]
-    expected = judges.run(path, inputs)
-    sqnr = math.inf
-    for engine in ENGINES[target]:
-        pairs = zip(expected, judges.run(written, inputs, engine), strict=True)
-        # An index flips whole when two values are a step apart, so only real outputs are scored.
-        sqnr = min([sqnr, *(judges.sqnr([a], [b]) for a, b in pairs if a.dtype.kind == "f")])
-    if sqnr < MIN_SQNR:
-        assert model_id(path) in DAMAGED, (sqnr, report.sqnr_db)
-        assert report.sqnr_db < 25
-        return "damaged", sqnr
-    return "integer" if integer else "partly", sqnr
+@cache
+def expected(path, engine):
+    return output_judge.outputs(path, main_samples(path), engine)
+
+
+def cases(path):
+    """Calibration runs a model on LiteRT, whichever its target."""
+    if not is_float(path) or "litert" not in targets(path):
+        return []
+    return [Case(path, name, target) for name in MODES for target in targets(path)]
+
+
+def passes(path, name):
+    return [tt.Activations(MODES[name][0], list(samples(path)))]
+
+
+def judge(path, name, target):
+    return verdicts.rewrite_and_judge(Case(path, name, target), passes(path, name), judge_written)
+
+
+def judge_written(case, written, report):
+    if report.changed:
+        references = {engine: expected(case.path, engine) for engine in ENGINES[case.target]}
+        verdict = verdicts.on_changed(case, written, main_samples(case.path), references)
+        verdict.faults += weight_judge.faults(case.path, written, corrected_biases=True)
+        verdict.faults += reported_sqnr_faults(case, report, verdict.figures)
+    else:
+        verdict = verdicts.on_unchanged(case, written)
+    verdict.faults += claim_judge.faults(case, MODES[case.rewrite][1], written, report)
+    return verdict
+
+
+def reported_sqnr_faults(case, report, figures):
+    """The report gives the lowest SQNR of the real outputs, on LiteRT's built-in kernels."""
+    if "builtin" not in figures:
+        return []
+    pairs = zip(figures["builtin"], expected(case.path, "builtin"), strict=True)
+    measured = min((sqnr for sqnr, values in pairs if values.dtype.kind == "f"), default=np.inf)
+    reported = np.inf if report.sqnr_db is None else report.sqnr_db
+    if len(decoding.entry_subgraphs(judges.read(case.path))) > 1:
+        measured = min(measured, reported)  # The lowest may be that of another signature.
+    if np.isclose(reported, measured, atol=REPORT_SLACK):
+        return []
+    return [f"report: it gives {reported:.1f} dB, but LiteRT gives {measured:.1f} dB"]
 
 
 def main():
-    faults = 0
-    for type_ in MODES:
-        for target in ENGINES:
-            tally, scores = Counter(), []
-            for path in MODELS:
-                if is_float(path) and {target, "litert"} <= set(targets(path)):
-                    try:
-                        outcome, sqnr = judge(path, type_, target)
-                        scores += [sqnr] * (outcome in ("integer", "partly"))
-                    except Exception as error:
-                        outcome = "fault"
-                        print(type_, target, model_id(path), repr(error)[:400], file=sys.stderr)
-                    tally[outcome] += 1
-            faults += tally["fault"]
-            print(
-                type_,
-                target,
-                dict(tally),
-                f"lowest {min(scores):.1f} dB, median {np.median(scores):.1f} dB",
-                flush=True,
-            )
-    return bool(faults)
+    return verdicts.tabulate(judge, [case for path in MODELS for case in cases(path)])
 
 
 if __name__ == "__main__":

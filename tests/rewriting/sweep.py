@@ -1,14 +1,10 @@
-"""Every rewrite over every model that runs, judged by the real runtimes.
+"""Every rewrite of every model that runs, held to the original by the real runtimes.
 
 `python -m tests.rewriting.sweep [REWRITE...]` does all of it and prints a table; the tests take a
-sample.
+sample. A fault that comes from a pin says which line of which pinned_*.toml to change.
 """
 
-import io
-import math
 import sys
-import zipfile
-from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -16,8 +12,11 @@ import numpy as np
 import tflite_types as tt
 from probes.worker import ENGINES
 from tests import judges
-from tests.support import OWN_MODELS, SHARED_MODELS, model_id
-from tflite_types.rewriting.pipeline import run
+from tests.rewriting import output_judge, verdicts, weight_judge
+from tests.rewriting.decoding import entry_subgraphs
+from tests.rewriting.helpers import rewritten
+from tests.rewriting.pins import Case
+from tests.support import OWN_MODELS, SHARED_MODELS
 
 
 def weights(type_, **options):
@@ -33,29 +32,7 @@ def there_and_back(source, to):
 
 
 def boundary(type_):
-    """Float inputs and outputs get the range that they take in the sweep."""
-
-    def passes(path):
-        ranges = {}
-        with tt.load(path) as model:
-            ranges = {t.name: (-1, 1) for t in model.tensors() if t.name and is_boundary(model, t)}
-            for tensor, values in zip(model.outputs, expected(path, None), strict=True):
-                if tensor.name in ranges and values.dtype.kind == "f":
-                    finite = values[np.isfinite(values)]
-                    ranges[tensor.name] = finite.min(initial=-1e-6), finite.max(initial=1e-6)
-            quantized = any(
-                tensor.quantization for tensor in model.tensors() if not tensor.constant
-            )
-            floats = {t.name for t in model.tensors() if t.type == tt.TensorType.FLOAT32}
-        ranges = {name: r for name, r in ranges.items() if name in floats and not quantized}
-        return [tt.IO(type_, ranges=ranges)]
-
-    return passes
-
-
-def is_boundary(model, tensor):
-    graphs = model.entry_subgraphs()
-    return any(tensor in graph.inputs or tensor in graph.outputs for graph in graphs)
+    return lambda path: [tt.IO(type_, ranges=float_ranges(path))]
 
 
 REWRITES = {
@@ -91,14 +68,35 @@ REWRITES = {
     },
     "fix": lambda _: [tt.Fix()],
 }
+"""By name, a function from a model's path to the passes."""
 
 
-FRAGILE = {
-    "support/coco_ssd_mobilenet_v1_1.0_quant_2018_06_29": "suppression reorders whole boxes",
-    "mediapipe/face_detection_front": "its last layers amplify the rounding of hybrid inputs",
-    "testdata/outliers": "hybrid kernels round its inputs, which it is built not to survive",
-}
-"""Models on which even a float twin with the same weights comes out otherwise."""
+@cache
+def float_ranges(path):
+    """The range that each float input and output takes in the sweep, by name.
+
+    A model with quantized activations gets none, since `IO` is to find them there.
+    """
+    with tt.load(path) as model:
+        if any(tensor.quantization and not tensor.constant for tensor in model.tensors()):
+            return {}
+    ranges = dict.fromkeys(float_boundary_names(path), (-1, 1))
+    engine = ENGINES[targets(path)[0]][0]
+    for tensor, values in zip(judges.boundary(path)[1], expected(path, engine), strict=True):
+        if tensor.name and tensor.name.decode() in ranges:
+            finite = values[np.isfinite(values)]
+            ranges[tensor.name.decode()] = finite.min(initial=-1e-6), finite.max(initial=1e-6)
+    return ranges
+
+
+def float_boundary_names(path):
+    tree = judges.read(path)
+    for number in entry_subgraphs(tree):
+        graph = tree.subgraphs[number]
+        for index in (*graph.inputs, *graph.outputs):
+            tensor = graph.tensors[index]
+            if tensor.name and judges.TYPE_NAMES[tensor.type] == "FLOAT32":
+                yield tensor.name.decode()
 
 
 @cache
@@ -110,101 +108,55 @@ def targets(path):
 
 
 @cache
-def inputs(path):
-    values = judges.random_inputs(path)
+def inputs(path, seed=0):
+    values = judges.random_inputs(path, seed)
     if {"SQRT", "RSQRT"} & set(judges.operator_names(path)[:1]):
         return [np.maximum(np.abs(x), x.max() / 8) for x in values]
     return values
 
 
 @cache
+def samples(path):
+    """Several inputs if an output is so small that one value's rounding would decide its SQNR."""
+    first = judges.run(path, inputs(path), ENGINES[targets(path)[0]][0])
+    count = 8 if min(values.size for values in first) < 64 else 1
+    return [inputs(path, seed) for seed in range(count)]
+
+
+@cache
 def expected(path, engine):
-    return judges.run(path, inputs(path), engine or ENGINES[targets(path)[0]][0])
+    return output_judge.outputs(path, samples(path), engine)
 
 
-def files(data):
-    if not zipfile.is_zipfile(io.BytesIO(data)):
-        return {}
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def interface(data):
-    """What a calling program depends on, besides types."""
-    tree = judges.read(data)
-    names = [[tensor.name for tensor in side] for side in judges.boundary(data)]
-    for signature in tree.signatureDefs or []:
-        tensors = tree.subgraphs[signature.subgraphIndex].tensors
-        pairs = (signature.inputs or []) + (signature.outputs or [])
-        names.append(
-            [signature.signatureKey, *((m.name, tensors[m.tensorIndex].name) for m in pairs)]
-        )
-    return names
+def cases(path):
+    return [Case(path, name, target) for target in targets(path) for name in REWRITES]
 
 
 def judge(path, name, target):
-    """The outcome of one rewrite: (ok | unchanged | refused | lossy, SQNR). Asserts on a fault."""
-    passes = tuple(REWRITES[name](path))
-    with tt.load(path) as model:
-        try:
-            result, report, _ = run(model, passes, target)
-            tolerance = report.min_sqnr
-        except (tt.RewriteError, tt.UsageError) as error:
-            return "refused", str(error)
-        with result:
-            data = tt.to_bytes(result)
-        metadata = set(model.metadata)
+    return verdicts.rewrite_and_judge(Case(path, name, target), REWRITES[name](path), judge_written)
+
+
+def judge_written(case, written, report):
     if not report.changed:
-        return "unchanged", None
-    assert len(data) == report.bytes_after
-    assert files(data) == files(path.read_bytes())
-    assert interface(data) == interface(path.read_bytes())
-    with tt.load(data) as again:
-        assert metadata <= set(again.metadata)
-        assert len(passes) > 1 or tt.to_bytes(tt.rewrite(again, *passes, target=target)[0]) == data
-    engines = ENGINES[target]
-    results = [judges.run(data, inputs(path), engine) for engine in engines]
-    sqnr, *others = (
-        judges.sqnr(expected(path, e), r) for e, r in zip(engines, results, strict=True)
-    )
-    # XNNPACK rounds otherwise, so it is held to the same tolerance only up to 20 dB.
-    if sqnr >= tolerance and all(other >= min(tolerance, 20) for other in others):
-        return "ok", sqnr
-    # `--verify` would refuse this. It must be the price of the new types and not a wrong kernel:
-    # float kernels, given the same rounded weights, have to come out the same.
-    with tt.load(data) as again:
-        twin = tt.to_bytes(tt.rewrite(again, tt.Activations("float32"))[0])
-    reference = judges.run(twin, inputs(path))
-    real = [i for i, values in enumerate(reference) if values.dtype.kind == "f"]
-    agreement = min(judges.sqnr([reference[i]], [result[i]]) for result in results for i in real)
-    assert agreement >= 10 or model_id(path) in FRAGILE, (sqnr, others, agreement)
-    return "lossy", (sqnr, agreement)
+        return verdicts.on_unchanged(case, written)
+    references = {engine: expected(case.path, engine) for engine in ENGINES[case.target]}
+    verdict = verdicts.on_changed(case, written, samples(case.path), references)
+    if len(written) != report.bytes_after:
+        verdict.faults.append(f"report: {report.bytes_after} bytes, for {len(written)} written")
+    passes = REWRITES[case.rewrite](case.path)
+    # After several passes, a weight's type no longer shows how far it was rounded on the way.
+    if len(passes) == 1:
+        verdict.faults += weight_judge.faults(case.path, written)
+        if rewritten(written, *passes, target=case.target)[0] != written:
+            verdict.faults.append("repeat: the same rewrite changes its own result")
+    return verdict
 
 
 def main(names):
-    faults = 0
-    print(
-        "| Rewrite | Target | Within tolerance | Lowest SQNR | Below | Unchanged | "
-        "Refused | Faults |"
-    )
-    print("|---|---|---|---|---|---|---|---|")
-    for name in names or REWRITES:
-        for target in ENGINES:
-            tally, lowest = Counter(), math.inf
-            for path in OWN_MODELS + SHARED_MODELS:
-                if target in targets(path):
-                    try:
-                        outcome, detail = judge(path, name, target)
-                    except Exception as error:
-                        outcome, detail = "fault", repr(error)[:300]
-                    tally[outcome] += 1
-                    lowest = min(lowest, detail) if outcome == "ok" else lowest
-                    if outcome not in ("ok", "unchanged"):
-                        print(name, target, model_id(path), outcome, detail, file=sys.stderr)
-            faults += tally["fault"]
-            rest = " | ".join(str(tally[key]) for key in ("lossy", "unchanged", "refused", "fault"))
-            print(f"| {name} | {target} | {tally['ok']} | {lowest:.1f} | {rest} |", flush=True)
-    return bool(faults)
+    if unknown := set(names) - set(REWRITES):
+        return f"No such rewrite: {sorted(unknown)}. They are: {list(REWRITES)}"
+    every = [case for path in OWN_MODELS + SHARED_MODELS for case in cases(path)]
+    return verdicts.tabulate(judge, [case for case in every if case.rewrite in (names or REWRITES)])
 
 
 if __name__ == "__main__":

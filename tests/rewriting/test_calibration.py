@@ -6,7 +6,7 @@ from benchmarks.accuracy import MODELS
 from tests import judges
 from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import boundary_types, rewritten, sqnr_between, tensor_types
-from tests.rewriting.sweep import files
+from tests.rewriting.interface_judge import files
 from tests.support import CLASSIFIER, SAMPLES, TESTDATA, own_model, public_model
 
 IMAGES = np.load(SAMPLES)[:16]

@@ -71,6 +71,12 @@ CODES = {
     "quantized-remains": "With `--require float`: a quantized tensor or a quantizing operator.",
 }
 
+CORRUPT = {
+    *("shape", "buffer-size", "constant-data", "operand-count", "write-conflict"),
+    *("control-flow", "scale", "zero-point-range"),
+}
+"""Errors under which a pass cannot tell what the model means."""
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -142,6 +148,16 @@ class Findings:
     @property
     def errors(self) -> list[Group]:
         return [group for group in self._groups.values() if group.error]
+
+    @property
+    def inconsistencies(self) -> list[Group]:
+        """The errors that rule out every rewrite of the graph."""
+        mendable = ("operand-count", "quantized-dimension")
+        return [
+            group
+            for group in self.errors
+            if (not group.remedy if group.code in mendable else group.code in CORRUPT)
+        ]
 
     def located(self) -> list[Finding]:
         wanted = {place for group in self._groups.values() for place in group.places}

@@ -6,17 +6,11 @@ from collections import Counter
 
 from tflite_types.advice import Step
 from tflite_types.analysis.check import examine
-from tflite_types.analysis.findings import Finding, Findings, Group
+from tflite_types.analysis.findings import CORRUPT, Finding, Findings
 from tflite_types.errors import RewriteError
 from tflite_types.graph.model import COMPRESSION_ENTRY, Model
 from tflite_types.graph.operator import Operator
 from tflite_types.targets.base.target import Target
-
-_CORRUPT = {
-    *("shape", "buffer-size", "constant-data", "operand-count", "write-conflict"),
-    *("control-flow", "scale", "zero-point-range"),
-}
-"""Errors under which a pass cannot tell what the model means."""
 
 
 class Validator:
@@ -33,13 +27,12 @@ class Validator:
                 f"its weights are compressed ({COMPRESSION_ENTRY}), which ties them to their "
                 "indices. Rewrite the uncompressed model, then compress that."
             )
-        for group in self._before.errors:
-            if group.code in (*_CORRUPT, "quantized-dimension") and not _is_mendable(group):
-                first = next(f for f in self._before.located() if f.message == group.message)
-                raise RewriteError(
-                    f"it is inconsistent, so its types cannot be changed safely ({_cited(first)}). "
-                    "Export it again."
-                )
+        for group in self._before.inconsistencies:
+            first = next(f for f in self._before.located() if f.message == group.message)
+            raise RewriteError(
+                f"it is inconsistent, so its types cannot be changed safely ({_cited(first)}). "
+                "Export it again."
+            )
 
     def examine(self) -> set[Operator]:
         """Check the copy again, and return the operators that have come to need replacing."""
@@ -58,7 +51,7 @@ class Validator:
             f"{step}: the result would not run correctly on {self.latest.target.title} "
             f"({_cited(first)}). Nothing was written."
         )
-        if code in _CORRUPT:
+        if code in CORRUPT:
             raise self._refusal
 
     def require_no_worse(self) -> None:
@@ -70,10 +63,6 @@ def _at_fault(found: Findings) -> set[Operator]:
     return {
         place for group in found.errors for place in group.places if isinstance(place, Operator)
     }
-
-
-def _is_mendable(group: Group) -> bool:
-    return bool(group.remedy) and group.code in ("operand-count", "quantized-dimension")
 
 
 def _cited(finding: Finding) -> str:
@@ -97,7 +86,5 @@ def _new_error(before: Findings, after: Findings) -> str | None:
     # An operator that had no kernel may come to have none for another reason.
     old, new = _census(before), _census(after)
     more_broken = _by_operator(new) - _by_operator(old)
-    worse = (
-        code for code, name in new - old if not name or name in more_broken or code in _CORRUPT
-    )
+    worse = (code for code, name in new - old if not name or name in more_broken or code in CORRUPT)
     return next(worse, None)

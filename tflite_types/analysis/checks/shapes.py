@@ -32,7 +32,7 @@ def check(found: Findings, site: Site, broken: Container[Operator]) -> None:
     """`broken` are the operators that have an error already."""
     inference = found.inference
     shapes = inference.at_stored_size
-    if not (shapes.misfits or shapes.found):
+    if not (shapes.misfits or shapes.found) or found.inconsistencies:
         return
     for op in site.graph.operators:
         if op in shapes.misfits and op not in broken:
@@ -52,7 +52,9 @@ def _report_misfit(found: Findings, op: Operator) -> None:
         found.add("operand-shape", op, f"its operands do not fit: {reason}", variant="misfit")
     else:
         message = f"its operands do not fit until the inputs are resized: {reason}"
-        error = not found.target.computes_shapes
+        # An input with no rank looks like a scalar, so a program has no cause to resize it.
+        marked = any(tensor.shape_signature for tensor in inference.dynamic_inputs)
+        error = not (found.target.computes_shapes and marked)
         found.add("operand-shape", op, message, FIXED_SHAPE, error=error, variant="misfit")
 
 

@@ -24,6 +24,7 @@ from tflite_types.ops.definition import OpDef, Range, Role, op_def
 from tflite_types.ops.families.movement import RESHAPE, TRANSPOSE
 from tflite_types.ops.options import options_for_types
 from tflite_types.ops.shapes.constants import Constants
+from tflite_types.ops.shapes.facts import NONSENSE
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.ops.shapes.node import Node, Unknowable
 from tflite_types.ops.shapes.sizes import Misfit, Shape, Size, Unknown, differ
@@ -208,6 +209,9 @@ class Draft(Node):
         """One size may be unknown."""
         if self.knowledge.shape(tensor) == tuple(shape):
             return tensor
+        return self._reshaped(tensor, shape)
+
+    def _reshaped(self, tensor: Tensor, shape: Sequence[Size]) -> Tensor:
         sizes = tuple(-1 if isinstance(size, Unknown) else size for size in shape)
         require(-1 not in sizes or (sizes.count(-1) == 1 and 0 not in sizes))
         require(not (tensor.quantization and tensor.quantization.per_axis) and not tensor.blocks)
@@ -222,6 +226,10 @@ class Draft(Node):
         return self.add(TRANSPOSE, tensor, self.indices(order))
 
     # Ending
+
+    def own(self, tensor: Tensor) -> Tensor:
+        """A tensor of this draft that holds the same."""
+        return tensor if tensor in self.tensors else self._reshaped(tensor, self.shape_of(tensor))
 
     def finish(self, results: Sequence[Tensor]) -> None:
         """Make these stand for the replaced operator's outputs."""
@@ -248,15 +256,23 @@ The first line of its docstring is what a report says was done.
 """
 
 
-def drafted(rule: Rule, op: Operator, graph: Subgraph, around: Surroundings) -> Draft | None:
-    """What a rule makes of an operator, if it applies."""
+def drafted(
+    rule: Rule, op: Operator, graph: Subgraph, around: Surroundings, *, copying: bool = False
+) -> Draft | None:
+    """What a rule makes of an operator, if it applies.
+
+    With `copying`, an output of the subgraph that comes to equal another tensor gets a copy of it.
+    """
     draft = Draft(op, graph, around)
     if op in around.shapes.misfits or not op.outputs:
         return None
     try:
         results = rule(draft)
-        draft.finish([results] if isinstance(results, Tensor) else results)
-    except (Unknowable, Misfit, Error):
+        results = [results] if isinstance(results, Tensor) else results
+        if copying and any(tensor in graph.outputs for tensor in draft.replaced.outputs):
+            results = list(map(draft.own, results))
+        draft.finish(results)
+    except (Unknowable, Misfit, Error, *NONSENSE):
         return None
     return draft
 

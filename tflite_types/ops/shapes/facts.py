@@ -17,7 +17,7 @@ from tflite_types.ops.shapes.evaluation import can_evaluate, evaluate
 from tflite_types.ops.shapes.node import MAX_INDICES, Node, Unknowable
 from tflite_types.ops.shapes.sizes import Misfit, Shape, Unknown, broadcast, known, merged, spelled
 
-_NONSENSE = (ArithmeticError, IndexError, TypeError, ValueError)
+NONSENSE = (ArithmeticError, IndexError, TypeError, ValueError)
 """What a rule runs into on operands that are too odd for it to have a message of its own."""
 
 _LARGEST = 2**31 - 1
@@ -107,7 +107,7 @@ class Shapes:
             pass
         except Misfit as misfit:
             self.misfits[op] = str(misfit)
-        except _NONSENSE:
+        except NONSENSE:
             given = ", ".join(spelled(self.shape(t) or ()) for t in op.inputs if t)
             self.misfits[op] = f"it cannot take the shapes {given} with its options"
         return [None] * len(op.outputs)

@@ -50,7 +50,9 @@ class Replacer:
 
     def replacement(self, op: Operator, site: Site, depth: int = MAX_DEPTH) -> Replacement | None:
         for rules in (REPLACEMENTS.on(op_def(op)), [in_float] * self.floats):
-            drafts = [(rule, drafted(rule, op, site.graph, self.around)) for rule in rules]
+            drafts = [
+                (rule, drafted(rule, op, site.graph, self.around, copying=True)) for rule in rules
+            ]
             for allowed in range(1, depth + 1):
                 for rule, draft in drafts:
                     if draft and (found := self._completed(rule, draft, site, allowed)):

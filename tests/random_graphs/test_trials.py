@@ -1,0 +1,10 @@
+"""A sample of the trials, with the seeds that once found a fault."""
+
+import pytest
+
+from tests.random_graphs.trials import Trial
+
+
+@pytest.mark.parametrize("seed", [*range(120), 1070, 1078, 1647])
+def test_verdicts_and_rewrites_are_right(seed):
+    assert Trial(seed).faults() == []
