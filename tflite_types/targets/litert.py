@@ -12,7 +12,7 @@ from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
-from tflite_types.ops.families.convolution import CONV_2D
+from tflite_types.ops.families.convolution import CONV_2D, CONV_3D, CONV_3D_TRANSPOSE
 from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import GATHER
 from tflite_types.ops.families.recurrent import BIDIRECTIONAL_SEQUENCE_RNN
@@ -47,8 +47,8 @@ _LIMITS = Limits(
 )
 _SCALE_LIMITS = Limits()
 
-_NOT_DELEGATED = (EMBEDDING_LOOKUP, GATHER)
-"""Readers of tables that XNNPACK leaves alone, so that LiteRT itself decodes what they read."""
+_NOT_DELEGATED = (EMBEDDING_LOOKUP, GATHER, CONV_3D, CONV_3D_TRANSPOSE)
+"""Readers of weights that XNNPACK leaves alone, so that LiteRT itself decodes what they read."""
 
 _DECODING_INT8_TILES = Form(DEQUANTIZE, (quantized(_T.INT8, Spread.TILE),), (F32,))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import op_def
+from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.equivalents.arithmetic import in_float
 from tflite_types.ops.equivalents.draft import Draft, Rule, Surroundings, drafted, summary
 from tflite_types.ops.equivalents.rules import REPLACEMENTS
@@ -71,17 +71,24 @@ class Replacer:
 
     def example(self, op: Operator, site: Site, depth: int = MAX_DEPTH) -> Replacement | None:
         """The replacement of this operator or of one like it. Many alike cost only one search."""
-        key = depth, Form.of(op), op.options, *(self._likeness(t, site) for t in op.inputs if t)
+        form = Form.of(op)
+        roles = form.definition.roles_for(len(op.inputs), 0)[0]
+        inputs = [
+            self._likeness(t, role, site) for t, role in zip(op.inputs, roles, strict=True) if t
+        ]
+        key = depth, form, op.options, *inputs
         if key not in self._known:
             self._known[key] = self.replacement(op, site, depth)
         return self._known[key]
 
-    def _likeness(self, tensor: Tensor, site: Site) -> Hashable:
+    def _likeness(self, tensor: Tensor, role: Role, site: Site) -> Hashable:
+        """What a rule may go by. None looks at the values of weights or biases."""
         shapes = self.around.shapes
-        values, writer = shapes.values(tensor), site.graph.producer(tensor)
-        return (
-            repr(shapes.shape(tensor)),
-            self.around.constants.has(tensor)
-            and (tensor if values is None else str(values.tolist())),
-            writer and writer.code.kind,
-        )
+        shape = repr(shapes.found[tensor]) if tensor in shapes.found else tensor.shape
+        if tensor.constant and role in (Role.WEIGHT, Role.BIAS):
+            return shape
+        writer, content = site.graph.producer(tensor), None
+        if self.around.constants.has(tensor):
+            values = shapes.values(tensor)
+            content = tensor if values is None else str(values.tolist())
+        return shape, content, writer and writer.code.kind

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -81,10 +81,16 @@ class Site:
 
     def shape(self, tensor: Tensor) -> tuple[int, ...] | None:
         """The shape that a tensor has at the stored input sizes, or else its stored one, if any."""
+        if tensor.shape and tensor not in self._found:
+            return tensor.shape
         shape = self.inference.at_stored_size.shape(tensor)
         if not self.inference.needs_resizing and (true := known(shape)) is not None:
             return true
         return tensor.shape if tensor.shape or tensor.has_rank or tensor.constant else None
+
+    @cached_property
+    def _found(self) -> Container[Tensor]:
+        return self.inference.at_stored_size.found
 
     def values(self, tensor: Tensor) -> Array | None:
         """The elements of a small index or shape tensor, if they are known without running."""
