@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tflite_types.advice import FIX, FLOAT_ACTIVATIONS
 from tflite_types.analysis.checks import parameters, shapes
-from tflite_types.analysis.findings import CORRUPT, Findings
+from tflite_types.analysis.findings import Findings
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.targets.base.scale_limits import scale_faults
@@ -45,7 +45,7 @@ class OperatorCheck:
         """The fault with the remedy `Fix`, if other operators can take this one's place."""
         if not fault.outcome.broken or fault.remedy not in (None, FLOAT_ACTIVATIONS):
             return fault
-        if op.is_custom or fault.code in CORRUPT or self.found.inconsistencies:
+        if op.is_custom or self.found.inconsistencies:
             return fault
         # Floats that take more than `Activations` are the last resort.
         replacer = self.exact if fault.remedy else self.by_any_means
