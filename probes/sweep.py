@@ -35,7 +35,7 @@ def judge(engine, case, reply):
     return RUNS if intact and case.matches(outputs) else WRONG
 
 
-class _Cases:
+class Cases:
     """Builds each case of an operator once, for all runtimes."""
 
     def __init__(self, definition):
@@ -52,20 +52,21 @@ class _Cases:
         return self._built[variant]
 
 
-class _Sweep:
-    def __init__(self, worker, runtime, cases, trace):
+class Sweep:
+    def __init__(self, worker, runtime, cases, trace=None, known=()):
+        """`known` are outcomes by variant that need not be measured."""
         self.worker = worker
         self.runtime = runtime
         self.cases = cases
         self.definition = cases.definition
         self.trace = trace
-        self._outcomes = {}
+        self.outcomes = dict(known)
 
     def outcome(self, variant):
-        if variant not in self._outcomes:
+        if variant not in self.outcomes:
             engines = ENGINES[self.runtime]
-            self._outcomes[variant] = _worst([self._attempt(e, variant) for e in engines])
-        return self._outcomes[variant]
+            self.outcomes[variant] = _worst([self._attempt(e, variant) for e in engines])
+        return self.outcomes[variant]
 
     def _attempt(self, engine, variant):
         case, model, inputs = self.cases.built(variant)
@@ -150,12 +151,12 @@ class _Sweep:
 
 def measure(worker, operator, runtimes, trace=None):
     """The section of each of `runtimes` for `operator`; None where it has no such kernel."""
-    cases = _Cases(DEFINITIONS[operator]) if operator in DEFINITIONS else None
+    cases = Cases(DEFINITIONS[operator]) if operator in DEFINITIONS else None
     sections = {}
     for runtime in runtimes:
         worker.refresh()
         section = registry.builtin(worker, runtime, operator)
         if section is not None and cases:
-            section |= _Sweep(worker, runtime, cases, trace).section()
+            section |= Sweep(worker, runtime, cases, trace).section()
         sections[runtime] = section
     return sections

@@ -61,7 +61,7 @@ def save(runtime, table):
     (FOLDER / f"{runtime}.json").write_text(formatted(table) + "\n", encoding="utf-8", newline="\n")
 
 
-def _facts(section):
+def facts(section):
     """A runtime's section as {subject: what was found}."""
     found = {"kernel": "absent" if section is None else "registered"}
     for key, value in (section or {}).items():
@@ -76,7 +76,7 @@ def _facts(section):
 
 def differences(recorded, measured):
     """One line for each fact on which two sections disagree."""
-    old, new = _facts(recorded), _facts(measured)
+    old, new = facts(recorded), facts(measured)
     return [
         f"{subject}: table {old.get(subject)}, measured {new.get(subject)}"
         for subject in old | new

@@ -1,15 +1,22 @@
-"""Runs models in a child process, where a crash or a hang is just another result."""
+"""Runs models in a child process, where a crash or a hang is just another result.
+
+The child may be another Python, from 3.9 on, which has an older runtime and ml_dtypes.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import importlib.util
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
-
-from ai_edge_litert.schema_py_generated import Model
+from functools import cache
+from multiprocessing.connection import Connection
+from pathlib import Path
 
 # Runtime: the interpreters that must all get a case right.
 ENGINES = {"litert": ("builtin", "xnnpack"), "tflm": ("micro",)}
@@ -34,25 +41,32 @@ class Reply:
     crashed: bool = False
 
 
-def _run_litert(engine, model, inputs, invocations):
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+@cache
+def _litert():
+    """The interpreter's module, under whichever of its three names it has here."""
+    names = ("ai_edge_litert", "tflite_runtime", "tensorflow.lite.python")
+    package = next(name for name in names if importlib.util.find_spec(name.split(".")[0]))
+    return importlib.import_module(f"{package}.interpreter")
 
+
+def _run_litert(engine, model, inputs, invocations):
     resolvers = {
-        "xnnpack": OpResolverType.AUTO,
-        "builtin": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        "xnnpack": _litert().OpResolverType.AUTO,
+        "builtin": _litert().OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
     }
-    interpreter = Interpreter(
+    interpreter = _litert().Interpreter(
         model_content=model, num_threads=1, experimental_op_resolver_type=resolvers[engine]
     )
     interpreter.allocate_tensors()
     for _ in range(invocations):
-        for detail, values in zip(interpreter.get_input_details(), inputs, strict=True):
-            interpreter.set_tensor(detail["index"], values)
+        for position, detail in enumerate(interpreter.get_input_details()):
+            interpreter.set_tensor(detail["index"], inputs[position])
         interpreter.invoke()
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
 def _run_micro(_, model, inputs, invocations):
+    from ai_edge_litert.schema_py_generated import Model
     from tflite_micro.python.tflite_micro.runtime import Interpreter
 
     interpreter = Interpreter.from_bytes(model, arena_size=_ARENA_BYTES)
@@ -99,10 +113,11 @@ def _limit_resources():
 
 
 def _serve(connection):
-    import ai_edge_litert.interpreter  # noqa: F401
     import ml_dtypes  # noqa: F401
 
+    _litert()
     if installed("tflm"):
+        import ai_edge_litert.schema_py_generated  # noqa: F401
         import tflite_micro.python.tflite_micro.runtime  # noqa: F401
 
     with tempfile.TemporaryFile(buffering=0) as log:
@@ -123,8 +138,14 @@ def _serve(connection):
                 connection.send(Reply(message=f"crash {status}\n{_drain(log)}", crashed=True))
 
 
+def serve_inherited():
+    _serve(Connection(int(sys.argv[1])))
+
+
 class Worker(contextlib.AbstractContextManager):
-    def __init__(self):
+    def __init__(self, python=None):
+        """`python` is the path of another interpreter to run the models, which needs POSIX."""
+        self._python = python
         self._process = None
         self._used = False
 
@@ -148,11 +169,7 @@ class Worker(contextlib.AbstractContextManager):
 
     def _exchange(self, request):
         if self._process is None:
-            context = multiprocessing.get_context("spawn")
-            self._connection, theirs = context.Pipe()
-            self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
-            self._process.start()
-            theirs.close()
+            self._start()
         reply = None
         with contextlib.suppress(EOFError, OSError):
             self._connection.send(request)
@@ -164,10 +181,27 @@ class Worker(contextlib.AbstractContextManager):
         self._used = not reply.crashed
         return reply
 
+    def _start(self):
+        context = multiprocessing.get_context("spawn")
+        self._connection, theirs = context.Pipe()
+        if self._python:
+            code = "from probes.worker import serve_inherited; serve_inherited()"
+            self._process = subprocess.Popen(
+                [self._python, "-c", code, str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                cwd=Path(__file__).parent.parent,
+                stderr=subprocess.DEVNULL,
+            )
+        else:
+            self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+            self._process.start()
+        theirs.close()
+
     def _stop(self):
         if self._process is not None:
             self._connection.close()
-            self._process.join(1)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                (self._process.wait if self._python else self._process.join)(1)
             self._process.kill()
             self._process = None
         self._used = False
