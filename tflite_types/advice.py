@@ -66,6 +66,13 @@ def option(name: str, value: object = None) -> str:
     return spell(f"{name}={value!r}", _flag(name, value))
 
 
+def cutting_at(outputs: list[str]) -> str:
+    import shlex
+
+    flags = " ".join(_flag("output_tensors", shlex.quote(name)) for name in outputs)
+    return spell(f"Cut(output_tensors={outputs!r})", flags)
+
+
 def verifying() -> str:
     return spell("verify(data=DATA)", "--verify DATA")
 

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from tflite_types import progress
-from tflite_types.analysis.differences import Difference, differences, paired_results
-from tflite_types.analysis.metrics import Distance, Meter
+from tflite_types.advice import DEFAULT_TARGET, FIXED_SHAPE
+from tflite_types.analysis.differences import Difference, differences
+from tflite_types.analysis.measuring import Subject, measure
+from tflite_types.analysis.metrics import Distance
+from tflite_types.analysis.pairing import Pairing, by_meaning
 from tflite_types.errors import RunError
 from tflite_types.graph.model import Model, as_model
-from tflite_types.graph.tensor import Tensor
-from tflite_types.runtime.entries import entries
-from tflite_types.runtime.random_inputs import random_samples
-from tflite_types.runtime.samples import Sample, Samples, read_samples
-from tflite_types.runtime.session import Session
-from tflite_types.targets.base.target import Engine
+from tflite_types.runtime.random_inputs import Fed, random_samples
+from tflite_types.runtime.samples import Samples, read_samples
+from tflite_types.targets import target_named
+
+MISMATCH = "the models differ in their input shapes, outputs or signatures"
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,91 +31,69 @@ class Comparison:
     not_run: str | None
     """Why there are no outputs to compare, if there are none."""
     _names: tuple[str, str] = field(default=("A", "B"), compare=False)
+    paired_by: str | None = None
+    """What told which outputs correspond: "signature", "name", "position" or "shape"."""
+    engines: list[str] = field(default_factory=list)
+    not_run_on: list[str] = field(default_factory=list)
+    """The target's engines that could not be tried, each with the reason."""
+    failures: list[str] = field(default_factory=list)
+    """How the second model fails on one engine, though it runs on another."""
+    random_inputs: bool = False
 
     def __repr__(self) -> str:
         return f"<Comparison: {len(self.differences)} differences, outputs {self.outputs}>"
 
 
 def compare(
-    a: Model, b: Model, *, data: Any = None, layers: bool = False, run: bool = True
+    a: Model,
+    b: Model,
+    *,
+    data: Any = None,
+    layers: bool = False,
+    run: bool = True,
+    target: str = DEFAULT_TARGET,
 ) -> Comparison:
-    """Compare `b` with the reference `a`, running both on LiteRT's built-in kernels.
+    """Compare `b` with the reference `a`, running `b` on each engine of the target.
 
     `data` is sample data for `a`; by default the inputs are seeded random ones.
     """
-    found, names = differences(as_model(a), as_model(b)), (a.name, b.name)
-    if not run:
-        return Comparison(found, [], [], 0, "not asked to", names)
-    if reason := mismatch(a, b):
-        return Comparison(found, [], [], 0, reason, names)
-    with samples_for(a, b, data) as samples:
-        outputs, inner = measure(a, b, samples, names, layers=layers)
-        return Comparison(found, outputs, inner, len(samples), None, names)
-
-
-def mismatch(a: Model, b: Model) -> str | None:
-    ours, theirs = (
-        [([t.shape for t in entry.inputs], len(entry.outputs)) for entry in entries(model)]
-        for model in (a, b)
+    chosen = target_named(target)
+    unrun = Comparison(differences(as_model(a), as_model(b)), [], [], 0, None, (a.name, b.name))
+    if not (run and (pairings := by_meaning(a, b))):
+        return replace(unrun, not_run=MISMATCH if run else "not asked to")
+    with samples_for(a, pairings, data) as samples:
+        subjects = Subject(a, a.name), Subject(b, b.name)
+        found = measure(*subjects, pairings, samples.__iter__, chosen, layers=layers)
+    if found.reference_failure and not found.outputs:
+        advice = f" {asking_for_data(a, 'Give samples')}" if data is None else ""
+        raise RunError(found.reference_failure + advice)
+    if not found.engines:
+        raise RunError(found.failures[0])
+    return replace(
+        unrun,
+        outputs=found.outputs,
+        layers=found.layers,
+        samples=len(samples),
+        paired_by=pairings[0].by,
+        engines=found.engines,
+        not_run_on=found.gaps,
+        failures=found.failures,
+        random_inputs=data is None,
     )
-    return (
-        None
-        if ours == theirs
-        else "the models differ in their input shapes, output count or signatures"
-    )
 
 
-def samples_for(a: Model, b: Model, data: Any) -> Samples:
-    return random_samples(a, b) if data is None else read_samples(a, data)
+def samples_for(a: Model, pairings: Sequence[Pairing], data: Any) -> Samples:
+    if data is not None:
+        return read_samples(a, data)
+    fed = [
+        Fed(p.second.graph, [p.second.inputs[p.inputs.index(i)] for i in range(len(p.inputs))])
+        for p in pairings
+    ]
+    return random_samples(a, fed)
 
 
-class _Watched(NamedTuple):
-    """A value in both models."""
-
-    name: str
-    first: Tensor
-    second: Tensor
-    meter: Meter
-
-
-def measure(
-    a: Model, b: Model, samples: Samples, names: tuple[str, str], *, layers: bool = False
-) -> tuple[list[Distance], list[Distance]]:
-    """The distances at the outputs, and with `layers` at each operator that both models have."""
-    points = list(zip(entries(a), entries(b), strict=True))
-    outputs, inner = [], []
-    for ours, theirs in points:
-        prefix = f"{ours.key}/" if len(points) > 1 else ""
-        outputs.append(_watch(prefix, zip(ours.outputs, theirs.outputs, strict=True)))
-        inner.append(_watch(prefix, paired_results(ours.graph, theirs.graph) if layers else ()))
-    with Session() as first, Session() as second:
-        for session, model, name in zip((first, second), (a, b), names, strict=True):
-            session.load(model, name, keep_tensors=layers)
-        for done, (entry, values) in enumerate(samples, 1):
-            watched = outputs[entry] + inner[entry]
-            expected = first.run(entry, values, [w.first for w in watched])
-            actual = second.run(entry, values, [w.second for w in watched])
-            for each, x, y in zip(watched, expected, actual, strict=True):
-                each.meter.add(x, y)
-            progress.report("Running", done, len(samples))
-    at_outputs, inside = (
-        [w.meter.distance(w.name) for entry in sorted(samples.counts) for w in side[entry]]
-        for side in (outputs, inner)
-    )
-    return at_outputs, inside
-
-
-def _watch(prefix: str, pairs: Iterable[tuple[Tensor, Tensor]]) -> list[_Watched]:
-    return [_Watched(prefix + x.name, x, y, Meter()) for x, y in pairs]
-
-
-def failure(model: Model, name: str, samples: Iterable[Sample], engine: Engine) -> str | None:
-    """Why a model does not run on these samples, if it does not."""
-    try:
-        with Session() as session:
-            session.load(model, name, engine)
-            for sample in samples:
-                session.run(*sample)
-    except RunError as error:
-        return str(error)
-    return None
+def asking_for_data(model: Model, request: str) -> str:
+    """For a model that does not run on random inputs."""
+    open_sizes = any(-1 in tensor.shape_signature[1:] for tensor in model.inputs)
+    why = "Random inputs take an open size as 1" if open_sizes else "The inputs were random"
+    return f"{why}. {request}" + f", or choose a size with {FIXED_SHAPE.spelled}" * open_sizes + "."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ _NEAR_EXACT_DB = 60.0
 """A demand this high gets no such allowance."""
 
 WORST_DB = -200.0
-"""Stands for minus infinity, which strict JSON cannot hold."""
+"""For a NaN or infinity on one side only. Strict JSON cannot hold minus infinity."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,41 @@ class Distance:
     top1_agreement: float | None
     equal_share: float
     real: bool
+    worst_part: str | None = None
+    """The joined tensor or the group of small channels that fares worse than the whole."""
+    part_sqnr_db: float | None = None
+    engine: str | None = None
+    """Of those that ran it, the one on which it fares worst."""
 
     def within(self, min_sqnr: float) -> bool:
-        if self.sqnr_db is None or self.sqnr_db >= min_sqnr:
+        """Whether the whole and each of its parts have this SQNR."""
+        if lowest_db(self) >= min_sqnr:
             return True
         return not self.real and min_sqnr < _NEAR_EXACT_DB and self.equal_share >= MIN_AGREEMENT
+
+
+def lowest_db(distance: Distance) -> float:
+    """Infinite for identical values."""
+    levels = distance.sqnr_db, distance.part_sqnr_db
+    return min([level for level in levels if level is not None], default=math.inf)
+
+
+def worst(distances: Iterable[Distance]) -> Distance | None:
+    """The lowest, but for indices and flags that mostly agree."""
+    return min(distances, key=lambda d: (_mostly_equal(d), lowest_db(d)), default=None)
+
+
+def _mostly_equal(distance: Distance) -> bool:
+    return not distance.real and distance.equal_share >= MIN_AGREEMENT
+
+
+def decibels(signal: float, noise: float) -> float:
+    """Against a reference of zeros, whatever else there is counts as all error: 0 dB."""
+    if not noise:
+        return math.inf
+    if not math.isfinite(noise):
+        return WORST_DB
+    return max(10 * (math.log10(signal) - math.log10(noise)), WORST_DB + 1) if signal else 0.0
 
 
 class Meter:
@@ -50,13 +81,14 @@ class Meter:
         self.elements += max(reference.size, other.size)
         self.real |= reference.dtype.kind in "fc"
         if reference.size != other.size:
-            self.noise = self.worst = math.inf
+            self._add_unrelated(reference)
             return
         other = other.reshape(reference.shape)
-        equal = reference == other
-        self.equal += int(np.sum(equal))
+        equal = int(np.sum(reference == other))
+        self.equal += equal
         if reference.dtype.kind in "SUO":
-            self.noise += math.inf if not np.all(equal) else 0
+            self.signal += reference.size
+            self.noise += reference.size - equal
             return
         if reference.dtype.kind == "f" and reference.ndim and reference.shape[-1] > 1:
             same = reference.argmax(-1) == other.argmax(-1)
@@ -76,13 +108,18 @@ class Meter:
         self.noise += float(np.einsum("i,i", error, error))
         self.worst = max(self.worst, float(np.abs(error).max(initial=0)))
 
+    def _add_unrelated(self, reference: Array) -> None:
+        """A result of another size has nothing right."""
+        numbers = reference.dtype.kind not in "SUO"
+        power = float(np.nansum(np.abs(reference).astype(np.float64) ** 2)) if numbers else 0.0
+        self.signal += power
+        self.noise += power or 1.0
+        self.worst = math.inf
+
     @property
     def sqnr_db(self) -> float:
         """Infinite for identical values."""
-        if not self.noise:
-            return math.inf
-        ratio = self.signal / self.noise
-        return max(10 * math.log10(ratio), WORST_DB) if ratio > 0 else WORST_DB
+        return decibels(self.signal, self.noise)
 
     def distance(self, name: str) -> Distance:
         norms = math.sqrt(self.signal) * math.sqrt(self.other)

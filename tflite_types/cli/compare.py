@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tflite_types.advice import DEFAULT_TARGET
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_models
 from tflite_types.errors import UsageError
@@ -34,6 +35,7 @@ _SHOWN = 4
 @options.value("--min-sqnr", "DB", "Exit 1 if an output is below this SQNR.", type=float)
 @options.flag("--no-run", "Compare structure and weights only; needs no runtime.")
 @options.html
+@options.target
 @options.member
 @options.json
 def command(
@@ -44,6 +46,7 @@ def command(
     min_sqnr: float | None,
     no_run: bool,
     html: str | None,
+    target: str,
     member: str | None,
     json: bool,
 ) -> None:
@@ -57,14 +60,15 @@ def command(
     from tflite_types.analysis.compare import compare
     from tflite_types.analysis.records import plain
 
-    if no_run and (data or layers or min_sqnr is not None):
-        raise UsageError("--no-run does not go with --data, --layers or --min-sqnr")
+    if no_run and (data or layers or min_sqnr is not None or target != DEFAULT_TARGET):
+        raise UsageError("--no-run does not go with --data, --layers, --min-sqnr or --target")
     with open_models([a, b], member) as (first, second):
         with output.showing_progress():
-            found = compare(first, second, data=data, layers=layers or bool(html), run=not no_run)
+            layers = layers or bool(html)
+            found = compare(first, second, data=data, layers=layers, run=not no_run, target=target)
         names = first.name, second.name
     below = [d.name for d in found.outputs if min_sqnr is not None and not d.within(min_sqnr)]
-    ok = not below and (no_run or found.not_run is None)
+    ok = not (below or found.failures) and (no_run or found.not_run is None)
     if html:
         from tflite_types.pages import save_html
 
@@ -75,6 +79,10 @@ def command(
         _show(found, names)
     if found.not_run and not no_run:
         output.complain("warning", f"outputs were not compared: {found.not_run}")
+    for gap in found.not_run_on:
+        output.complain("warning", f"not run on {gap}")
+    for failure in found.failures:
+        output.complain("error", failure)
     if below:
         output.complain("error", f"{names[1]}: below {min_sqnr:g} dB: {some(below)}")
     sys.exit(0 if ok else 1)
@@ -110,18 +118,29 @@ def _show(found: Comparison, names: tuple[str, str]) -> None:
             for d in found.layers
         )
     if found.outputs:
-        output.heading(f"Outputs on {counted(found.samples, 'sample')}")
-        rows = [
-            [
-                short(d.name, 26),
-                _db(d),
-                _number(d.max_abs_error, ".3g"),
-                _number(d.cosine, ".6f"),
-                _number(d.top1_agreement, ".1%"),
-            ]
-            for d in found.outputs
+        _show_outputs(found)
+
+
+def _show_outputs(found: Comparison) -> None:
+    inputs = counted(found.samples, "random input" if found.random_inputs else "sample")
+    paired = f", paired by {found.paired_by}" if len(found.outputs) > 1 else ""
+    output.heading(f"Outputs on {inputs}{paired}")
+    rows = [
+        [
+            short(d.name, 26),
+            _db(d),
+            _number(d.max_abs_error, ".3g"),
+            _number(d.cosine, ".6f"),
+            _number(d.top1_agreement, ".1%"),
         ]
-        output.table(["", "SQNR", "Largest error", "Cosine", "Top-1 agreement"], rows)
+        for d in found.outputs
+    ]
+    output.table(["", "SQNR", "Largest error", "Cosine", "Top-1 agreement"], rows)
+    for d in found.outputs:
+        if d.worst_part:
+            output.say(f"Worst part of {short(d.name)}: {d.worst_part}, {d.part_sqnr_db:.1f} dB.")
+    lowest = "The lower of " if len(found.engines) > 1 else "On "
+    output.say(f"{lowest}{' and '.join(found.engines)}.", style="dim")
 
 
 def _db(distance: Distance) -> str:

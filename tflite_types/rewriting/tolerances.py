@@ -7,6 +7,7 @@ docs/commands.md lists them.
 import math
 
 from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.model import Model
 
 _T = TensorType
 
@@ -33,3 +34,8 @@ def for_cast(source: TensorType, to: TensorType) -> float:
     if _T.INT64 in types:
         return math.inf
     return REQUANTIZED if _T.INT8 in types else DECODED
+
+
+def across_engines(model: Model) -> float:
+    """For the same model on two runtimes, whose kernels sum and round differently."""
+    return REQUANTIZED if any(tensor.quantized for tensor in model.tensors()) else DECODED

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from tflite_types.advice import DEFAULT_TARGET
-from tflite_types.analysis.compare import failure, measure, mismatch, samples_for
-from tflite_types.analysis.metrics import Distance
-from tflite_types.errors import RunError
+from tflite_types.advice import DEFAULT_TARGET, verifying
+from tflite_types.analysis.compare import MISMATCH, asking_for_data, samples_for
+from tflite_types.analysis.measuring import Measurement, Subject, measure
+from tflite_types.analysis.metrics import Distance, lowest_db
+from tflite_types.analysis.output_meter import standing
+from tflite_types.analysis.pairing import by_position
 from tflite_types.graph.model import Model, as_model
-from tflite_types.runtime.samples import Samples
-from tflite_types.targets import REFERENCE, target_named
-from tflite_types.targets.base.target import Target
-
-NAMES = ("the input model", "the rewritten model")
+from tflite_types.rewriting import tolerances
+from tflite_types.targets import target_named
+from tflite_types.text import counted
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Verification:
     message: str
     min_sqnr: float | None
     outputs: list[Distance]
+    engines: list[str] = field(default_factory=list)
+    """Those that ran the result."""
+    not_run_on: list[str] = field(default_factory=list)
+    """The target's engines that could not be tried, each with the reason."""
+    random_inputs: bool = False
 
     def __bool__(self) -> bool:
         return self.ok
@@ -38,7 +43,7 @@ def verify(
     target: str = DEFAULT_TARGET,
     min_sqnr: float = 30,
 ) -> Verification:
-    """Whether the target runs `after`, and each output has `min_sqnr` dB against `before`'s.
+    """Whether each output of `after`, and each part of one, has `min_sqnr` dB on every engine.
 
     `data` is sample data; by default the inputs are seeded random ones. A rewrite's
     `report.min_sqnr` is the tolerance that suits its changes. Where it has cut the model or changed
@@ -47,34 +52,53 @@ def verify(
     if len(as_model(after).boundary_edits) > len(as_model(before).boundary_edits):
         with before.aligned_with(after) as aligned:
             return verify(aligned, after, data, target, min_sqnr)
-    chosen, limit = target_named(target), min_sqnr if math.isfinite(min_sqnr) else None
-    if reason := mismatch(before, after):
-        return Verification(False, reason, limit, [])
-    with samples_for(before, after, data) as samples:
-        ok, message, outputs = _compared(before, after, samples, min_sqnr, chosen)
-        for engine in chosen.engines[1:]:
-            if ok and (problem := failure(after, NAMES[1], samples, engine)):
-                ok, message = False, problem
-    return Verification(ok, message, limit, outputs)
-
-
-def _compared(
-    before: Model, after: Model, samples: Samples, min_sqnr: float, target: Target
-) -> tuple[bool, str, list[Distance]]:
-    try:
-        outputs, _ = measure(before, after, samples, NAMES)
-    except RunError as error:
-        problem = failure(after, NAMES[1], samples, REFERENCE.engines[0])
-        if problem is None:
-            return True, f"the result runs, but there is nothing to compare it with ({error})", []
-        if not target.engines:
-            problem += f" Only {REFERENCE.title} can verify; `check` judges {target.title}."
-        return False, problem, []
-    worst = min(outputs, key=lambda d: (d.within(min_sqnr), d.sqnr_db or math.inf), default=None)
-    if worst is None or worst.sqnr_db is None:
-        return True, f"outputs are identical on {len(samples)} samples", outputs
-    needed = f"{min_sqnr:g} dB" if math.isfinite(min_sqnr) else "identical outputs"
-    message = (
-        f"{worst.name} has {worst.sqnr_db:.1f} dB SQNR on {len(samples)} samples; needed: {needed}"
+    chosen, pairings = target_named(target), by_position(before, after)
+    if pairings is None:
+        return Verification(False, MISMATCH, _finite(min_sqnr), [])
+    with samples_for(before, pairings, data) as samples:
+        subjects = Subject(before, "the input model"), Subject(after, "the rewritten model")
+        found = measure(*subjects, pairings, samples.__iter__, chosen)
+    if found.across_engines and not math.isfinite(min_sqnr):
+        min_sqnr = tolerances.across_engines(after)
+    inputs = counted(len(samples), "random input" if data is None else "sample")
+    ok, message = _verdict(found, min_sqnr, inputs)
+    if not ok and data is None:
+        message = f"{message.rstrip('.')}. {_advice(found, before)}"
+    if found.gaps:
+        message = f"{message.rstrip('.')}. Not verified on {'; nor on '.join(found.gaps)}"
+    return Verification(
+        ok, message, _finite(min_sqnr), found.outputs, found.engines, found.gaps, data is None
     )
-    return worst.within(min_sqnr), message, outputs
+
+
+def _finite(min_sqnr: float) -> float | None:
+    return min_sqnr if math.isfinite(min_sqnr) else None
+
+
+def _verdict(found: Measurement, min_sqnr: float, inputs: str) -> tuple[bool, str]:
+    engines = " and ".join(found.engines)
+    if found.reference_failure and not found.engines:
+        return False, f"nothing can be compared, for {found.reference_failure}"
+    if found.failures:
+        return False, found.failures[0]
+    if found.reference_failure and not found.outputs:
+        return True, (
+            f"the result runs on {engines}, but there is nothing to compare it with "
+            f"({found.reference_failure.rstrip('.')})"
+        )
+    worst = min(found.outputs, key=lambda d: (d.within(min_sqnr), lowest_db(d)), default=None)
+    if worst is None or worst.sqnr_db is None:
+        return True, f"outputs are identical on {inputs}, on {engines}"
+    needed = f"{min_sqnr:g} dB" if math.isfinite(min_sqnr) else "identical outputs"
+    ok = worst.within(min_sqnr)
+    return (
+        ok,
+        f"{standing(worst)} on {inputs}, on {engines if ok else worst.engine}; needed: {needed}",
+    )
+
+
+def _advice(found: Measurement, before: Model) -> str:
+    request = f"Give real ones with {verifying()}"
+    if found.reference_failure:
+        return asking_for_data(before, request)
+    return f"Random inputs can mislead. {request}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tflite_types.graph.model import Model
@@ -17,14 +18,20 @@ class EntryPoint(NamedTuple):
     inputs: list[Tensor]
     outputs: list[Tensor]
     input_names: list[str]
+    output_names: list[str]
 
 
 def entries(model: Model) -> list[EntryPoint]:
     found = []
     for graph in model.entry_subgraphs():
         signature = next((s for s in model.signatures if s.subgraph is graph), None)
-        names = {tensor: name for name, tensor in signature.inputs} if signature else {}
         key = signature.key if signature else None
-        input_names = [names.get(tensor, tensor.name) for tensor in graph.inputs]
-        found.append(EntryPoint(key, graph, graph.inputs, graph.outputs, input_names))
+        inputs = _names(graph.inputs, signature.inputs if signature else ())
+        outputs = _names(graph.outputs, signature.outputs if signature else ())
+        found.append(EntryPoint(key, graph, graph.inputs, graph.outputs, inputs, outputs))
     return found
+
+
+def _names(tensors: list[Tensor], named: Iterable[tuple[str, Tensor]]) -> list[str]:
+    names = {tensor: name for name, tensor in named}
+    return [names.get(tensor, tensor.name) for tensor in tensors]

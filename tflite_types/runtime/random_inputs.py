@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tflite_types.dtypes.quantization import real_range
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.errors import ModelError, UsageError
+from tflite_types.format._generated import metadata as md
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
@@ -27,15 +29,22 @@ COUNT = 8
 MAX_ELEMENTS = 1 << 28
 
 
-def random_samples(first: Model, second: Model) -> Samples:
-    """Inputs within the ranges that both models take. Their entry points must correspond."""
+class Fed(NamedTuple):
+    """An entry point of another model, with its inputs in the order of the first's."""
+
+    graph: Subgraph
+    inputs: list[Tensor]
+
+
+def random_samples(first: Model, second: Sequence[Fed]) -> Samples:
+    """Inputs within the ranges that both models take."""
     return Samples(_generate(first, second))
 
 
-def _generate(first: Model, second: Model) -> Iterator[Sample]:
+def _generate(first: Model, second: Sequence[Fed]) -> Iterator[Sample]:
     rng = np.random.default_rng(0)
-    for number, (ours, theirs) in enumerate(zip(entries(first), entries(second), strict=True)):
-        described = _described_ranges(first) if number == 0 else {}
+    for number, (ours, theirs) in enumerate(zip(entries(first), second, strict=True)):
+        described = described_ranges(first) if number == 0 else {}
         for tensor in ours.inputs:
             if not 0 <= tensor.size <= MAX_ELEMENTS or min(tensor.shape, default=0) < 0:
                 raise UsageError(
@@ -44,15 +53,21 @@ def _generate(first: Model, second: Model) -> Iterator[Sample]:
                 )
         for _ in range(COUNT):
             values = [
-                _real(rng, (a, b), _range((a, ours.graph), (b, theirs.graph)) or described.get(a))
+                _real(
+                    rng, (a, b), held_range((a, ours.graph), (b, theirs.graph)) or described.get(a)
+                )
                 if a.is_real
-                else _plain(rng, a, ours.graph.consumers(a))
+                else _plain(rng, a, ours.graph)
                 for a, b in zip(ours.inputs, theirs.inputs, strict=True)
             ]
+            for i, (name, tensor) in enumerate(zip(ours.input_names, ours.inputs, strict=True)):
+                # Random numbers are no attention mask: they turn its minus infinity into plus.
+                if "mask" in name.lower() and tensor.type != TensorType.STRING:
+                    values[i] = np.ones_like(values[i])
             yield Sample(number, values)
 
 
-def _range(*inputs: tuple[Tensor, Subgraph]) -> Range | None:
+def held_range(*inputs: tuple[Tensor, Subgraph]) -> Range | None:
     """What every quantized form of these inputs can hold, if they have any."""
     near = [tensor for tensor, _ in inputs]
     near += [op.outputs[0] for t, graph in inputs for op in graph.consumers(t) if is_conversion(op)]
@@ -69,29 +84,51 @@ def _real(rng: np.random.Generator, tensors: tuple[Tensor, Tensor], span: Range 
     return value
 
 
-def _described_ranges(model: Model) -> dict[Tensor, tuple[float, float]]:
+def described_ranges(model: Model) -> dict[Tensor, Range]:
+    """What TFLITE_METADATA says that the float inputs stay within."""
     with contextlib.suppress(ModelError):
         if described := read_description(model):
             return {
-                tensor: (min(stats.min), max(stats.max))
+                tensor: span
                 for graph in described.root.subgraph_metadata[:1]
                 for tensor, table in zip(model.inputs, graph.input_tensor_metadata, strict=False)
-                if (stats := table.stats) and stats.min and stats.max
+                if not tensor.quantized and (span := _described_range(table))
             }
     return {}
 
 
-def _plain(rng: np.random.Generator, tensor: Tensor, readers: Collection[Operator]) -> Array:
+def _described_range(table: md.TensorMetadata) -> Range | None:
+    if (stats := table.stats) and stats.min and stats.max:
+        return min(stats.min), max(stats.max)
+    is_image = table.content and isinstance(table.content.content_properties, md.ImageProperties)
+    for unit in (unit.options for unit in table.process_units):
+        if is_image and isinstance(unit, md.NormalizationOptions):
+            if unit.mean and unit.std and min(unit.std) > 0:
+                return -max(unit.mean) / min(unit.std), (255 - min(unit.mean)) / min(unit.std)
+    return None
+
+
+def _plain(rng: np.random.Generator, tensor: Tensor, graph: Subgraph) -> Array:
     """Values that are valid as whatever the tensor is used for: a row, a size, a divisor."""
     if tensor.type == TensorType.STRING:
         return np.array(rng.choice([b"one", b"two words", b"a few more words"], tensor.shape))
     low, high = (0, 2) if tensor.type == TensorType.BOOL else (1, 4)
-    for op in readers:
-        if tensor not in operands.inputs(op, Role.INDEX):
-            continue
+    for op in _indexed_by(tensor, graph):
         if limit := op_def(op).index_limit:
             low, high = 0, limit(op)
         else:
             low, high = 1, 2
             break
     return np.array(rng.integers(low, high, tensor.shape), row(tensor.type).dtype)
+
+
+def _indexed_by(tensor: Tensor, graph: Subgraph) -> Iterator[Operator]:
+    """The operators that take a tensor as an index, also once it is reshaped or cast."""
+    holders = {tensor}
+    for op in graph.operators:
+        if holders.isdisjoint(op.inputs):
+            continue
+        if not holders.isdisjoint(operands.inputs(op, Role.INDEX)):
+            yield op
+        elif op_def(op).reshapes or is_conversion(op):
+            holders.update(op.outputs)

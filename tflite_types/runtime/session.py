@@ -1,9 +1,8 @@
-"""Running models on LiteRT in a child process, in terms of real values."""
+"""Running models in a child process, in terms of real values."""
 
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import pickle
 import shutil
 import subprocess
@@ -30,55 +29,69 @@ from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 
 
+def how_to_install(engine: Engine) -> str:
+    return f"the `{engine.extra}` extra (in a clone: pip install '.[{engine.extra}]')"
+
+
 def require_runtime() -> None:
-    if importlib.util.find_spec("ai_edge_litert") is None:
+    engine = REFERENCE.engines[0]
+    if not engine.installed:
         raise UsageError(
-            "running a model needs LiteRT, which is not installed. Install the `runtime` extra "
-            "(in a clone: pip install '.[runtime]'), or run: pip install ai-edge-litert"
+            f"running a model needs {engine.title}, which is not installed. "
+            f"Install {how_to_install(engine)}, or run: pip install ai-edge-litert"
         )
 
 
 class Session:
-    """One child process, holding one model at a time."""
+    """One child process, holding one model at a time. After a failure, the next gets a new one."""
 
     def __init__(self) -> None:
-        require_runtime()
-        with contextlib.ExitStack() as stack:
-            self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            self._log = stack.enter_context(open(self._folder / "log", "w+b"))
-            # -P keeps the script's folder, with our module names, off the child's import path.
-            command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name, "log")
+        self._child: subprocess.Popen[bytes] | None = None
+        self._name = ""
+        self.failed = False
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        # -P keeps the script's folder, with our module names, off the child's import path.
+        command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
+        with open(self._log, "wb") as log:
             pipe = subprocess.PIPE
-            self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log)
-            stack.callback(self._stop)
-            self._cleanup = stack.pop_all()
-        self._name = "LiteRT"
+            return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log)
 
     def _stop(self) -> None:
-        self._child.kill()
-        with contextlib.suppress(OSError), self._child:
-            pass
+        if self._child:
+            self._child.kill()
+            with contextlib.suppress(OSError), self._child:
+                self._child = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+        self._stop()
+        self._folder.cleanup()
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        assert self._child.stdin and self._child.stdout
+        child = self._child = self._child or self._start()
+        assert child.stdin and child.stdout
         try:
-            pickle.dump((method, arguments), self._child.stdin, pickle.HIGHEST_PROTOCOL)
-            self._child.stdin.flush()
-            error, result = pickle.load(self._child.stdout)
+            pickle.dump((method, arguments), child.stdin, pickle.HIGHEST_PROTOCOL)
+            child.stdin.flush()
+            error, result = pickle.load(child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            status = self._child.wait()
-            log = (self._folder / "log").read_text("utf-8", "replace").strip().splitlines()
-            last = f" after printing: {log[-1]}" if log else ""
-            raise RunError(f"{self._name} crashed (exit status {status}){last}") from None
+            raise self._failure(f"crashed (exit status {child.wait()})") from None
         if error:
-            raise RunError(f"{self._name} failed: {' '.join(error.split())}")
+            raise self._failure(f"failed: {' '.join(error.split())}")
         return result
+
+    def _failure(self, what: str) -> RunError:
+        self._stop()
+        self.failed = True
+        lines = self._log.read_text("utf-8", "replace").strip().splitlines()
+        said = [line for line in lines if not line.startswith("INFO") and line[7:] not in what]
+        printed = f", after printing: {said[-1]}" if said else ""
+        return RunError(f"{self._name} {what.rstrip('.')}{printed}".rstrip(".") + ".")
 
     def load(
         self,
@@ -89,9 +102,9 @@ class Session:
         keep_tensors: bool = False,
     ) -> None:
         """Load the very bytes of a model that is as loaded, or else what `save` would write."""
+        self._name, self.failed = f"{name}: {engine.title}", False
         self._call("unload")
-        self._name = f"{name}: {engine.title}"
-        path = self._folder / "model.tflite"
+        path = Path(self._folder.name, "model.tflite")
         with open(path, "wb") as file:
             if source := original_bytes(model):
                 shutil.copyfileobj(source.open(), file)
@@ -100,7 +113,11 @@ class Session:
         self._entries = entries(model)
         self._indices = [{t: i for i, t in enumerate(e.graph.tensors)} for e in self._entries]
         self._numbers = model.subgraph_numbers()
-        self._call(engine.name, str(path), keep_tensors)
+        activations = sum(
+            row(t.type).nbytes(t.size) or 0 for t in model.tensors() if not t.constant
+        )
+        outputs = [self._indices[0][tensor] for tensor in model.outputs]
+        self._call(engine.name, str(path), keep_tensors, activations, outputs)
 
     def run(
         self, number: int, values: Sequence[Array], wanted: Sequence[Tensor] | None = None

@@ -1,4 +1,4 @@
-"""The child process that holds LiteRT, so that a crash there is only a message here.
+"""The child process that holds a runtime, so that a crash there is only a message here.
 
 Run as a script. Requests and replies are pickles on standard input and output.
 """
@@ -10,58 +10,105 @@ import pickle
 import signal
 import sys
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 
-class Worker:
-    def __init__(self) -> None:
-        self.interpreter: Any = None
-        self.shapes: dict[int, tuple[int, ...]] = {}
-        self.ready = False
+class Job(NamedTuple):
+    """A model to load. It arrives as a plain tuple."""
 
-    def unload(self) -> None:
-        self.interpreter, self.shapes, self.ready = None, {}, False
+    path: str
+    keep_tensors: bool
+    activation_bytes: int
+    outputs: list[int]
+    """The tensor indices of the main subgraph's outputs."""
 
-    def builtin(self, path: str, keep_tensors: bool) -> None:
-        self._load(path, "BUILTIN_WITHOUT_DEFAULT_DELEGATES", keep_tensors)
 
-    def xnnpack(self, path: str, keep_tensors: bool) -> None:
-        self._load(path, "AUTO", keep_tensors)
-
-    def _load(self, path: str, resolver: str, keep_tensors: bool) -> None:
+class LiteRT:
+    def __init__(self, job: Job, resolver: str) -> None:
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
         self.interpreter = Interpreter(
-            model_path=path,
+            model_path=job.path,
             experimental_op_resolver_type=OpResolverType[resolver],
-            experimental_preserve_all_tensors=keep_tensors,
+            experimental_preserve_all_tensors=job.keep_tensors,
         )
+        self.shapes: dict[int, tuple[int, ...]] = {}
+        self.ready = False
 
-    def run(
-        self, signature: str | None, subgraph: int, inputs: list[Any], wanted: list[int]
-    ) -> list[Any]:
-        """`inputs` holds, per input, its name, tensor index, declared shape and array."""
+    def invoke(self, signature: str | None, subgraph: int, inputs: list[Any]) -> None:
         interpreter = self.interpreter
         if subgraph:
             interpreter.get_signature_runner(signature)(**{name: x for name, _, _, x in inputs})
-        else:
-            for _, index, declared, array in inputs:
-                if self.shapes.get(index, declared) != array.shape:
-                    interpreter.resize_tensor_input(index, array.shape)
-                    self.shapes[index], self.ready = array.shape, False
-            if not self.ready:
-                interpreter.allocate_tensors()
-                self.ready = True
-            for _, index, _, array in inputs:
-                interpreter.set_tensor(index, array)
-            interpreter.invoke()
-        return [self.tensor(index, subgraph) for index in wanted]
+            return
+        for _, index, declared, array in inputs:
+            if self.shapes.get(index, declared) != array.shape:
+                interpreter.resize_tensor_input(index, array.shape)
+                self.shapes[index], self.ready = array.shape, False
+        if not self.ready:
+            interpreter.allocate_tensors()
+            self.ready = True
+        for _, index, _, array in inputs:
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
 
     def tensor(self, index: int, subgraph: int) -> Any:
         try:
             return self.interpreter.get_tensor(index, subgraph)
         except ValueError:  # It has no elements, or a type that NumPy lacks.
             return None
+
+
+class Micro:
+    SPARE_BYTES = 1 << 26
+    """For kernels' own data. Pages that nothing touches cost nothing."""
+
+    def __init__(self, job: Job) -> None:
+        from tflite_micro.python.tflite_micro.runtime import Interpreter, InterpreterConfig
+
+        config = "kPreserveAllTensors" if job.keep_tensors else "kAllocationRecording"
+        self.outputs = job.outputs
+        self.interpreter = Interpreter.from_file(
+            job.path,
+            arena_size=2 * job.activation_bytes + self.SPARE_BYTES,
+            intrepreter_config=InterpreterConfig[config],
+        )
+
+    def invoke(self, signature: str | None, subgraph: int, inputs: list[Any]) -> None:
+        for position, (_, _, _, array) in enumerate(inputs):
+            self.interpreter.set_input(array, position)
+        self.interpreter.invoke()
+
+    def tensor(self, index: int, subgraph: int) -> Any:
+        if index in self.outputs:
+            return self.interpreter.get_output(self.outputs.index(index))
+        return self.interpreter.GetTensor(index, subgraph)["tensor_data"]
+
+
+class Worker:
+    """Each engine's name is the method that loads a model on it."""
+
+    def __init__(self) -> None:
+        self.engine: LiteRT | Micro | None = None
+
+    def unload(self) -> None:
+        self.engine = None
+
+    def builtin(self, *job: Any) -> None:
+        self.engine = LiteRT(Job(*job), "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
+
+    def xnnpack(self, *job: Any) -> None:
+        self.engine = LiteRT(Job(*job), "AUTO")
+
+    def micro(self, *job: Any) -> None:
+        self.engine = Micro(Job(*job))
+
+    def run(
+        self, signature: str | None, subgraph: int, inputs: list[Any], wanted: list[int]
+    ) -> list[Any]:
+        """`inputs` holds, per input, its name, tensor index, declared shape and array."""
+        assert self.engine
+        self.engine.invoke(signature, subgraph, inputs)
+        return [self.engine.tensor(index, subgraph) for index in wanted]
 
 
 def main() -> None:

@@ -34,8 +34,8 @@ from tflite_types.targets.limits import (
 
 _T = TensorType
 
-BUILTIN = Engine("builtin", "LiteRT")
-XNNPACK = Engine("xnnpack", "LiteRT with XNNPACK")
+BUILTIN = Engine("builtin", "LiteRT", "ai_edge_litert", "runtime")
+XNNPACK = BUILTIN._replace(name="xnnpack", title="LiteRT with XNNPACK")
 
 _LIMITS = Limits(
     litert_ranks.LIMITS,

@@ -22,7 +22,7 @@ from tflite_types.ops.operand_type import QI8, Spread
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.kernels import table_beside
 from tflite_types.targets.base.remedies import float_remedy, with_bias
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.base.target import Engine, Target
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
 from tflite_types.targets.limits import micro_options, micro_ranks, micro_recurrent, micro_slices
 
@@ -35,6 +35,7 @@ class Micro(Target):
     name = "tflm"
     title = "TFLite Micro"
     kernels = table_beside(__file__)
+    engines = (Engine("micro", title, "tflite_micro", "micro", flexible=False),)
     limits = _LIMITS
     minded: ClassVar = {
         Deviation.DATA_BY_OFFSET: None,

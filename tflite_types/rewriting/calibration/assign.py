@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 
@@ -105,7 +105,8 @@ class Assigner:
         made = self.made.get(tensor)
         return made if made and made.type == type_ else self.rep(tensor, type_)
 
-    def plan(self) -> TypePlan:
+    def plan(self, wide: Container[Tensor]) -> TypePlan:
+        """`wide` are the inputs and outputs that must not become integers."""
         plan = TypePlan()
         for op, type_ in self.types.items():
             if refusal := self.plan_operator(plan, op, type_):
@@ -115,6 +116,8 @@ class Assigner:
             self.note(op, planned)
         plan.inputs = self.plan_boundary(self.graph.inputs, self.goal.inputs)
         plan.outputs = self.plan_boundary(self.graph.outputs, self.goal.outputs)
+        for side in (plan.inputs, plan.outputs):
+            side.update({t: FLOAT for t, rep in side.items() if t in wide and rep.quantization})
         return plan
 
     def plan_operator(self, plan: TypePlan, op: Operator, type_: TensorType) -> Refusal | None:

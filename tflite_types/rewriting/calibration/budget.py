@@ -21,11 +21,16 @@ class Choice(NamedTuple):
 
 
 def search(
-    base: Types, wider: Mapping[Operator, bool], score: Callable[[Types], float], budget: float
+    base: Types,
+    wider: Mapping[Operator, bool],
+    score: Callable[[Types], float],
+    estimate: Callable[[Types], float],
+    budget: float,
 ) -> Choice:
     """The choice that meets the budget with the fewest changes found, or else the all-float one.
 
-    `wider` says which operators can compute in int16. `score` gives the SQNR of a choice.
+    `wider` says which operators can compute in int16. `score` gives the SQNR of a choice, and
+    `estimate` a quicker one that is good enough for ranking.
     """
     if (plain := score(base)) >= budget:
         return Choice(base, plain)
@@ -35,7 +40,7 @@ def search(
     # A layer's effect is the error that it causes as the only quantized one.
     alone = {}
     for done, op in enumerate(base, 1):
-        alone[op] = score({op: base[op]})
+        alone[op] = estimate({op: base[op]})
         progress.report("Ranking layers", done, len(base))
     ranked = sorted(base, key=alone.__getitem__)
 

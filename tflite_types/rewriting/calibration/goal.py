@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tflite_types.dtypes.table import TensorType
+from tflite_types.dtypes.table import TensorType, row
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
 from tflite_types.rewriting.retyping.integer_operands import WeightSpec
 from tflite_types.rewriting.selection import Selection
 from tflite_types.targets.modes import table as modes
@@ -26,6 +28,14 @@ class Goal(NamedTuple):
     min_sqnr: float | None
     selection: Selection
     tuning: Tuning
+    stated: tuple[bool, bool] = (False, False)
+    """Whether the type of the inputs, and of the outputs, was asked for by name."""
+
+    def insists_on_integers(self, tensor: Tensor, graph: Subgraph) -> bool:
+        """Whether an input or output has to become an integer, whatever that costs."""
+        side = int(tensor not in graph.inputs)
+        type_ = (self.inputs, self.outputs)[side]
+        return self.stated[side] and type_ is not None and row(type_).is_integer
 
     def mode(self, activations: TensorType) -> modes.Mode:
         if activations == TensorType.INT16:

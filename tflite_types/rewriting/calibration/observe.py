@@ -20,6 +20,8 @@ BINS = 1024
 MASK = -1e8
 """A value below this stands for minus infinity, in an attention mask or the padding of a pool."""
 
+_MOST_ROWS = 1024
+
 
 class Observed:
     """The values that one tensor took, in constant memory."""
@@ -29,6 +31,8 @@ class Observed:
         self.masked = False
         self.histogram: Array | None = None
         """Of the non-zero values, from `low` to `high`; zero itself is always exact."""
+        self.extremes: tuple[Array, Array] | None = None
+        """The lowest and highest value at each index of the last axis, unless it is an image."""
         self._sums: Array | float = 0.0
         self._rows = 0
 
@@ -45,6 +49,9 @@ class Observed:
         if np.shape(self._sums) in ((), rows.shape[1:]):
             self._sums = self._sums + rows.sum(0, np.float64)
             self._rows += len(rows)
+            if len(rows) <= _MOST_ROWS:
+                lows, highs = self.extremes or (rows[0], rows[0])
+                self.extremes = np.minimum(lows, rows.min(0)), np.maximum(highs, rows.max(0))
 
     def count(self, values: Array) -> None:
         """The second pass, once the range is known."""

@@ -11,10 +11,15 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import UNBOUNDED, Range, op_def
+from tflite_types.ops.parts import Parts, bounds
 from tflite_types.rewriting.calibration.observe import BINS, MASK, Observed
 
 _INT16_HEADROOM = 2.0
 """One bit of sixteen costs less than an unseen sample that saturates."""
+
+_ONE_SIDED = 0.1
+_DECISIVE_LOGIT = 6.0
+"""Its sigmoid is within a step of 1."""
 
 
 class Ranges:
@@ -29,13 +34,44 @@ class Ranges:
         self._useful: dict[Tensor, Range] = dict.fromkeys(graph.outputs, UNBOUNDED)
         self._floors: dict[Tensor, float] = {}
         self._cache: dict[tuple[Tensor, TensorType], Range] = {}
+        self._whole: dict[Tensor, Range] = {}
+        """What a tensor has to hold, whether or not a sample got there."""
+        for output in graph.outputs:
+            self._keep_bounds(graph, Parts(graph, output))
         for op in reversed(graph.operators):
-            low, high = op_def(op).flat_outside if minimize_error else UNBOUNDED
+            low, high = self._useful_to(op) if minimize_error else UNBOUNDED
             for tensor in filter(None, op.inputs):
                 old = self._useful.get(tensor, (low, high))
                 self._useful[tensor] = min(old[0], low), max(old[1], high)
                 if tensor.type == TensorType.FLOAT32 and self._observed(tensor).masked:
                     self._place_mask(op, tensor)
+
+    def _useful_to(self, op: Operator) -> Range:
+        """The inputs beyond which nothing that follows from an operator changes."""
+        if op_def(op).moves and len(op.outputs) == 1:
+            return self._useful.get(op.outputs[0], UNBOUNDED)
+        return op_def(op).flat_outside
+
+    def _keep_bounds(self, graph: Subgraph, parts: Parts) -> None:
+        """A score has to be able to reach both ends, even if the samples stay near one."""
+        self._outputs.update(parts.tensors)
+        for source in parts.sources:
+            if (span := bounds(graph, source)) is None:
+                continue
+            for tensor in parts.carrying(source):
+                old = self._whole.get(tensor, span)
+                self._whole[tensor] = min(old[0], span[0]), max(old[1], span[1])
+            op = graph.producer(source)
+            if op and op_def(op).elementwise:
+                self._mirror(Parts(graph, op.operands()[0]))
+
+    def _mirror(self, logits: Parts) -> None:
+        """If the samples keep to one side of a sigmoid, give it as much room on the other."""
+        seen = self._observed(logits.whole)
+        near, far = sorted((-seen.low, seen.high))
+        if near < _ONE_SIDED * far:
+            reach = min(far, _DECISIVE_LOGIT)
+            self._whole.update(dict.fromkeys(logits.tensors, (-reach, reach)))
 
     def _place_mask(self, reader: Operator, tensor: Tensor) -> None:
         """A mask has to pull every other value so low that the softmax after it ignores them."""
@@ -69,8 +105,9 @@ class Ranges:
                 self._minimize_error and seen.histogram is not None and tensor not in self._outputs
             ):
                 low, high = _least_error(seen, (floor, ceiling))
-            low = min(max(low, floor), self._floors.get(tensor, 0.0))
-            self._cache[tensor, type_] = low, min(high, ceiling)
+            least, most = self._whole.get(tensor, (0.0, 0.0))
+            low = min(max(low, floor), self._floors.get(tensor, 0.0), least)
+            self._cache[tensor, type_] = low, max(min(high, ceiling), most)
         return self._cache[tensor, type_]
 
 

@@ -73,6 +73,7 @@ class Activations(Pass):
             self.min_sqnr,
             Matching(self.only, self.skip),
             self._tuning,
+            (self.inputs is not None, self.outputs is not None),
         )
 
     def _apply(self, context: Context) -> None:

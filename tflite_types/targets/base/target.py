@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from importlib.util import find_spec
 from typing import ClassVar, NamedTuple
 
 from tflite_types.dtypes.table import TensorType
@@ -30,6 +31,15 @@ class Engine(NamedTuple):
 
     name: str
     title: str
+    package: str
+    extra: str
+    """The extra of tflite-types that installs `package`."""
+    flexible: bool = True
+    """It resizes inputs, and calls every signature."""
+
+    @property
+    def installed(self) -> bool:
+        return find_spec(self.package) is not None
 
 
 class Target:

@@ -1,0 +1,62 @@
+"""`python -m probes.wheels FOLDER [RELEASE...]` installs older runtimes, each in its own venv."""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+RELEASES = (
+    *("2.7.0", "2.8.0", "2.9.1", "2.10.0", "2.11.0", "2.12.0", "2.13.0", "2.14.0"),
+    *("2.15.0", "2.16.1", "2.17.0", "litert-1.0.1", "2.18.0", "litert-1.1.2", "2.19.0"),
+    *("litert-1.2.0", "litert-1.3.0", "2.20.0", "litert-1.4.0", "litert-2.0.3", "litert-2.1.0"),
+    *("2.21.0", "litert-2.1.6", "litert-2.2.0", "litert-2.3.0", "2.22.0"),
+)
+"""By the age of their source. A bare number is TensorFlow's, the others are ai-edge-litert's."""
+
+TESTED = ("2.14.0", "litert-1.0.1", "litert-1.2.0")
+"""Those on which CI runs rewritten models."""
+
+FOLDER_VARIABLE = "OLD_RUNTIMES"
+"""The environment variable that tells the tests where these are installed."""
+
+_LAST_SMALL_WHEEL = RELEASES.index("2.14.0")
+
+
+def interpreter(folder, release):
+    return Path(folder, release, "bin", "python")
+
+
+def installed(release):
+    """The Python that has a release, or None."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    return (folder and interpreter(folder, release).exists() and interpreter(folder, release)) or None
+
+
+def _requirements(release):
+    if release.startswith("litert-"):
+        return [f"ai-edge-litert=={release.removeprefix('litert-')}", "numpy<2"]
+    if RELEASES.index(release) <= _LAST_SMALL_WHEEL:
+        return [f"tflite-runtime=={release}", "numpy<2"]
+    return [f"tensorflow-cpu=={release}"]
+
+
+def install(folder, release, python):
+    subprocess.run([python, "-m", "venv", "--without-pip", Path(folder, release)], check=True)
+    pip = [sys.executable, "-m", "pip", "-q", "--python", interpreter(folder, release)]
+    command = [*pip, "install", "--no-compile", *_requirements(release), "ml_dtypes"]
+    subprocess.run(command, check=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m probes.wheels", description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("releases", nargs="*", default=TESTED, metavar="RELEASE")
+    parser.add_argument("--python", default=sys.executable, help="3.11; before 2.14, 3.9")
+    arguments = parser.parse_args()
+    for release in arguments.releases:
+        install(arguments.folder, release, arguments.python)
+
+
+if __name__ == "__main__":
+    main()

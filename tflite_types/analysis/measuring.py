@@ -1,0 +1,215 @@
+"""Running a model on each engine of a target, beside a reference where that is right."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from tflite_types import progress
+from tflite_types.analysis.check import examine
+from tflite_types.analysis.differences import paired_results
+from tflite_types.analysis.metrics import Distance, Meter, lowest_db
+from tflite_types.analysis.output_meter import OutputMeter
+from tflite_types.analysis.pairing import Pairing
+from tflite_types.errors import RunError
+from tflite_types.graph.model import Model
+from tflite_types.graph.tensor import Tensor
+from tflite_types.runtime.failures import feedable, with_operator
+from tflite_types.runtime.samples import Sample
+from tflite_types.runtime.session import Session, how_to_install, require_runtime
+from tflite_types.targets import REFERENCE, TARGETS
+from tflite_types.targets.base.target import Engine, Target
+
+
+@dataclass
+class Measurement:
+    outputs: list[Distance] = field(default_factory=list)
+    """Each where it fares worst."""
+    layers: list[Distance] = field(default_factory=list)
+    engines: list[str] = field(default_factory=list)
+    """The titles of those that ran the model."""
+    gaps: list[str] = field(default_factory=list)
+    """What of the target was not tried, and why."""
+    failures: list[str] = field(default_factory=list)
+    reference_failure: str | None = None
+    """Set if the reference runs nowhere."""
+    across_engines: bool = False
+    """The reference ran on other kernels, which round in their own way."""
+
+
+class Subject(NamedTuple):
+    model: Model
+    name: str
+    """For messages."""
+
+
+SampleSource = Callable[[], Iterable[Sample]]
+
+
+def runs_on(model: Model, target: Target) -> bool:
+    return not examine(model, target).errors
+
+
+def usable_engines(
+    model: Model, target: Target, samples: SampleSource
+) -> tuple[list[Engine], list[str]]:
+    """Those of a target that can be tried here, and what they leave out."""
+    usable, gaps = [], []
+    for engine in target.engines:
+        if not engine.installed:
+            gaps.append(f"{engine.title}, which needs {how_to_install(engine)}")
+            continue
+        if not engine.flexible:
+            fed = sum(1 for _ in feedable(samples(), model, engine))
+            if left := sum(1 for _ in samples()) - fed:
+                gaps.append(f"{engine.title} with {left} samples of other sizes or signatures")
+            if not fed:
+                continue
+        usable.append(engine)
+    return usable, gaps
+
+
+def measure(
+    reference: Subject,
+    subject: Subject,
+    pairings: Sequence[Pairing],
+    samples: SampleSource,
+    target: Target,
+    *,
+    layers: bool = False,
+) -> Measurement:
+    """Where none of the target's engines can be tried, the reference runtime stands in."""
+    engines, gaps = usable_engines(subject.model, target, samples)
+    if not engines:
+        require_runtime()
+    with Session() as first, Session() as second:
+        bench = _Bench(reference, subject, pairings, samples, target, (first, second))
+        for number, engine in enumerate(engines or REFERENCE.engines[:1]):
+            bench.try_on(engine, layers and not number)
+    return replace(bench.found, gaps=gaps)
+
+
+class _Watched(NamedTuple):
+    """A value in both models."""
+
+    name: str
+    first: Tensor
+    second: Tensor
+    meter: Meter
+
+
+class _Bench:
+    def __init__(
+        self,
+        reference: Subject,
+        subject: Subject,
+        pairings: Sequence[Pairing],
+        samples: SampleSource,
+        target: Target,
+        sessions: tuple[Session, Session],
+    ) -> None:
+        self.reference, self.subject, self.pairings = reference, subject, pairings
+        self.samples, self.target, (self.first, self.second) = samples, target, sessions
+        self.found = Measurement()
+        self.sample: Sample | None = None
+        """The one being run, as the subject takes it."""
+        self.native = runs_on(reference.model, target)
+        self.hopeless: set[Engine] = set()
+        """Those on which the reference has failed."""
+
+    def reference_engines(self, engine: Engine) -> Iterable[Engine]:
+        """The same kernels if they are right for it, so that only the change shows."""
+        if self.native:
+            yield engine
+        for other in TARGETS.values():
+            if other.engines and other is not self.target and runs_on(self.reference.model, other):
+                yield other.engines[0]
+        yield from (REFERENCE.engines[0], engine)
+
+    def try_on(self, engine: Engine, layers: bool) -> None:
+        found, problem = self.found, self.found.reference_failure
+        try:
+            for other in self.reference_engines(engine):
+                if other.installed and other not in self.hopeless:
+                    try:
+                        return self.compare(other, engine, layers)
+                    except RunError as error:
+                        if not self.first.failed:
+                            raise
+                        self.hopeless.add(other)
+                        problem = problem or str(error)
+            found.reference_failure = problem
+            self.run_alone(engine)
+        except RunError as error:
+            assert self.sample
+            found.failures.append(
+                str(with_operator(error, self.subject.model, engine, self.sample))
+            )
+
+    def fed(self, *engines: Engine) -> Iterable[Sample]:
+        samples = self.samples()
+        for engine in engines:
+            samples = feedable(samples, self.reference.model, engine)
+        return samples
+
+    def for_subject(self, sample: Sample) -> Sample:
+        order = self.pairings[sample.entry].inputs
+        self.sample = Sample(sample.entry, [sample.values[i] for i in order])
+        return self.sample
+
+    def run_alone(self, engine: Engine) -> None:
+        for number, sample in enumerate(map(self.for_subject, self.fed(engine))):
+            if not number:
+                self.second.load(*self.subject, engine)
+            self.second.run(*sample)
+        self.found.engines.append(engine.title)
+
+    def compare(self, other: Engine, engine: Engine, layers: bool) -> None:
+        outputs = [self.watch_outputs(pairing) for pairing in self.pairings]
+        inner = [self.watch_layers(pairing) if layers else [] for pairing in self.pairings]
+        self.first.load(*self.reference, other, keep_tensors=layers)
+        total, entered = sum(1 for _ in self.fed(other, engine)), set[int]()
+        for done, sample in enumerate(self.fed(other, engine), 1):
+            watched = outputs[sample.entry] + inner[sample.entry]
+            expected = self.first.run(*sample, [w.first for w in watched])
+            theirs = self.for_subject(sample)
+            if not entered:
+                self.second.load(*self.subject, engine, keep_tensors=layers)
+            entered.add(sample.entry)
+            actual = self.second.run(*theirs, [w.second for w in watched])
+            for each, x, y in zip(watched, expected, actual, strict=True):
+                each.meter.add(x, y)
+            progress.report(f"Running on {engine.title}", done, total)
+        at_outputs, inside = (
+            [
+                replace(w.meter.distance(w.name), engine=engine.title)
+                for entry in sorted(entered)
+                for w in side[entry]
+            ]
+            for side in (outputs, inner)
+        )
+        found = self.found
+        found.outputs, found.layers = worse(found.outputs, at_outputs), found.layers or inside
+        found.engines.append(engine.title)
+        found.across_engines |= other != engine
+
+    def prefix(self, pairing: Pairing) -> str:
+        return f"{pairing.first.key}/" if len(self.pairings) > 1 else ""
+
+    def watch_outputs(self, pairing: Pairing) -> list[_Watched]:
+        ours, theirs, prefix = pairing.first, pairing.second.outputs, self.prefix(pairing)
+        return [
+            _Watched(prefix + tensor.name, tensor, theirs[i], OutputMeter(ours.graph, tensor))
+            for tensor, i in zip(ours.outputs, pairing.outputs, strict=True)
+        ]
+
+    def watch_layers(self, pairing: Pairing) -> list[_Watched]:
+        pairs = paired_results(pairing.first.graph, pairing.second.graph)
+        return [_Watched(self.prefix(pairing) + x.name, x, y, Meter()) for x, y in pairs]
+
+
+def worse(old: list[Distance], new: list[Distance]) -> list[Distance]:
+    """Output by output. One engine may have run fewer signatures than another."""
+    common = [min(pair, key=lowest_db) for pair in zip(old, new, strict=False)]
+    return common + max(old, new, key=len)[len(common) :]

@@ -1,0 +1,83 @@
+"""How close a quantized model comes to the float one, on the engines of its target."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tflite_types.advice import option
+from tflite_types.analysis.measuring import SampleSource, runs_on, usable_engines, worse
+from tflite_types.analysis.metrics import Distance, lowest_db, worst
+from tflite_types.analysis.output_meter import OutputMeter
+from tflite_types.errors import RunError
+from tflite_types.graph.model import Model
+from tflite_types.rewriting.context import Context
+from tflite_types.runtime.entries import entries
+from tflite_types.runtime.failures import feedable, with_operator
+from tflite_types.runtime.samples import Sample, Samples
+from tflite_types.runtime.session import Session
+from tflite_types.targets import REFERENCE
+from tflite_types.targets.base.target import Engine
+
+
+class Score(NamedTuple):
+    worst: Distance | None
+    engines: Sequence[Engine]
+
+    @property
+    def sqnr_db(self) -> float:
+        """The lowest of any output or part of one."""
+        return lowest_db(self.worst) if self.worst else math.inf
+
+
+class Scorer:
+    """Runs the reference once, and any number of models against its outputs."""
+
+    def __init__(
+        self, context: Context, session: Session, reference: Model, samples: SampleSource
+    ) -> None:
+        self.target, self.session, self.samples = context.target, session, samples
+        self.reference = context.resources.enter_context(reference.copy())
+        self.engines, self.gaps = usable_engines(reference, self.target, samples)
+        session.load(reference, "calibration")
+        results = (Sample(sample.entry, session.run(*sample)) for sample in samples())
+        self.expected = context.resources.enter_context(Samples(results))
+
+    def on_target(self, model: Model) -> Score | None:
+        """None if that cannot be run here, or `check` knows that the model fails there."""
+        usable = self.engines and runs_on(model, self.target)
+        return self._score(model, self.engines) if usable else None
+
+    def on_reference(self, model: Model) -> Score:
+        return self._score(model, REFERENCE.engines[:1])
+
+    def _score(self, model: Model, engines: Sequence[Engine]) -> Score:
+        found: list[Distance] = []
+        for engine in engines:
+            found = worse(found, self._distances(model, engine))
+        return Score(worst(found), engines)
+
+    def _distances(self, model: Model, engine: Engine) -> list[Distance]:
+        points, meters = entries(self.reference), dict[int, list[OutputMeter]]()
+        for sample, (entry, references) in zip(self.samples(), self.expected, strict=True):
+            if not list(feedable([sample], model, engine)):
+                continue
+            try:
+                if not meters:
+                    self.session.load(model, "the quantized model", engine)
+                results = self.session.run(*sample)
+            except RunError as error:
+                located = with_operator(error, model, engine, sample)
+                advice = "" if located is error else f" Leave it out with {option('skip')}."
+                raise RunError(f"{located}{advice}") from error
+            if entry not in meters:
+                meters[entry] = [OutputMeter(points[entry].graph, t) for t in points[entry].outputs]
+            for meter, reference, result in zip(meters[entry], references, results, strict=True):
+                meter.add(reference, result)
+        return [
+            replace(meter.distance(tensor.name), engine=engine.title)
+            for entry in sorted(meters)
+            for meter, tensor in zip(meters[entry], points[entry].outputs, strict=True)
+        ]

@@ -1,0 +1,111 @@
+"""Inputs and outputs whose small values one scale would leave with next to no steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tflite_types.advice import cutting_at, option
+from tflite_types.dtypes.table import TensorType, label
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import Range, op_def
+from tflite_types.ops.parts import Parts, bounds, crowds, joins
+from tflite_types.rewriting.calibration.observe import Observed
+from tflite_types.text import short
+
+_FAR_TAIL = -64.0
+"""Logits down to here leave steps of a quarter, which moves a probability by up to 0.06."""
+
+_LOPSIDED = 16
+
+Observations = Mapping[Tensor, Observed]
+
+
+class Crowding(NamedTuple):
+    tensor: Tensor
+    cause: str
+    advice: str
+    floats: Sequence[Operator]
+    """The operators to leave in float."""
+    finer: Sequence[Operator] = ()
+    """Those to compute in int16 if they can be, and else in float."""
+
+
+def crowded_outputs(graph: Subgraph, seen: Observations, type_: TensorType) -> Iterator[Crowding]:
+    for output in dict.fromkeys(graph.outputs):
+        parts = Parts(graph, output)
+        spans = {
+            source: bounds(graph, source) or (seen[source].low, seen[source].high)
+            for source in parts.sources
+            if source in seen and seen[source].low < seen[source].high
+        }
+        tails = [t for t, span in spans.items() if type_ == TensorType.INT8 and _has_tail(span)]
+        if tails:
+            yield _far_tail(parts, tails, min(spans[tensor] for tensor in tails))
+        elif len(spans) > 1:
+            yield from _mixed_join(parts, spans, type_)
+
+
+def _has_tail(span: Range) -> bool:
+    return span[0] < _FAR_TAIL and span[1] < -span[0] / _LOPSIDED
+
+
+def _far_tail(parts: Parts, tails: list[Tensor], span: Range) -> Crowding:
+    cause = (
+        f"Output {short(parts.whole.name)!r} reaches down to {span[0]:.3g} but only up to "
+        f"{span[1]:.3g}: if these are logits, int8 has almost no steps where they matter"
+    )
+    advice = f"{option('outputs', 'int16')} has enough."
+    heads = list(filter(None, map(parts.graph.producer, tails)))
+    return Crowding(parts.whole, cause, advice, parts.steps, heads)
+
+
+def _mixed_join(
+    parts: Parts, spans: Mapping[Tensor, Range], type_: TensorType
+) -> Iterator[Crowding]:
+    whole = min(low for low, _ in spans.values()), max(high for _, high in spans.values())
+    source, (low, high) = min(spans.items(), key=lambda item: item[1][1] - item[1][0])
+    if not crowds(whole[1] - whole[0], high - low, type_):
+        return
+    cause = (
+        f"Output {short(parts.whole.name)!r} joins {short(source.name)!r}, within "
+        f"{low:.3g}..{high:.3g}, with values within {whole[0]:.3g}..{whole[1]:.3g}, "
+        f"and one {label(type_)} scale cannot hold both"
+    )
+    first = next(filter(joins, parts.steps))
+    pieces = [t for t in parts.sources if not t.constant]
+    if all(len(Parts(parts.graph, t).sources) == 1 for t in first.operands()[:-1]):
+        pieces = [t for t in first.operands()[:-1] if not t.constant]
+    names = [t.name for o in parts.graph.outputs for t in (pieces if o is parts.whole else [o])]
+    advice = f"For separate {label(type_)} outputs, add {cutting_at(names)}."
+    yield Crowding(parts.whole, cause, advice, parts.steps)
+
+
+def crowded_inputs(graph: Subgraph, seen: Observations, type_: TensorType) -> Iterator[Crowding]:
+    """The candidates: whether the small features matter has to be measured."""
+    for tensor in dict.fromkeys(graph.inputs):
+        if (width := _narrowest_if_crowded(seen.get(tensor), type_)) is None:
+            continue
+        mixed, floats = {tensor}, []
+        for op in graph.operators:
+            if not mixed.isdisjoint(op.inputs):
+                floats.append(op)
+                if op_def(op).elementwise or op_def(op).moves:
+                    mixed.update(t for t in op.outputs if _narrowest_if_crowded(seen.get(t), type_))
+        cause = (
+            f"Input {short(tensor.name)!r} spans {seen[tensor].low:.3g}..{seen[tensor].high:.3g}, "
+            f"but one of its features only {width:.3g}, "
+            f"and one {label(type_)} scale cannot hold both"
+        )
+        advice = "For an integer input, normalize the features before the model."
+        yield Crowding(tensor, cause, advice, floats)
+
+
+def _narrowest_if_crowded(seen: Observed | None, type_: TensorType) -> float | None:
+    if seen is None or seen.extremes is None or len(seen.extremes[0]) < 2:
+        return None
+    widths = seen.extremes[1] - seen.extremes[0]
+    narrowest = float(widths[widths > 0].min(initial=seen.high - seen.low))
+    return narrowest if crowds(seen.high - seen.low, narrowest, type_) else None
