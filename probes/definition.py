@@ -29,6 +29,7 @@ class Variant:
     weight_offset: bool = False
     indices: tuple[str, ...] = ()  # Index inputs, then index outputs.
     fed_indices: bool = False
+    lowest_weight: bool = True  # Otherwise int4 weights keep to -7..7, as those that we write do.
 
     def symmetric(self, token):
         return False if token == "qi16" and self.int16_offset else None

@@ -7,16 +7,24 @@ RELEASE.json, so they can be measured one at a time. Once all are, releases.json
 import argparse
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import tflite_types as tt
 from probes import registry, sweep, table, wheels
 from probes.operators import DEFINITIONS
 from probes.worker import Worker
-from tflite_types.targets.releases import needed_version
+from tflite_types.targets.versions import needed_version
 
-TODAY = "today"
-"""Stands for the release that litert.json was measured on."""
+TODAY = "litert-2.4.1"
+"""The release that litert.json was measured on."""
+
+
+class SymmetricCases(sweep.Cases):
+    """Older int4 kernels misread -8. That is a limit of its own, in litert_releases.py."""
+
+    def built(self, variant):
+        return super().built(replace(variant, lowest_weight=False))
 
 
 class Operator:
@@ -25,7 +33,7 @@ class Operator:
     def __init__(self, today, name):
         self.name, self.cases, self.failing = name, None, {}
         if name in DEFINITIONS:
-            self.cases = sweep.Cases(DEFINITIONS[name])
+            self.cases = SymmetricCases(DEFINITIONS[name])
             swept = sweep.Sweep(today, "litert", self.cases)
             swept.section()
             self.failing = {v: seen for v, seen in swept.outcomes.items() if seen != sweep.RUNS}
@@ -44,6 +52,7 @@ def measure(folder, releases):
     for release in releases:
         with Worker(wheels.interpreter(folder, release)) as worker:
             sections = {operator.name: operator.section(worker) for operator in operators}
+            sections["CUSTOM"] = registry.custom(worker, "litert", table.load("litert")["custom"])
         Path(folder, f"{release}.json").write_text(json.dumps(sections), encoding="utf-8")
         print("measured", release, flush=True)
 
@@ -55,30 +64,26 @@ def first_release(holds):
 
 
 def history(name, today, sections):
-    """By release, what an operator gained in it. What the oldest has already is left out."""
-    gains = defaultdict(lambda: defaultdict(list))
+    """By release, what an operator gained in it: its highest version, and what its table lists.
+
+    What came with the operator itself is left out.
+    """
+    order, gains = [*wheels.RELEASES, TODAY].index, defaultdict(lambda: defaultdict(list))
     highest = [section["versions"][1] if section else 0 for section in sections]
-    versions = {
-        v: first_release([v <= h for h in highest]) for v in range(1, today["versions"][1] + 1)
-    }
+    lowest, newest = today["versions"]
+    versions = {v: first_release([v <= h for h in highest]) for v in range(lowest, newest + 1)}
     for version, release in versions.items():
         gains[release]["version"] = version
-    facts = [table.facts(section) for section in sections]
-    firsts = {
-        subject: first_release([seen.get(subject) == sweep.RUNS for seen in facts])
-        for subject, outcome in table.facts(today).items()
-        if outcome == sweep.RUNS
-    }
-    order = [*wheels.RELEASES, TODAY].index
-    for subject, release in firsts.items():
-        if release != versions[today["versions"][0]]:
-            kind, _, key = subject.partition(" ")
-            gains[release][kind].append(key.strip("[]"))
-    for form, version in _written_versions(name).items():
-        if (runs_from := firsts.get(f"forms [{form}]")) and order(versions[version]) > order(
-            runs_from
-        ):
-            gains[versions[version]]["written"].append(form)
+    facts, written = [table.facts(section) for section in sections], _written_versions(name)
+    for subject, outcome in table.facts(today).items():
+        if outcome != sweep.RUNS:
+            continue
+        kind, _, key = subject.removesuffix("]").partition(" [")
+        release = first_release([seen.get(subject) == sweep.RUNS for seen in facts])
+        if kind == "forms":  # A probe has the lowest version, but a rewrite gives it its own.
+            release = max(release, versions[written.get(key, lowest)], key=order)
+        if release != versions[lowest]:
+            gains[release][kind].append(key)
     return {release: gains[release] for release in sorted(gains, key=order)}
 
 
@@ -108,7 +113,14 @@ def main():
         name: history(name, today, [sections[name] for sections in measured])
         for name, today in table.load("litert")["operators"].items()
     }
-    table.save("releases", {"releases": wheels.RELEASES, "operators": operators})
+    custom = {
+        name: first_release([name in sections["CUSTOM"] for sections in measured])
+        for name in table.load("litert")["custom"]
+    }
+    table.save(
+        "releases",
+        {"releases": [*wheels.RELEASES, TODAY], "custom": custom, "operators": operators},
+    )
 
 
 if __name__ == "__main__":

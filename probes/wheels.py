@@ -30,7 +30,8 @@ def interpreter(folder, release):
 def installed(release):
     """The Python that has a release, or None."""
     folder = os.environ.get(FOLDER_VARIABLE)
-    return (folder and interpreter(folder, release).exists() and interpreter(folder, release)) or None
+    python = interpreter(folder, release) if folder else None
+    return python if python and python.exists() else None
 
 
 def _requirements(release):

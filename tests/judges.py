@@ -2,6 +2,7 @@
 
 import atexit
 import math
+import os
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+from probes import wheels
 from probes.worker import ENGINES, Worker, installed
 
 TYPE_NAMES = {code: name for name, code in vars(schema.TensorType).items() if name.isupper()}
@@ -88,19 +90,29 @@ def random_inputs(model, seed=0, low=-1.0, high=1.0):
 
 
 @cache
-def _worker():
-    worker = Worker()
+def _worker(release):
+    worker = Worker(release and old_runtime(release))
     atexit.register(worker.__exit__)
     return worker
+
+
+def old_runtime(release):
+    """The Python that has an older release. Having none is a skip, but fails in CI."""
+    if python := wheels.installed(release):
+        return python
+    reason = f"{release} is not in ${wheels.FOLDER_VARIABLE}; see probes/wheels.py"
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def run(model, inputs=None, engine="builtin", fresh=True):
     """Invoke once in a child process, from real values to real values.
 
-    `engine` is builtin, xnnpack or micro. Raises RuntimeFailure on an error or a crash.
+    `engine` is builtin, xnnpack or micro, or for an older release such as "xnnpack 2.14.0".
+    Raises RuntimeFailure on an error or a crash.
     """
     if engine == "micro" and not installed("tflm"):
         pytest.skip("TFLite Micro has no build for this platform")
+    kernels, _, release = engine.partition(" ")
     model = content(model)
     input_tensors, output_tensors = boundary(model)
     stored = []
@@ -113,8 +125,8 @@ def run(model, inputs=None, engine="builtin", fresh=True):
             values = np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max)
         stored.append(np.array(values, dtype, order="C"))
     if fresh:
-        _worker().refresh()
-    reply = _worker().run(engine, model, stored)
+        _worker(release).refresh()
+    reply = _worker(release).run(kernels, model, stored)
     if reply.outputs is None:
         raise RuntimeFailure(f"{engine}: {reply.message.strip()}")
     return [

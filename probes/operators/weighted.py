@@ -93,6 +93,8 @@ class Weighted:
         weight = tensors.weight(
             rng, variant.weights[0], self.weight_shape, self.axis, variant.weight_offset
         )
+        if weight.storage == "i4" and not variant.lowest_weight:
+            weight.values = np.maximum(weight.values, -7)
         expected = self.reference(x.real, weight.real)
         bias = None
         if variant.bias:

@@ -8,7 +8,7 @@ from tests.support import OWN_MODELS, cli_json, shared
 from tflite_types.format._generated.tflite import BuiltinOperator
 from tflite_types.ops.declarations import declared_table
 from tflite_types.ops.definition import all_definitions
-from tflite_types.targets import releases
+from tflite_types.targets import releases, versions
 
 LISTS = {
     "int8": "int8_per_tensor",
@@ -60,7 +60,7 @@ def test_versions_equal_those_that_the_converter_wrote(path):
     with tt.load(path) as model:
         for kind, stored in {op.name: op.version for op in model.operators()}.items():
             assert (
-                max(releases.needed_version(op) for op in model.operators() if op.name == kind)
+                max(versions.needed_version(op) for op in model.operators() if op.name == kind)
                 == stored
             )
         entry = next(entry for entry in tree.metadata if entry.name == b"min_runtime_version")

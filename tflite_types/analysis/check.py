@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tflite_types.analysis.checks import purity, shapes, storage, structure, versions
+from tflite_types.analysis.checks import outputs, purity, shapes, storage, structure, versions
 from tflite_types.analysis.checks.operators import OperatorCheck
 from tflite_types.analysis.findings import Finding, Findings
 from tflite_types.errors import choose
@@ -36,10 +36,12 @@ def check(
 ) -> CheckResult:
     """Check a model for a target.
 
-    `require` is "integer" or "float"; `runtime` is the oldest release to support, such as "2.14";
+    `require` is "integer" or "float"; `runtime` is the oldest release to support, such as "2.14"
+    or "litert-1.2.0";
     `custom_ops` names the custom operators that the application registers.
     """
-    found = examine(as_model(model), target_named(target), runtime, custom_ops)
+    found = examine(as_model(model), target_named(target, runtime), custom_ops)
+    outputs.check(found)
     if require is not None:
         requirement = purity.REQUIREMENTS[choose("requirement", require, list(purity.REQUIREMENTS))]
         for graph in model.subgraphs:
@@ -47,9 +49,7 @@ def check(
     return CheckResult(not found.errors, found.target.name, found.located())
 
 
-def examine(
-    model: Model, target: Target, runtime: str | None = None, custom_ops: Iterable[str] = ()
-) -> Findings:
+def examine(model: Model, target: Target, custom_ops: Iterable[str] = ()) -> Findings:
     found = Findings(model, target)
     storage.check(found)
     structure.check(found)
@@ -58,5 +58,5 @@ def examine(
     operator_check = OperatorCheck(found, registered)
     for graph in model.subgraphs:
         operator_check.check(graph)
-    versions.check(found, runtime)
+    versions.check(found)
     return found

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from tflite_types.advice import Remedy
+from tflite_types.advice import (
+    CALIBRATE,
+    DECODED_WEIGHTS,
+    FLOAT_WEIGHTS,
+    PER_TENSOR_WEIGHTS,
+    Remedy,
+)
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
@@ -51,7 +57,7 @@ CODES = {
     "sparse": "A sparse tensor goes to a kernel that reads it as dense.",
     "option-type": "A type in an operator's options contradicts its tensor.",
     "operator-version": "An operator version that LiteRT does not register.",
-    "runtime-version": "An operator needs a later release than `--runtime`.",
+    "runtime-version": "The model needs a later release than `--runtime`, or an unknown one.",
     "scale": "A scale is zero, negative or not finite.",
     "zero-point-range": "A zero point is outside its type's range.",
     "zero-point-count": "The numbers of scales and zero points differ.",
@@ -66,6 +72,10 @@ CODES = {
     "same-scale": "An operator that does not rescale has operands with different parameters.",
     "fixed-output": "An output does not have the parameters that its kernel assumes.",
     "scale-ratio": "Input and output scales are too far apart for the kernel.",
+    "input-scale": "An input's scale is too small or too large for the kernel's fixed point.",
+    "overflow": "The kernel sums in too few bits for these weights, or for so many elements.",
+    "mixed-output": "One scale serves parts of an output that differ greatly, such as boxes and scores.",
+    "cmsis-nn": "TFLite Micro's reference kernels get it right, but those for Cortex-M do not.",
     "weight-layout": "A packed or blockwise weight in a layout that the kernel mishandles.",
     "float-remains": "With `--require integer`: a float tensor.",
     "quantized-remains": "With `--require float`: a quantized tensor or a quantizing operator.",
@@ -89,6 +99,8 @@ class Finding:
     remedy: Remedy | None
     count: int
     locations: list[str] = field(repr=False)
+    remedies: list[Remedy] = field(default_factory=list, repr=False)
+    """All that are known, from the smallest loss on. Those before `remedy` need samples."""
 
 
 @dataclass
@@ -100,6 +112,14 @@ class Group:
     message: str
     remedy: Remedy | None
     places: dict[Tensor | Operator | None, None]
+
+    @property
+    def remedies(self) -> list[Remedy]:
+        if self.code == "hybrid" and self.remedy == FLOAT_WEIGHTS:
+            return [CALIBRATE, self.remedy]
+        if self.remedy in (PER_TENSOR_WEIGHTS, DECODED_WEIGHTS):
+            return [self.remedy, FLOAT_WEIGHTS]
+        return [self.remedy] if self.remedy else []
 
 
 class Findings:
@@ -150,6 +170,11 @@ class Findings:
         return [group for group in self._groups.values() if group.error]
 
     @property
+    def fragile(self) -> list[Group]:
+        """The warnings that are errors on some builds of the target."""
+        return [group for group in self._groups.values() if group.code == "cmsis-nn"]
+
+    @property
     def inconsistencies(self) -> list[Group]:
         """The errors that rule out every rewrite of the graph."""
         mendable = ("operand-count", "quantized-dimension")
@@ -183,6 +208,7 @@ class Findings:
                     group.remedy,
                     len(places),
                     places,
+                    group.remedies,
                 )
             )
         return found

@@ -123,7 +123,11 @@ class _Bench:
         if self.native:
             yield engine
         for other in TARGETS.values():
-            if other.engines and other is not self.target and runs_on(self.reference.model, other):
+            if (
+                other.engines
+                and other.name != self.target.name
+                and runs_on(self.reference.model, other)
+            ):
                 yield other.engines[0]
         yield from (REFERENCE.engines[0], engine)
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.choice(
     "--require", ("integer", "float"), "Also fail on any float tensor, or on any quantized one."
 )
-@options.value("--runtime", "VERSION", "The oldest release to support, such as 2.14.")
+@options.runtime
 @options.value(
     "--custom-op",
     "NAME",
@@ -59,29 +59,30 @@ def command(
     if json:
         output.emit_json(plain(result))
     else:
-        _show(model.name, result)
+        _show(model.name, result, runtime)
     sys.exit(0 if result.ok else 1)
 
 
-def _show(name: str, result: CheckResult) -> None:
+def _show(name: str, result: CheckResult, runtime: str | None) -> None:
     from tflite_types.targets import target_named
 
     causes: dict[tuple[str, str, str | None], list[Finding]] = {}
     for finding in result.findings:
         causes.setdefault((finding.severity, finding.code, finding.remedy), []).append(finding)
-    for (severity, code, remedy), findings in causes.items():
+    for (severity, code, _), findings in causes.items():
         count = sum(finding.count for finding in findings)
         others = f", and {count - 1:,} more like it" if count > 1 else ""
         output.say(f"{severity} [{code}] {findings[0].location}{others}", style=severity)
         for finding in findings:
             output.say(f"{finding.message}.", indent=2)
-        if remedy:
-            output.say(f"Remedy: rewrite {remedy} --target {result.target}", indent=2)
+        where = f"--target {result.target}" + (f" --runtime {runtime}" if runtime else "")
+        for number, remedy in enumerate(findings[0].remedies):
+            output.say(f"{'Or else' if number else 'Remedy'}: rewrite {remedy} {where}", indent=2)
         output.say()
     errors = sum(finding.severity == "error" for finding in result.findings)
     tally = f"{counted(errors, 'error')}, {counted(len(result.findings) - errors, 'warning')}"
     verdict = "passes" if result.ok else "fails"
     output.say(
-        f"{name} {verdict} for {target_named(result.target).title}: {tally}.",
+        f"{name} {verdict} for {target_named(result.target, runtime).title}: {tally}.",
         style="ok" if result.ok else "error",
     )

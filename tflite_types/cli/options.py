@@ -55,6 +55,9 @@ json = flag("--json", "Print one JSON document instead of text.")
 target = choice(
     "--target", ("litert", "tflm"), "LiteRT (default) or TFLite Micro.", default="litert"
 )
+runtime = value(
+    "--runtime", "VERSION", "The oldest release to support, such as 2.14 or litert-1.2.0."
+)
 
 
 def open_input(path: str) -> Input:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.passes.base import Pass
     from tflite_types.rewriting.report import Report
     from tflite_types.rewriting.verify import Verification
+    from tflite_types.targets.base.target import Target
 
 
 def _type(flag: str, what: str, *choices: str) -> options.Decorator:
@@ -90,6 +91,7 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 )
 @options.flag("--dry-run", "Report only.")
 @options.target
+@options.runtime
 @options.member
 @options.json
 def command(
@@ -101,6 +103,7 @@ def command(
     strict: bool,
     dry_run: bool,
     target: str,
+    runtime: str | None,
     member: str | None,
     json: bool,
     **changes: Any,
@@ -115,12 +118,14 @@ def command(
           --activations int8 --calibration samples.npy
     """
     from tflite_types.analysis.records import plain
+    from tflite_types.targets import target_named
 
     if out == "-":
         raise UsageError("a model cannot be written to standard output: name a file with -o")
     if out is None and not dry_run:
         raise UsageError("name the output file with -o OUT, or use --dry-run")
     asked = _options(changes, min_sqnr, verify)
+    chosen = target_named(target, runtime)
     asked.passes()  # A mistake in the options comes before one in the files.
     with ExitStack() as stack:
         paths = [path, *filter(None, [metadata_from])]
@@ -128,7 +133,7 @@ def command(
         stack.enter_context(output.showing_progress())
         passes = replace(asked, metadata_from=originals[0] if originals else None).passes()
         verifying = None if verify is None else (verify or asked.calibration, min_sqnr)
-        done = _rewrite(model, passes, target, strict, verifying, None if dry_run else out)
+        done = _rewrite(model, passes, chosen, strict, verifying, None if dry_run else out)
     report = done.report
     if json:
         more = {"written": done.written, "verification": plain(done.verification)}
@@ -187,7 +192,7 @@ class _Done(NamedTuple):
 def _rewrite(
     model: Model,
     passes: list[Pass],
-    target: str,
+    target: Target,
     strict: bool,
     verifying: tuple[str | None, float | None] | None,
     out: str | None,
@@ -208,13 +213,21 @@ def _rewrite(
 
             data, min_sqnr = verifying
             min_sqnr = report.min_sqnr if min_sqnr is None else min_sqnr
-            verification = verify(model, result, data, target, min_sqnr)
+            verification = verify(model, result, data, target.name, min_sqnr)
+            if target.release and not target.release.is_current:
+                verification = _not_on_release(verification, target.release.name)
             if not verification.ok:
                 return _Done(
                     report, verification, f"{model.name}: --verify: {verification.message}"
                 )
         file_size = write_model(result, layout.write, out) if out else None
     return _Done(report, verification, None, out, file_size)
+
+
+def _not_on_release(verification: Verification, release: str) -> Verification:
+    gap = f"release {release}, for which only `check` vouches"
+    message = f"{verification.message.rstrip('.')}. Not run on {gap}"
+    return replace(verification, message=message, not_run_on=[*verification.not_run_on, gap])
 
 
 def _show_ending(done: _Done) -> None:

@@ -84,3 +84,16 @@ def misfit(values: Values, type_: TensorType) -> float | None:
     if abs(value) > _SAFE_FLOAT and not np.isfinite(cast(np.array([float(value)]), type_)[0]):
         return value
     return None
+
+
+_FEW_HALF_STEPS = 2.0**-18
+"""Below this, float16's subnormal numbers hold no more than int8 would."""
+
+
+def vanishing(values: Values) -> float | None:
+    """The largest magnitude, if it is not zero and yet so small that float16 loses them all."""
+    start = values.read(0, min(values.size, _FEW))
+    if not values.size or not np.abs(start).max() < _FEW_HALF_STEPS:
+        return None
+    largest = max(map(abs, values.extremes()))
+    return largest if 0 < largest < _FEW_HALF_STEPS else None

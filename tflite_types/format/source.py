@@ -6,6 +6,7 @@ import io
 import mmap
 import os
 import threading
+import time
 import weakref
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, Self
@@ -19,6 +20,8 @@ CHUNK_BYTES = 1 << 20
 """How much is copied at a time."""
 
 _WINDOW_BYTES = 1 << 16
+_TICK = 0.02
+"""In seconds: the most by which file times usually lag."""
 
 
 class Storage:
@@ -39,6 +42,25 @@ class Storage:
     def _adopt(self, content: IO[bytes] | bytes) -> None:
         self._content: IO[bytes] | bytes | None = content
         self._close = weakref.finalize(self, getattr(content, "close", lambda: None))
+        self._stamp = self._current_stamp()
+
+    def _current_stamp(self) -> tuple[int, int] | None:
+        if self._content is None or isinstance(self._content, bytes):
+            return None
+        status = os.fstat(self._content.fileno())
+        return status.st_size, status.st_mtime_ns
+
+    def outlast_clock_tick(self) -> None:
+        """A second write within the tick of the first would leave the file's time as it is."""
+        if self._stamp and 0 < (left := _TICK - (time.time_ns() - self._stamp[1]) / 1e9) <= _TICK:
+            time.sleep(left)
+
+    def require_unchanged(self, name: str) -> None:
+        if self._content is not None and self._current_stamp() != self._stamp:
+            raise ModelError(
+                f"{name}: the file was overwritten while it was open, so the model's data is gone. "
+                "Load it again."
+            )
 
     @classmethod
     def spool(cls, chunks: Iterable[bytes], parent: Storage | None = None) -> Storage:
@@ -138,6 +160,7 @@ class Source:
         return Source(self.storage, name, self.start + offset, size)
 
     def map(self) -> memoryview:
+        self.storage.require_unchanged(self.name)
         return self.storage.map()[self.start : self.start + self.size]
 
     def read(self, offset: int, size: int) -> Array:
@@ -149,6 +172,7 @@ class Source:
             if not count:
                 raise ModelError(f"{self.name}: the file was cut short while it was open")
             done += count
+        self.storage.require_unchanged(self.name)
         return result
 
     def peek(self, offset: int, size: int) -> Array:

@@ -146,6 +146,8 @@ def _open_path(path: str) -> Source:
     except OSError as error:
         raise ModelError(f"{path}: cannot read it: {error.strerror}") from error
     if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-        return Source(Storage(file), path)
+        storage = Storage(file)
+        storage.outlast_clock_tick()
+        return Source(storage, path)
     with file:
         return Source(_spool(file), path)

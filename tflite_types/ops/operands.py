@@ -42,6 +42,11 @@ def first(op: Operator, role: Role) -> Tensor | None:
     return next((tensor for _, tensor in with_role(op, role)), None)
 
 
+def bias_position(op: Operator) -> int:
+    """Where its definition has the bias, which it has to allow."""
+    return [operand.role for operand in op_def(op).inputs].index(Role.BIAS)
+
+
 def data_outputs(op: Operator) -> list[Tensor]:
     return [t for t, role in zip(op.outputs, roles(op)[1], strict=True) if role is Role.DATA]
 

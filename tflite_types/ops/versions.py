@@ -9,10 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tflite_types.dtypes.table import TensorType
 from tflite_types.format.table import OpenEnum
 from tflite_types.graph.operator import OpCode, Operator
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops import operands
 from tflite_types.ops.declarations import declared_table
+from tflite_types.ops.definition import Role
+
+_SIXTEEN_BY_EIGHT = {
+    "CONV_2D": 4,
+    "DEPTHWISE_CONV_2D": 1,
+    "FULLY_CONNECTED": 7,
+    "TRANSPOSE_CONV": 1,
+}
+"""The least versions of these kernels. The rules were written for int16 weights, and miss them."""
 
 
 def _scale_count(tensor: Tensor) -> int:
@@ -52,7 +63,10 @@ _OPERATOR_SUBJECTS: dict[str, Callable[[Operator], Any]] = {
     "inputs.count": lambda op: len(op.inputs),
     "inputs.max_rank": lambda op: max((len(t.shape) for t in op.inputs if t), default=0),
     "inputs.broadcast": lambda op: len({t.shape for t in op.inputs[:2] if t}) > 1,
-    _HAS_OPTIONS: lambda op: op.options is not None,
+    # The converter asks this of 16x8 layers, though only an int32 bias needs the later kernel.
+    _HAS_OPTIONS: lambda op: any(
+        t.type == TensorType.INT32 for t in operands.inputs(op, Role.BIAS)
+    ),
     "conv.grouped": _grouped,
     "mul.rescale_at_least_one": _rescale_at_least_one,
 }
@@ -125,8 +139,13 @@ def _matching_rule(op: Operator) -> _Rule:
 
 
 def converter_version(op: Operator) -> int:
-    """The version that the converter would give this operator."""
-    return _matching_rule(op).version
+    """The version that the converter's rules call for."""
+    least = _SIXTEEN_BY_EIGHT.get(op.code.kind, 1) if is_sixteen_by_eight(op) else 1
+    return max(_matching_rule(op).version, least)
+
+
+def is_sixteen_by_eight(op: Operator) -> bool:
+    return op.code.kind in _SIXTEEN_BY_EIGHT and any(t.type == TensorType.INT16 for t in op.outputs)
 
 
 def version_feature(op: Operator) -> str:
@@ -135,7 +154,7 @@ def version_feature(op: Operator) -> str:
     return ", ".join(clause.words(op) for clause in clauses) or "the operator itself"
 
 
-def first_release(code: OpCode) -> str | None:
-    """The first TensorFlow Lite release that has this operator at this version."""
+def declared_release(code: OpCode) -> str | None:
+    """The first release with this operator at this version, if the converter's table has one."""
     releases: dict[str, str] = declared_table("versions").get(code.kind, {}).get("releases", {})
     return releases.get(str(code.version))

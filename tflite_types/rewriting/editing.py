@@ -11,7 +11,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.options import options_for_types
-from tflite_types.targets.releases import needed_version
+from tflite_types.targets.versions import needed_version
 
 _code = cache(OpCode)
 

@@ -31,6 +31,7 @@ from tflite_types.rewriting.retyping.representation import Rep
 from tflite_types.rewriting.transforms.shaping import CORRECTED, store_true_shapes
 from tflite_types.rewriting.validation import Validator
 from tflite_types.targets import target_named
+from tflite_types.targets.base.target import Target
 
 
 class Rewritten(NamedTuple):
@@ -41,22 +42,29 @@ class Rewritten(NamedTuple):
 
 
 def rewrite(
-    model: Model, *passes: Pass | Step, target: str = DEFAULT_TARGET, strict: bool = False
+    model: Model,
+    *passes: Pass | Step,
+    target: str = DEFAULT_TARGET,
+    strict: bool = False,
+    runtime: str | None = None,
 ) -> tuple[Model, Report]:
     """Apply passes in order, for a target. The input stays as it is; no weight is converted yet.
 
     Raises RewriteError if the result would have an error on the target that the input lacked, and
-    with `strict` IncompleteError if nothing changed or the request was met only partly.
+    with `strict` IncompleteError if nothing changed or the request was met only partly. `runtime`
+    is the oldest release that has to run the result, as for `check`.
     """
-    return run(model, passes, target, strict)[:2]
+    return run(model, passes, target_named(target, runtime), strict)[:2]
 
 
 @np.errstate(all="ignore")  # A scale that overflows is caught by the check on the result.
-def run(model: Model, steps: Sequence[Pass | Step], target: str, strict: bool = False) -> Rewritten:
+def run(
+    model: Model, steps: Sequence[Pass | Step], target: Target, strict: bool = False
+) -> Rewritten:
     passes = list(map(_as_pass, steps)) or [Repack()]
     require_writable(as_model(model))
-    chosen, twins = target_named(target), Twins()
-    context = Context(model.copy(twins), chosen, model.storage_faults)
+    twins = Twins()
+    context = Context(model.copy(twins), target, model.storage_faults)
     try:
         with _blamed(model, model.name), context.resources:
             found = _apply(context, passes, model).latest
@@ -94,9 +102,10 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Validator:
             else:
                 step._apply(context)
         context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
-        if model.revision != revision and Preserved.GRAPH not in step._preserves:
+        edited = model.revision != revision and Preserved.GRAPH not in step._preserves
+        if edited:
             indexed.refresh(context.journal)
-        if broken := validator.examine():
+        if (broken := validator.examine()) and edited:
             _replace_broken(context, broken)
             indexed.refresh(context.journal)
             validator.examine()
@@ -173,6 +182,9 @@ def _report(
             f"Like the input, the result does not pass `check` for {context.target.title} "
             f"({errors[0]}).{advice}"
         )
+    for group in found.fragile:
+        advice = f" {FIX.spelled} mends that." if group.remedy else ""
+        journal.warn(f"{group.message}.{advice}")
     return Report(
         changed=bool(journal.changes) or any(context.model.graph_revision),
         complete=not any(skip.partial for skip in journal.skipped),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from tflite_types.advice import Step
+from tflite_types.advice import FIX, Step
 from tflite_types.analysis.check import examine
 from tflite_types.analysis.findings import CORRUPT, Finding, Findings
 from tflite_types.errors import RewriteError
@@ -57,6 +57,13 @@ class Validator:
     def require_no_worse(self) -> None:
         if self._refusal:
             raise self._refusal
+        late = [f for f in self.latest.errors if f.code == "runtime-version"]
+        if late:
+            first = next(f for f in self.latest.located() if f.message == late[0].message)
+            advice = f" Add {FIX.spelled}." if first.remedy else ""
+            raise RewriteError(
+                f"the result would not run on {self.latest.target.title} ({_cited(first)}).{advice}"
+            )
 
 
 def _at_fault(found: Findings) -> set[Operator]:

@@ -1,6 +1,7 @@
 """Where models run. Other packages ask a `Target`, never which one they have."""
 
 from tflite_types.errors import choose
+from tflite_types.targets.base.history import release_named
 from tflite_types.targets.base.target import Target
 from tflite_types.targets.litert import LiteRT
 from tflite_types.targets.tflm import Micro
@@ -11,5 +12,7 @@ REFERENCE = LiteRT()
 TARGETS: dict[str, Target] = {target.name: target for target in (REFERENCE, Micro())}
 
 
-def target_named(name: str) -> Target:
-    return TARGETS[choose("target", name, list(TARGETS))]
+def target_named(name: str, runtime: str | None = None) -> Target:
+    """`runtime` is the oldest release to support."""
+    target = TARGETS[choose("target", name, list(TARGETS))]
+    return target if runtime is None else target.at(release_named(runtime))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import ClassVar
 
 from tflite_types.advice import FIX, FLOAT_WEIGHTS
@@ -16,19 +17,22 @@ from tflite_types.ops.families.convolution import CONV_2D, CONV_3D, CONV_3D_TRAN
 from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import GATHER
 from tflite_types.ops.families.recurrent import BIDIRECTIONAL_SEQUENCE_RNN
-from tflite_types.ops.forms import Form
+from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import F32, OperandType, Spread, quantized
 from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.history import Release, gains, release_named
 from tflite_types.targets.base.kernels import table_beside
 from tflite_types.targets.base.remedies import requantizing_remedy
 from tflite_types.targets.base.target import Engine, Target
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
+from tflite_types.targets.base.verdicts import Fault, Limits, Need, Outcome, Placement, Site
 from tflite_types.targets.limits import (
     litert_broadcasts,
     litert_indices,
     litert_options,
     litert_ranks,
     litert_recurrent,
+    litert_releases,
+    litert_sums,
     xnnpack,
 )
 
@@ -45,7 +49,7 @@ _LIMITS = Limits(
     litert_recurrent.LIMITS,
     xnnpack.LIMITS,
 )
-_SCALE_LIMITS = Limits()
+_SCALE_LIMITS = Limits(litert_sums.LIMITS)
 
 _NOT_DELEGATED = (EMBEDDING_LOOKUP, GATHER, CONV_3D, CONV_3D_TRANSPOSE)
 """Readers of weights that XNNPACK leaves alone, so that LiteRT itself decodes what they read."""
@@ -55,6 +59,18 @@ _DECODING_INT8_TILES = Form(DEQUANTIZE, (quantized(_T.INT8, Spread.TILE),), (F32
 
 def _gives_int16(op: Operator) -> bool:
     return all(tensor.type == _T.INT16 for tensor in op.outputs)
+
+
+@cache
+def _needs_of(form: Form) -> list[Need]:
+    found = []
+    for number, (release, gain) in enumerate(gains(form.definition.name).items()):
+        if number == 0 and release.rung:
+            found.append(Need(release, "the operator itself"))
+        for kind, key in (("forms", form.key), ("indices", form.index_key)):
+            if key in map(TypeKey.parse, gain.get(kind, ())):
+                found.append(Need(release, key.words))
+    return found
 
 
 class LiteRT(Target):
@@ -80,6 +96,28 @@ class LiteRT(Target):
         Deviation.BIAS_ZERO_POINT: lambda op: op_def(op) is not FULLY_CONNECTED,
     }
     sparse_inputs: ClassVar = {DENSIFY: 0, FULLY_CONNECTED: 1}
+
+    @cache  # noqa: B019 - targets live as long as the process.
+    def at(self, release: Release) -> Target:
+        older = super().at(release)
+        older.title, older.kernels = f"{self.title} {release.name}", self.kernels.at(release)
+        return older
+
+    @classmethod
+    def needs(cls, op: Operator, form: Form) -> Iterator[Need]:
+        yield from _needs_of(form)
+        if form.key.weights:
+            for name, feature in (
+                *litert_releases.in_layer(op, form),
+                *litert_releases.in_weights(op, form),
+            ):
+                yield Need(release_named(name), feature)
+
+    def wants_bias(self, op: Operator, activations: TensorType) -> bool:
+        return activations == _T.INT16 and litert_sums.may_overflow_without_bias(op)
+
+    def sum_hazard(self, op: Operator, weight: Tensor, stored: OperandType) -> str | None:
+        return litert_sums.hybrid_overflow(op, weight, stored)
 
     def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
         """Only XNNPACK crashes on decoding int8 blocks, so it is right where that stays away."""

@@ -1,73 +1,61 @@
-"""Which release of the runtime a model needs."""
+"""Which release of LiteRT a model needs."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tflite_types.dtypes.table import TensorType, label
-from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
-from tflite_types.ops.families.dense import FULLY_CONNECTED
-from tflite_types.ops.versions import converter_version, first_release
+from tflite_types.ops.forms import Form
+from tflite_types.ops.versions import is_sixteen_by_eight
+from tflite_types.targets.base.history import Release, first_release, release_named
 from tflite_types.targets.litert import LiteRT
-
-Release = tuple[int, ...]
 
 _TYPE_RELEASES = {
     TensorType.INT4: "2.11.0",
     TensorType.BFLOAT16: "2.17.0",
-    TensorType.INT2: "2.21.0",
-    TensorType.UINT4: "2.21.0",
+    TensorType.INT2: "litert-2.1.0",
+    TensorType.UINT4: "litert-2.1.6",
 }
-"""The first release in which any operator's version rule takes the type."""
+"""The first release in which any operator takes the type."""
 
-_SIXTEEN_BY_EIGHT = {d.name for d in (CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV)}
-
-
-def needed_version(op: Operator) -> int:
-    """The version that the converter would give this operator, within what LiteRT registers."""
-    version, kernel = converter_version(op), LiteRT.kernels.get(op_def(op))
-    return min(version, kernel.versions[1]) if kernel and kernel.versions else version
-
-
-def parse_release(text: str) -> Release:
-    if not isinstance(text, str) or not re.fullmatch(r"v?\d{1,4}(\.\d{1,4}){1,2}", text):
-        raise UsageError(f"{text!r} is not a runtime version such as '2.14'")
-    return (*map(int, text.lstrip("v").split(".")), 0)[:3]
+_BY_OFFSET = "2.14.0"
+_AS_OLD_AS_ANY_KERNEL = {TensorType.FLOAT32, TensorType.INT32}
 
 
 def min_runtime(model: Model) -> str | None:
-    """The first release that has a model's operators at their stored versions, and its types."""
+    """The first TensorFlow release that has a model's operator versions, types and forms."""
     releases = set(filter(None, map(first_release, {op.code for op in model.operators()})))
     releases.update(feature.release for feature in late_features(model))
-    return max(releases, key=parse_release, default=None)
+    if newer := {t for t in model.tensors() if t.type not in _AS_OLD_AS_ANY_KERNEL}:
+        for op in model.operators():
+            if not (newer.isdisjoint(op.inputs) and newer.isdisjoint(op.outputs)):
+                releases.update(need.release for need in LiteRT.needs(op, Form.of(op)))
+    return max(releases).tensorflow_number if releases else None
 
 
 class LateFeature(NamedTuple):
-    """Something that needs a release whatever the operator versions say."""
+    """Something that needs a release, whatever the operators' versions and forms say."""
 
     place: Tensor | Operator
-    release: str
+    release: Release
     name: str
+    repacks: bool = False
+    """Saving the model does away with it."""
 
 
 def late_features(model: Model) -> Iterator[LateFeature]:
     for tensor in model.tensors():
         if tensor.type in _TYPE_RELEASES:
-            yield LateFeature(tensor, _TYPE_RELEASES[tensor.type], f"the type {label(tensor.type)}")
-        if tensor.blocks:
-            yield LateFeature(tensor, "2.19.0", "blockwise quantization")  # 2.18's schema lacks it.
-    for op in model.operators():
-        # The converter's 16x8 path leaves the versions of int8 on these.
-        if (
-            op.code.kind in _SIXTEEN_BY_EIGHT
-            and op.outputs
-            and op.outputs[0].type == TensorType.INT16
-        ):
-            yield LateFeature(op, "2.3.0", "16x8 arithmetic")
+            release = release_named(_TYPE_RELEASES[tensor.type])
+            yield LateFeature(tensor, release, f"the type {label(tensor.type)}")
+        if tensor.blocks:  # 2.18's schema lacks it.
+            yield LateFeature(tensor, release_named("2.19.0"), "blockwise quantization")
+    # The converter's 16x8 path leaves the versions of int8 on these.
+    for op in filter(is_sixteen_by_eight, model.operators()):
+        yield LateFeature(op, release_named("2.3.0"), "16x8 arithmetic")
+    for place in model.storage_faults.by_offset if model.storage_faults else ():
+        yield LateFeature(place, release_named(_BY_OFFSET), "data stored by offset", repacks=True)

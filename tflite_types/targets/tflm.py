@@ -11,8 +11,9 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.activation import LOG_SOFTMAX, LOGISTIC, SOFTMAX, TANH
 from tflite_types.ops.families.arithmetic import ADD_N
-from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
+from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.creation import ZEROS_LIKE
 from tflite_types.ops.families.movement import RESHAPE
 from tflite_types.ops.families.reduction import CUMSUM
@@ -22,9 +23,15 @@ from tflite_types.ops.operand_type import QI8, Spread
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.kernels import table_beside
 from tflite_types.targets.base.remedies import float_remedy, with_bias
-from tflite_types.targets.base.target import Engine, Target
+from tflite_types.targets.base.target import INT16_INPUT_SCALES, Engine, Target
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
-from tflite_types.targets.limits import micro_options, micro_ranks, micro_recurrent, micro_slices
+from tflite_types.targets.limits import (
+    cmsis_nn,
+    micro_options,
+    micro_ranks,
+    micro_recurrent,
+    micro_slices,
+)
 
 _LIMITS = Limits(
     micro_ranks.LIMITS, micro_options.LIMITS, micro_slices.LIMITS, micro_recurrent.LIMITS
@@ -43,10 +50,21 @@ class Micro(Target):
         Deviation.INVALID_MEMORY_PLAN: None,
         Deviation.UINT8_ARITHMETIC: None,
     }
+    # Its int8 kernels make a 32-bit fixed-point multiplier of the scale, where LiteRT has tables.
+    input_scales: ClassVar = INT16_INPUT_SCALES | {
+        **{(d, TensorType.INT8): (2.0**-26, math.inf) for d in (SOFTMAX, LOG_SOFTMAX)},
+        **{(d, TensorType.INT8): (2.0**-28, 7.9) for d in (LOGISTIC, TANH)},
+    }
     unknown_types = (TensorType.INT2, TensorType.UINT4)
     unknown_spreads = (Spread.BLOCK, Spread.TILE, Spread.MULTI)
     computes_shapes = False
     invalid_outcome = Outcome.WRONG
+
+    def fragile(self, form: Form, op: Operator | None = None) -> str | None:
+        return cmsis_nn.objection(form, op)
+
+    def wants_bias(self, op: Operator, activations: TensorType) -> bool:
+        return activations == TensorType.INT16 and op_def(op) is TRANSPOSE_CONV
 
     def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
         if form.definition is DEPTHWISE_CONV_2D and len(op.inputs) == 2:

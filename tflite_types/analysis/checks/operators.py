@@ -12,7 +12,7 @@ from tflite_types.analysis.findings import Findings
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.targets.base.scale_limits import scale_faults
-from tflite_types.targets.base.verdicts import Fault, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome, Site
 
 if TYPE_CHECKING:
     from tflite_types.targets.base.replacing import Replacer
@@ -43,7 +43,8 @@ class OperatorCheck:
 
     def with_replacement(self, fault: Fault, op: Operator, site: Site) -> Fault:
         """The fault with the remedy `Fix`, if other operators can take this one's place."""
-        if not fault.outcome.broken or fault.remedy not in (None, FLOAT_ACTIVATIONS):
+        mends = fault.outcome.broken or fault.outcome is Outcome.FRAGILE
+        if not mends or fault.remedy not in (None, FLOAT_ACTIVATIONS):
             return fault
         if op.is_custom or self.found.inconsistencies:
             return fault

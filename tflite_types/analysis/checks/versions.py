@@ -7,23 +7,43 @@ from tflite_types.analysis.findings import Findings
 from tflite_types.graph.operator import OpCode, Operator
 from tflite_types.ops.definition import defined
 from tflite_types.ops.operands import is_hybrid
-from tflite_types.ops.versions import first_release, version_feature
+from tflite_types.ops.versions import version_feature
 from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.history import Release, first_release, oldest_probed
 from tflite_types.targets.base.target import Target
-from tflite_types.targets.releases import Release, late_features, needed_version, parse_release
+from tflite_types.targets.releases import late_features
+from tflite_types.targets.versions import needed_version
 
 
-def check(found: Findings, runtime: str | None) -> None:
+def check(found: Findings) -> None:
     if found.target.minds(Deviation.UNREGISTERED_VERSION):
         _check_registered(found)
-    if runtime is not None:
-        oldest = parse_release(runtime)
-        for op in found.model.operators():
+    if oldest := found.target.release:
+        _check_features(found, oldest)
+
+
+def _check_features(found: Findings, oldest: Release) -> None:
+    known = {p for group in found.errors if group.code == "runtime-version" for p in group.places}
+    for op in found.model.operators():
+        if op not in known:
             _check_release(found, op, oldest)
-        for place, release, feature in late_features(found.model):
-            if parse_release(release) > oldest:
-                message = f"it needs release {release} or later, for: {feature}"
-                found.add("runtime-version", place, message, variant=feature)
+    for code in set(found.model.codes) - {op.code for op in found.model.operators()}:
+        if (first := first_release(code)) and oldest.lacks(first):
+            message = f"it lists {code.name} at version {code.version}, from release {first.name}"
+            found.add(
+                "runtime-version", None, f"{message}, and never uses it", FIX, variant=code[:2]
+            )
+    for place, release, feature, repacks in late_features(found.model):
+        if oldest.lacks(release):
+            message = f"it needs release {release.name} or later, for: {feature}"
+            remedy = FIX if repacks else None
+            found.add("runtime-version", place, message, remedy, variant=feature)
+    if oldest.lacks(oldest_probed()):
+        message = (
+            f"no release before {oldest_probed().name} was probed, so for {oldest.name} only "
+            f"operator versions and types were checked. For ai-edge-litert, write litert-{oldest.name}"
+        )
+        found.add("unverified", None, message, error=False)
 
 
 def _check_registered(found: Findings) -> None:
@@ -46,7 +66,7 @@ def _check_registered(found: Findings) -> None:
 
 
 def _why_unregistered(target: Target, code: OpCode, used: bool) -> str | None:
-    kernel = target.kernel(defined(code.kind))
+    kernel = type(target).kernels.get(defined(code.kind))  # Today's: older releases come below.
     if kernel is None:  # If an operator uses the code, that one has been reported.
         return None if used or code.is_custom else f"{target.title} has no {code.name}"
     if kernel.versions is None or kernel.versions[0] <= code.version <= kernel.versions[1]:
@@ -60,7 +80,7 @@ def _why_unregistered(target: Target, code: OpCode, used: bool) -> str | None:
 def _check_release(found: Findings, op: Operator, oldest: Release) -> None:
     needed = op.code._replace(version=needed_version(op))
     stored, real = (
-        release if release and parse_release(release) > oldest else None
+        release.name if release and oldest.lacks(release) else None
         for release in (first_release(op.code), first_release(needed))
     )
     if real:

@@ -111,6 +111,7 @@ SQUARED_DIFFERENCE = OpDef(
     "output",
     fb.SquaredDifferenceOptions,
     bounds=NOT_NEGATIVE,
+    least_output_scale=lambda _, scales: (2 * max(scales)) ** 2 / 2**14,
     function=lambda a, b: np.square(a - b),
 )
 MAXIMUM = OpDef(

@@ -74,3 +74,8 @@ def has_file_offsets(custom_name: str, custom_options: Constant) -> bool:
 def is_flex(op: Operator) -> bool:
     """Whether it is a TensorFlow operator, which needs the Flex delegate."""
     return op.is_custom and op.name.startswith("Flex")
+
+
+def holds_arena_addresses(op: Operator) -> bool:
+    """Whether it is Vela's code for an Ethos-U, which finds its operands at their planned offsets."""
+    return op.is_custom and op.name == "ethos-u"

@@ -122,10 +122,14 @@ class Assigner:
 
     def plan_operator(self, plan: TypePlan, op: Operator, type_: TensorType) -> Refusal | None:
         """Add an operator to the plan, or say why it has to stay float after all."""
-        draft, target = with_kernel_bias(op), self.context.target
+        target = self.context.target
+        draft = with_kernel_bias(op, target.wants_bias(op, type_))
         planned = complete(draft, self.wanted(draft, type_), target, self.goal.weights)
         if planned is None:
-            return Refusal("blocked", f"{target.title} has no kernel for its weights")
+            return Refusal(
+                "blocked",
+                f"{target.title} has no kernel that is right for its weights, options and scales",
+            )
         if op_def(op).compares and not _comparable(planned):
             reason = "the integer kernel cannot compare values in so wide or so narrow a range"
             return Refusal("blocked", reason)

@@ -22,7 +22,7 @@ from tflite_types.rewriting.selection import EVERYTHING
 from tflite_types.rewriting.transforms.inlining import inline_composites
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.releases import needed_version
+from tflite_types.targets.versions import needed_version
 
 
 def lower_versions(context: Context) -> None:
@@ -109,8 +109,19 @@ def _restate_parameters(context: Context, group: Group, keep_io: bool) -> None:
     requantize(context, group, keep_io)
 
 
+def _for_older_release(context: Context, group: Group, keep_io: bool) -> None:
+    """Versions have been lowered already, and saving mends data that is stored by offset."""
+    if None in group.places:
+        _refresh_operators(context, group, keep_io)
+    elif any(op.callees for _, op in _operators(context, group)):
+        _inline(context, group, keep_io)
+    else:
+        requantize(context, group, keep_io)
+
+
 _MENDERS: dict[str, Callable[[Context, Group, bool], None]] = {
     "no-operator": _inline,
+    "runtime-version": _for_older_release,
     "signature": mend_signatures,
     "stale-shape": _store_shapes,
     "unsupported-type": _drop_unused,

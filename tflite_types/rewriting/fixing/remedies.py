@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, FLOAT_WEIGHTS, Remedy
+from tflite_types.advice import (
+    DECODED_WEIGHTS,
+    FIX,
+    FLOAT_ACTIVATIONS,
+    FLOAT_WEIGHTS,
+    PER_TENSOR_WEIGHTS,
+    Remedy,
+)
 from tflite_types.analysis.findings import Findings, Group
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType
@@ -29,7 +36,7 @@ from tflite_types.targets.base.remedies import CASTS, MendingCast
 
 def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
     """Apply the first remedy that changes anything, and return whether there was one."""
-    # A warning has the remedy FIX only where mending it loses nothing.
+    # A warning has the remedy FIX where mending it loses nothing, or it is an error on CMSIS-NN.
     groups = [group for group in found.groups if group.error or group.remedy == FIX]
     groups = [group for group in groups if not group.places.keys() <= found.replaceable]
     revision = context.model.revision
@@ -45,8 +52,8 @@ def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
     return False
 
 
-def _float_weights(context: Context, groups: list[Group], keep_io: bool) -> None:
-    store_weights(context, Request(TensorType.FLOAT32, _at_fault(context, groups), static=False))
+def _weights(request: Request, context: Context, groups: list[Group], keep_io: bool) -> None:
+    store_weights(context, request._replace(selection=_at_fault(context, groups), static=False))
 
 
 def _cast(cast: MendingCast, context: Context, groups: list[Group], keep_io: bool) -> None:
@@ -72,7 +79,9 @@ def _float_activations(context: Context, groups: list[Group], keep_io: bool) -> 
 
 
 _REMEDIES: dict[Remedy, Callable[[Context, list[Group], bool], None]] = {
-    FLOAT_WEIGHTS: _float_weights,
+    PER_TENSOR_WEIGHTS: partial(_weights, Request(TensorType.INT8, EVERYTHING, per_tensor=True)),
+    DECODED_WEIGHTS: partial(_weights, Request(TensorType.INT8, EVERYTHING, weight_only=True)),
+    FLOAT_WEIGHTS: partial(_weights, Request(TensorType.FLOAT32, EVERYTHING)),
     **{cast.remedy: partial(_cast, cast) for cast in CASTS.values()},
     FIX: _mend_each,
     FLOAT_ACTIVATIONS: _float_activations,
@@ -91,9 +100,12 @@ def _at_fault(context: Context, groups: list[Group]) -> Selection:
     return Only({place for place in places if isinstance(place, Operator)}, weights)
 
 
+_LACKING = ("no-kernel", "legacy-uint8", "runtime-version")
+
+
 def _split_conversions(context: Context, groups: list[Group]) -> bool:
     """Split those at a boundary that the target can do only in several steps; False if none."""
-    lacking = {p for g in groups if g.code in ("no-kernel", "legacy-uint8") for p in g.places}
+    lacking = {p for g in groups if g.code in _LACKING for p in g.places}
     target, any_split = context.target, False
     for graph in context.model.subgraphs:
         boundary = {*graph.inputs, *graph.outputs}

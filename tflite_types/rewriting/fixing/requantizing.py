@@ -41,7 +41,8 @@ def requantize(context: Context, group: Group, keep_io: bool) -> None:
 
 
 def _supply_bias(context: Context, graph: Subgraph, op: Operator, code: str) -> None:
-    draft = with_kernel_bias(op)
+    wanted = bool(op.outputs) and context.target.wants_bias(op, op.outputs[0].type)
+    draft = with_kernel_bias(op, wanted)
     if operands.first(draft, Role.BIAS) and not operands.first(op, Role.BIAS):
         adopt(graph, op, draft)
         refresh(graph, op)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tflite_types.dtypes.table import TensorType, label, row
+from tflite_types.dtypes.table import row
 from tflite_types.errors import ModelError
 from tflite_types.format._generated import metadata as md
 from tflite_types.graph.boundary import Boundary, former_positions
@@ -15,6 +15,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.description import ENTRY, read_description, write_description
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.journal import Journal
+from tflite_types.rewriting.metadata.tasks import objection_to_input, objection_to_output
 from tflite_types.rewriting.retyping.representation import Rep
 
 
@@ -42,6 +43,9 @@ def follow_boundary(context: Context, *, by_position: bool = False) -> None:
         for table, (was, now) in zip(graph.input_tensor_metadata, inputs.pairs, strict=False):
             if was and Rep.of(was) != Rep.of(now):
                 _warn_of_feeding(context.journal, table, Rep.of(was), now)
+        retyped = [now for was, now in outputs.pairs if was and was.type != now.type]
+        if objections := [o for now in retyped if (o := objection_to_output(graph, now))]:
+            context.journal.warn(objections[0])
         if outputs.moved:
             graph.output_tensor_groups = _whole(
                 graph.output_tensor_groups, graph.output_tensor_metadata
@@ -137,11 +141,8 @@ def _restate(value: float, old: Rep, new: Rep) -> float:
 def _warn_of_feeding(journal: Journal, table: md.TensorMetadata, old: Rep, tensor: Tensor) -> None:
     """Warn if the libraries that read the description would now feed an input wrongly."""
     image = table.content and isinstance(table.content.content_properties, md.ImageProperties)
-    if image and tensor.type not in (TensorType.UINT8, TensorType.FLOAT32):
-        journal.warn(
-            f"The metadata calls {tensor.name!r} an image, and the Task Library takes images "
-            f"only as uint8 or float32, not {label(tensor.type)}."
-        )
+    if objection := objection_to_input(table, tensor):
+        journal.warn(objection)
         return
     quantization = Rep.of(tensor).quantization or old.quantization
     if not (quantization and (image or table.process_units)):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from tflite_types.errors import RewriteError
 from tflite_types.graph.constant import InMemory
 from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, MIN_RUNTIME_ENTRY, Model
 from tflite_types.metadata import dependencies, memory_plan
+from tflite_types.ops.families.special import holds_arena_addresses
 from tflite_types.rewriting.journal import Journal
 from tflite_types.targets.releases import min_runtime
 
@@ -15,8 +17,11 @@ class IndexedMetadata:
     def __init__(self, model: Model) -> None:
         self._model, plan = model, model.entry(MEMORY_PLAN_ENTRY)
         self._plan = plan if plan and not memory_plan.plan_problem(plan, model) else None
-        offsets = memory_plan.read_offsets(self._plan, model) if self._plan else {}
+        offsets = memory_plan.read_offsets(plan, model) if plan else {}
         self._placed = {tensor: (offset, tensor.type) for tensor, offset in offsets.items()}
+        compiled = filter(holds_arena_addresses, model.operators() if plan else ())
+        self._pinned = {op: [offsets.get(tensor) for tensor in op.operands()] for op in compiled}
+        """The offsets that have to go with an operator's operands, whichever tensors they are."""
         data = model.entry(DEPENDENCIES_ENTRY)
         self._edges = dependencies.read_edges(data, model) if data else None
 
@@ -29,9 +34,14 @@ class IndexedMetadata:
             (MEMORY_PLAN_ENTRY, self._memory_plan),
             (DEPENDENCIES_ENTRY, self._dependencies),
         ):
+            data = write() if model.entry(name) else None
+            if data is None and name == MEMORY_PLAN_ENTRY and self._pinned:
+                raise RewriteError(
+                    f"its Ethos-U code depends on the arena offsets in {name}, which cannot be "
+                    "kept. Rewrite the model from before Vela, then compile that."
+                )
             if not model.entry(name):
                 continue
-            data = write()
             model.set_entry(name, None if data is None else InMemory(data))
             if data is None:
                 journal.warn(
@@ -44,6 +54,10 @@ class IndexedMetadata:
         offsets = {
             tensor: at for tensor, (at, type_) in self._placed.items() if tensor.type == type_
         }
+        for op, pinned in self._pinned.items():
+            offsets |= {
+                t: at for t, at in zip(op.operands(), pinned, strict=True) if at is not None
+            }
         plan = memory_plan.with_offsets(self._plan, self._model, offsets)
         return None if memory_plan.plan_problem(plan, self._model) else plan
 

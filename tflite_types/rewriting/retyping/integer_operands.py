@@ -55,6 +55,8 @@ def complete(
     result = wanted.copy()
     _tie_data(op, result, target)
     _keep_int8_input(op, result)
+    if not _fit_input_scale(op, result, target):
+        return None
     position, weight = next(operands.with_role(op, Role.WEIGHT), (0, None))
     data = next((result.inputs[i] for i, _ in operands.with_role(op, Role.DATA)), None)
     if not (weight and data and data.quantization):
@@ -92,6 +94,17 @@ def _tie_data(op: Operator, reps: Operands, target: Target) -> None:
             reps.inputs[i] = common
         for i in results:
             reps.outputs[i] = common
+
+
+def _fit_input_scale(op: Operator, reps: Operands, target: Target) -> bool:
+    """Bring the first input's scale within the kernel's limits, where that changes no result."""
+    rep = reps.inputs[0] if reps.inputs else None
+    if not (rep and rep.quantization):
+        return True
+    (scale, zero_point), (low, high) = rep.quantization.first, target.scale_range(op, rep.type)
+    if scale < low:
+        reps.inputs[0] = Rep(rep.type, Quantization.of(2 * low, zero_point))
+    return scale <= high
 
 
 def _keep_int8_input(op: Operator, reps: Operands) -> None:
@@ -135,7 +148,7 @@ class _Layer:
         form = self.form.with_inputs({self.position: weights})
         if with_zero_points and not self.target.takes_weight_zero_point(form):
             return False
-        return self.target.runs(form)
+        return self.target.takes(self.op, form)
 
     def choose_weight(self, spec: WeightSpec | None) -> Rep | None:
         present = self.reps.inputs[self.position]

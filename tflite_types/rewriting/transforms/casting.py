@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from tflite_types.advice import Step, option, verifying
-from tflite_types.dtypes.casts import misfit
+from tflite_types.dtypes.casts import misfit, vanishing
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import Refusal, RewriteError
 from tflite_types.graph.operator import Operator
@@ -140,13 +140,15 @@ class _PlainCast(_Cast):
 
     def prepare(self, graph: Subgraph, plan: TypePlan) -> None:
         constants = {
-            tensor: None
+            tensor: role
             for op, planned in plan.operators.items()
-            for tensor, rep in zip(op.inputs, planned.inputs, strict=True)
+            for tensor, rep, role in zip(
+                op.inputs, planned.inputs, operands.roles(op)[0], strict=True
+            )
             if tensor and rep and tensor.constant and rep.type == self.to != tensor.type
         }
-        for tensor in constants:
-            if (value := _misfit(tensor, self.to)) is not None:
+        for tensor, role in constants.items():
+            if (value := _misfit(tensor, role, self.to)) is not None:
                 raise RewriteError(
                     f"constant {tensor.name!r} holds {value}, which does not fit {label(self.to)}. "
                     f"Leave out the operators that compute with such values, with {option('skip')}."
@@ -169,10 +171,12 @@ def _declares_int64(op: Operator) -> bool:
     return all("i64" in declared.input_types(i) for i, _ in operands.with_role(op, Role.INDEX))
 
 
-def _misfit(constant: Tensor, to: TensorType) -> float | None:
+def _misfit(constant: Tensor, role: Role, to: TensorType) -> float | None:
     values = constant.values()
-    if (value := misfit(values, to)) is not None or to != _T.FLOAT16 or constant.size != 1:
+    if (value := misfit(values, to)) is not None or to != _T.FLOAT16:
         return value
+    if constant.size > 1:
+        return None if role is Role.BIAS else vanishing(values)
     # An epsilon that becomes 0 turns a guarded division or root into NaN.
     largest = max(values.extremes(), key=abs)
     return largest if 0 < abs(largest) <= 2.0**-25 else None
@@ -191,7 +195,9 @@ class _QuantizedCast(_Cast):
         }
 
     def draft(self, op: Operator) -> Operator:
-        return with_kernel_bias(op) if op.outputs and op.outputs[0].type == self.source else op
+        if not op.outputs or op.outputs[0].type != self.source:
+            return op
+        return with_kernel_bias(op, self.context.target.wants_bias(op, self.to))
 
     def convert(self, tensor: Tensor, role: Role) -> Rep | None:
         if (

@@ -51,6 +51,9 @@ def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     if (type_ != _T.FLOAT32 or wide) and (value := casts.misfit(real, type_)) is not None:
         reason = f"{stored.name!r} holds {value:.9g}, which overflows {label(type_)}"
         return Refusal("overflow", reason)
+    if type_ == _T.FLOAT16 and (value := casts.vanishing(real)) is not None:
+        reason = f"{stored.name!r} holds nothing over {value:.3g}, which underflows float16"
+        return Refusal("underflow", reason)
     return StoredWeight(Computed(casts.lazy_cast(real, type_), type_))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import Refusal
@@ -46,6 +47,13 @@ class StorageChooser:
                 return storage
         return Refusal("no-kernel", f"{self.target.title} cannot decode {label(type_)} weights")
 
+    @cached_property
+    def could_use_blocks(self) -> bool:
+        """Whether none were asked for, though the target has them."""
+        type_ = self.request.type
+        blocks = Storage(type_, plain_route(type_), Spread.TILE)
+        return type_ in INTEGER_WEIGHTS and not self.request.block_size and self._decodes(blocks)
+
     def _decodes(self, storage: Storage) -> bool:
         return self.target.runs(Form(storage.route[0], (storage.operand_type,), (F32,)))
 
@@ -60,9 +68,11 @@ class StorageChooser:
             return False
         if self.target.weight_hazard(op, storage.operand_type, stored.shape, resizable=True):
             return False
-        return self.target.runs(
-            Form.of(op).with_inputs(dict.fromkeys(matrices, storage.operand_type))
-        )
+        if not self.target.takes(
+            op, Form.of(op).with_inputs(dict.fromkeys(matrices, storage.operand_type))
+        ):
+            return False
+        return not self.target.sum_hazard(op, stored, storage.operand_type)
 
     def _candidates(self, op: Operator, role: Role, shape: tuple[int, ...]) -> Iterator[Storage]:
         """From the best on."""

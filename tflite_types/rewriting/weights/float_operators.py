@@ -154,7 +154,8 @@ class FloatWeights:
 
     def note(self, stored: Tensor, storage: Storage) -> None:
         source = f"sparse {label(stored.type)}" if stored.sparsity else label(stored.type)
-        note_change(self.journal, stored, f"{source} -> {describe(storage)}", storage.type)
+        change, blocks = f"{source} -> {describe(storage)}", self.chooser.could_use_blocks
+        note_change(self.journal, stored, change, storage.type, could_be_blocks=blocks)
         if self.request.block_size and storage != FLOAT32 and not storage.block_size:
             reason = (
                 "not blockwise: that takes a last axis in multiples of "

@@ -48,12 +48,20 @@ class Request(NamedTuple):
         return False
 
 
-def note_change(journal: Journal, weight: Tensor, change: str, type_: TensorType) -> None:
+def note_change(
+    journal: Journal,
+    weight: Tensor,
+    change: str,
+    type_: TensorType,
+    *,
+    could_be_blocks: bool = False,
+) -> None:
     lossy = type_ != _T.FLOAT32 or weight.type == _T.FLOAT64
     journal.change("weights", f"weights {change}", weight.name, lossy=lossy)
     journal.expect(tolerances.WEIGHTS.get(type_, tolerances.DECODED))
     if type_ in (_T.INT4, _T.INT2):
+        blocks = f"{option('block_size', 32)} loses less. " if could_be_blocks else ""
         journal.warn(
-            "Weights under 8 bits ruin many models that were not trained for them. "
+            f"Weights under 8 bits ruin many models that were not trained for them. {blocks}"
             f"Measure the effect with {verifying()} or `compare`."
         )

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.forms import TypeKey
 from tflite_types.ops.operand_type import OperandType
+from tflite_types.targets.base.history import Release, gains
 from tflite_types.targets.base.verdicts import Outcome
 
 _Key = TypeVar("_Key")
@@ -67,11 +68,28 @@ class Kernel:
         return Outcome(self._entry.get("int16_zero_point", Outcome.UNVERIFIED))
 
 
+def _without(entry: Mapping[str, Any], gains: list[Mapping[str, Any]]) -> dict[str, Any]:
+    """A kernel's entry, with what later releases gained listed as failing."""
+    older = dict(entry)
+    for gain in gains:
+        for kind in gain.keys() & {"forms", "indices", "weight_zero_point"}:
+            lists = older[kind]
+            running = [key for key in lists["runs"] if key not in gain[kind]]
+            older[kind] = lists | {"runs": running, "fails": lists.get("fails", []) + gain[kind]}
+        if "scale_change" in gain:
+            older["scale_change"] = older["scale_change"] | dict.fromkeys(
+                gain["scale_change"], "fails"
+            )
+        if "runtime_indices" in gain:
+            older["runtime_indices"] = "fails"
+    return older
+
+
 class KernelTable:
     """A runtime's kernels, read from its data file when first asked for."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = path
+    def __init__(self, path: str | os.PathLike[str], release: Release | None = None) -> None:
+        self._path, self._release = path, release
         self._kernels: dict[OpDef, Kernel | None] = {}
 
     @cached_property
@@ -87,8 +105,18 @@ class KernelTable:
     def get(self, definition: OpDef) -> Kernel | None:
         if definition not in self._kernels:
             entry = self._content["operators"].get(definition.name)
+            if entry is not None and (release := self._release):
+                history = gains(definition.name)
+                later = [
+                    gain for first, gain in history.items() if first.rung and release.lacks(first)
+                ]
+                entry = None if len(later) == len(history) else _without(entry, later)
             self._kernels[definition] = None if entry is None else Kernel(entry)
         return self._kernels[definition]
+
+    def at(self, release: Release) -> KernelTable:
+        """LiteRT's table as it was."""
+        return KernelTable(self._path, release)
 
 
 def table_beside(module: str) -> KernelTable:

@@ -18,6 +18,7 @@ from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import I32, I64, Spread, quantized, type_of
 from tflite_types.targets.base import remedies
 from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.history import Release
 from tflite_types.targets.base.operand_limits import (
     OPERAND_LIMITS,
     missing_operand,
@@ -31,11 +32,41 @@ if TYPE_CHECKING:
 
 def place(op: Operator, site: Site) -> Placement:
     placement = _on_processor(op, site)
+    if site.target.release:
+        placement = _on_release(op, placement, site.target, site.target.release)
+    if placement.form and not placement.outcome.broken:
+        placement = _on_other_builds(op, placement, placement.form, site.target)
     reason = site.target.declines(op, site)
     if reason is None or placement.outcome.broken:
         return placement
     fault = Fault("on-host", f"{op.name} runs on the host: {reason}", Outcome.ON_HOST)
     return placement._replace(faults=[*placement.faults, fault._replace(variant=reason)])
+
+
+def _on_release(op: Operator, placement: Placement, target: Target, release: Release) -> Placement:
+    """Put faults that a later release does not have down to the release."""
+    form, remedy = Form.of(op), next((f.remedy for f in placement.faults if f.outcome.broken), None)
+    late = [need for need in target.needs(op, form) if release.lacks(need.release)]
+    if late:
+        first, feature = max(late)
+        message = f"{op.name} needs release {first.name} or later, for: {feature}"
+        if not placement.outcome.broken:
+            remedy = remedies.requantizing_remedy(op, form, target)
+        return Placement([Fault("runtime-version", message, Outcome.FAILS, remedy, feature)])
+    if placement.outcome is Outcome.UNVERIFIED and not release.is_current:
+        message = f"{op.name} has not been probed like this, so no release is known to run it"
+        return placement._replace(faults=[*placement.faults, Fault("runtime-version", message)])
+    return placement
+
+
+def _on_other_builds(op: Operator, placement: Placement, form: Form, target: Target) -> Placement:
+    if (reason := target.fragile(form, op)) is None:
+        return placement
+    mends = operands.first(op, Role.WEIGHT) and remedies.runs_with_other_weights(op, form, target)
+    fault = Fault(
+        "cmsis-nn", f"{op.name}: {reason}", Outcome.FRAGILE, FIX if mends else None, reason
+    )
+    return placement._replace(faults=[*placement.faults, fault])
 
 
 def _on_processor(op: Operator, site: Site) -> Placement:
@@ -115,7 +146,7 @@ def _doubtful(op: Operator, form: Form, site: Site) -> Placement:
     for candidate in dict.fromkeys([form, per_axis]):
         if exception := target.exception(op, candidate, site):
             return exception
-    if target.runs(per_axis):
+    if target.outcome(per_axis) is Outcome.RUNS:
         return Placement(form=per_axis)
     if remedy := _decoding_remedy(op, site):
         code = "no-kernel"

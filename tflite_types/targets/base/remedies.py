@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, FLOAT_WEIGHTS, Remedy, casting
+from tflite_types.advice import (
+    FIX,
+    FLOAT_ACTIVATIONS,
+    FLOAT_WEIGHTS,
+    PER_TENSOR_WEIGHTS,
+    Remedy,
+    casting,
+)
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
@@ -84,7 +91,15 @@ def diagnose(op: Operator, form: Form, target: Target) -> tuple[str, Remedy | No
 def _diagnose_float_weights(op: Operator, form: Form, target: Target) -> tuple[str, Remedy | None]:
     code = "hybrid" if operands.is_hybrid(op) else "no-kernel"
     decodable = all(t.constant and t.is_real for t in operands.inputs(op, Role.WEIGHT))
-    return code, FLOAT_WEIGHTS if decodable else float_remedy(op, form, target)
+    if not decodable:
+        return code, float_remedy(op, form, target)
+    per_axis = quantized(_T.INT8, Spread.AXIS)
+    per_tensor = form.swapped(per_axis, QI8, Role.WEIGHT)
+    weight = operands.first(op, Role.WEIGHT)
+    if weight and per_tensor != form and target.takes(op, per_tensor):
+        if not target.weight_hazard(op, QI8, weight.shape, resizable=True):
+            return code, PER_TENSOR_WEIGHTS
+    return code, FLOAT_WEIGHTS
 
 
 def _runs_with_other_bias(op: Operator, form: Form, target: Target) -> bool:
@@ -110,6 +125,17 @@ def _retyping_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
     ):
         return requantizing_remedy(op, form, target)
     return float_remedy(op, form, target)
+
+
+def runs_with_other_weights(op: Operator, form: Form, target: Target) -> bool:
+    """Whether int8 weights in some layout, with the usual bias, make an integer layer run."""
+    position, weight = next(operands.with_role(op, Role.WEIGHT))
+    data = form.input_types(Role.DATA)
+    if not (weight.constant and data and data[0].quantized and Role.BIAS in form.definition.roles):
+        return False
+    bias = {operands.bias_position(op): plain(operands.BIAS_TYPES.get(data[0].type, _T.INT32))}
+    layouts = quantized(_T.INT8, Spread.AXIS), QI8
+    return any(target.takes(op, form.with_inputs({position: t, **bias})) for t in layouts)
 
 
 def cause(code: str, op: Operator, key: TypeKey) -> str:

@@ -201,6 +201,8 @@ class _Judge:
         ]
         for tensor, quantization in data:
             yield from self.one_operand(tensor, *quantization.first)
+        if data:
+            yield from self.input_scale(data[0][0], data[0][1].first[0])
         if len(data) < 2 or data[0][0].type != data[-1][0].type:
             return
         yield from self.ratio(data[-1][0].type, data[-1][1].first[0])
@@ -222,6 +224,16 @@ class _Judge:
                 f"{named(tensor)} has scale {scale:.3g}; above 1 the kernel aborts or is wrong"
             )
             yield self.needing_float("scale-ratio", message, Outcome.WRONG)
+
+    def input_scale(self, tensor: Tensor, scale: float) -> Iterator[Fault]:
+        low, high = self.target.scale_range(self.op, tensor.type)
+        if not low <= scale <= high:
+            limit = f"at least {low:.3g}" if scale < low else f"at most {high:.3g}"
+            message = f"{named(tensor)} has scale {scale:.3g}; the kernel needs {limit}"
+            if scale < low:
+                yield self.fault("input-scale", message, Outcome.WRONG)
+            else:
+                yield self.needing_float("input-scale", message, Outcome.WRONG)
 
     def ratio(self, type_: TensorType, scale: float) -> Iterator[Fault]:
         definition = self.form.definition

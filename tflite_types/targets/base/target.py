@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+import copy
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from typing import ClassVar, NamedTuple
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
-from tflite_types.ops.definition import OpDef
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import NOT_NEGATIVE, OpDef, Range, op_def
+from tflite_types.ops.families.activation import LOGISTIC, SOFTMAX, TANH
 from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import F32, QI16, OperandType, Spread, plain
 from tflite_types.targets.base import placement
 from tflite_types.targets.base.deviations import Condition, Deviation
+from tflite_types.targets.base.history import Release
 from tflite_types.targets.base.kernels import Kernel, KernelTable
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
+from tflite_types.targets.base.verdicts import Fault, Limits, Need, Outcome, Placement, Site
 
 _EFFECTS = {
     Outcome.FAILS: "fails on that",
@@ -24,6 +28,9 @@ _EFFECTS = {
     Outcome.RUNS: "tolerates that",
     Outcome.UNVERIFIED: "has not been probed with that",
 }
+
+INT16_INPUT_SCALES = {(d, TensorType.INT16): (0.0, 5.0) for d in (LOGISTIC, SOFTMAX, TANH)}
+"""Every runtime multiplies the input in 32 bits, which larger steps overflow."""
 
 
 class Engine(NamedTuple):
@@ -47,15 +54,19 @@ class Target:
 
     name: ClassVar[str]
     """As `--target` takes it."""
-    title: ClassVar[str]
-    kernels: ClassVar[KernelTable]
+    title: str
+    kernels: KernelTable
     """Of the runtime, which for an accelerator is that of its host."""
+    release: Release | None = None
+    """The oldest that a model has to run on, if one was named."""
     engines: ClassVar[Sequence[Engine]] = ()
     limits: ClassVar[Limits] = Limits()
     scale_limits: ClassVar[Limits] = Limits()
     """Those that are asked only of quantized operators whose parameters are sound."""
     minded: ClassVar[Mapping[Deviation, Condition | None]] = {}
     """What makes it fail or miscompute: always, or at the operators that meet a condition."""
+    input_scales: ClassVar[Mapping[tuple[OpDef, TensorType], Range]] = INT16_INPUT_SCALES
+    """What the scale of an operator's input has to stay within."""
     unknown_types: ClassVar[Collection[TensorType]] = ()
     """It refuses a model that holds one of these anywhere."""
     unknown_spreads: ClassVar[Collection[Spread]] = (Spread.MULTI,)
@@ -69,6 +80,13 @@ class Target:
     def __repr__(self) -> str:
         return f"<Target {self.name}>"
 
+    @cache  # noqa: B019 - targets live as long as the process.
+    def at(self, release: Release) -> Target:
+        """The target, for a model that has to run from this release on."""
+        older = copy.copy(self)
+        older.release = release
+        return older
+
     # Operators in a model
 
     def place(self, op: Operator, site: Site) -> Placement:
@@ -79,6 +97,12 @@ class Target:
         condition = self.minded.get(deviation)
         return condition(op) if condition and op else deviation in self.minded
 
+    def scale_range(self, op: Operator, type_: TensorType) -> Range:
+        """What the scale of an operator's first input has to stay within."""
+        low, high = self.input_scales.get((op_def(op), type_), NOT_NEGATIVE)
+        beta = abs(op.option("beta", 1)) or 1
+        return low / beta, high / beta
+
     def effect(self, outcome: Outcome) -> str:
         """What it does, as the end of a sentence."""
         return f"{self.title} {_EFFECTS[outcome]}"
@@ -88,7 +112,7 @@ class Target:
     def kernel(self, definition: OpDef) -> Kernel | None:
         return self.kernels.get(definition)
 
-    @cache  # noqa: B019 - targets live as long as the process.
+    @cache  # noqa: B019
     def outcome(self, form: Form) -> Outcome:
         """What it does with these data, weight, bias and state types."""
         kernel = self.kernel(form.definition)
@@ -115,7 +139,14 @@ class Target:
 
     @cache  # noqa: B019
     def runs(self, form: Form) -> bool:
-        return self.outcome(form) is Outcome.RUNS and not self.index_outcome(form).broken
+        """Whether a rewrite may write this form."""
+        runs = self.outcome(form) is Outcome.RUNS and not self.index_outcome(form).broken
+        return runs and not self.fragile(form)
+
+    def takes(self, op: Operator, form: Form) -> bool:
+        """As `runs`, for an operator of these shapes and options."""
+        late = self.release and any(self.release.lacks(n.release) for n in self.needs(op, form))
+        return self.runs(form) and not (late or self.fragile(form, op))
 
     def shares_scale(self, definition: OpDef, type_: OperandType) -> bool:
         """Whether data inputs and outputs of this type must have the same scale and zero point."""
@@ -139,6 +170,23 @@ class Target:
         return kernel is not None and kernel.int16_zero_point(key) is Outcome.RUNS
 
     # Particulars
+
+    @classmethod
+    def needs(cls, op: Operator, form: Form) -> Iterator[Need]:
+        """What an operator in this form has that came with a later release."""
+        yield from ()
+
+    def fragile(self, form: Form, op: Operator | None = None) -> str | None:
+        """Why another build of its kernels gets a form wrong: always, or in this operator."""
+        return None
+
+    def wants_bias(self, op: Operator, activations: TensorType) -> bool:
+        """Whether an operator that may do without a bias is safer with one."""
+        return False
+
+    def sum_hazard(self, op: Operator, weight: Tensor, stored: OperandType) -> str | None:
+        """Why its sums would overflow in a float operator, with these weights stored so."""
+        return None
 
     def declines(self, op: Operator, site: Site) -> str | None:
         """Why its accelerator leaves an operator to the host, if it does."""

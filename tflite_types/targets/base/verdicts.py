@@ -17,6 +17,7 @@ from tflite_types.ops.definition import OpDef
 from tflite_types.ops.forms import Form
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.ops.shapes.sizes import known
+from tflite_types.targets.base.history import Release
 
 if TYPE_CHECKING:
     from tflite_types.targets.base.target import Target
@@ -28,6 +29,8 @@ class Outcome(enum.StrEnum):
     RUNS = "runs"
     ON_HOST = "on-host"
     """Right, but computed by the processor beside the accelerator."""
+    FRAGILE = "fragile"
+    """Right on the kernels that were probed, but not on others that the target is built with."""
     UNVERIFIED = "unverified"
     FAILS = "fails"
     WRONG = "wrong"
@@ -45,6 +48,13 @@ class Fault(NamedTuple):
     outcome: Outcome = Outcome.FAILS
     remedy: Remedy | None = None
     variant: object = None
+
+
+class Need(NamedTuple):
+    """Something about an operator that older releases get wrong."""
+
+    release: Release
+    feature: str
 
 
 class Placement(NamedTuple):

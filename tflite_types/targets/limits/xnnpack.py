@@ -37,6 +37,7 @@ _XNNPACK = "LiteRT's default delegate, XNNPACK,"
 _FLOATS = (TensorType.FLOAT32, TensorType.FLOAT16)
 _BYTES = (TensorType.INT8, TensorType.UINT8)
 _MOST_AXES = 6
+_LONGEST_INT8_ROW = 8192
 
 RANKS: RankTable = {
     CONCATENATION: {"values": at_most(_MOST_AXES)},
@@ -145,3 +146,22 @@ def no_end_at_zero(op: Operator, site: Site) -> Iterator[Fault]:
     if ends_at_zero and _takes_on(op, site):
         message = f"a slice ends at 0 and is empty, but {_XNNPACK} runs it to the end of its axis"
         yield Fault("operand-shape", message, Outcome.WRONG, variant="end")
+
+
+@LIMITS.on(MEAN, SUM)
+def short_int8_rows(op: Operator, site: Site) -> Iterator[Fault]:
+    """An int8 sum runs over at most 8,192 adjacent elements, or XNNPACK's AVX2 kernel overflows."""
+    data, shape = op.input(0), shape_of(op.input(0), site)
+    if not (data and shape and data.type == TensorType.INT8 and _takes_on(op, site)):
+        return
+    axes, adjacent = {axis % len(shape) for axis in integers_of(op.input(1), site)}, 1
+    for axis in reversed(range(len(shape))):
+        if axis not in axes and shape[axis] > 1:
+            break
+        adjacent *= shape[axis]
+    if adjacent > _LONGEST_INT8_ROW:
+        message = (
+            f"it sums {adjacent:,} adjacent int8 elements; past {_LONGEST_INT8_ROW:,}, "
+            f"{_XNNPACK} overflows on processors that have AVX2 but no VNNI"
+        )
+        yield Fault("overflow", message, Outcome.WRONG)

@@ -1,0 +1,108 @@
+"""Releases of LiteRT, and what the probes saw each one gain."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from tflite_types.errors import UsageError
+from tflite_types.graph.operator import OpCode
+from tflite_types.ops.versions import declared_release
+
+_LITERT = "litert-"
+_FIRST_TENSORFLOW_LITE = (1, 5)
+"""A lower number can only be one of ai-edge-litert's."""
+
+
+class Release(NamedTuple):
+    """Releases compare by age. TensorFlow's and ai-edge-litert's are numbered apart."""
+
+    rung: int
+    """The position of the newest probed release that is no newer; -1 if there is none."""
+    number: tuple[int, ...]
+    """Among those of one rung."""
+    name: str
+
+    def lacks(self, first: Release) -> bool:
+        """Whether it is from before another."""
+        return self[:2] < first[:2]
+
+    @property
+    def is_current(self) -> bool:
+        return self.rung == len(_probed()) - 1
+
+    @property
+    def tensorflow_number(self) -> str:
+        """That of the first TensorFlow release that is no older."""
+        if not self.name.startswith(_LITERT):
+            return self.name
+        bare = [name for name in _probed() if not name.startswith(_LITERT)]
+        major, minor, _ = _number(bare[-1])
+        later = (name for name in _probed()[self.rung :] if name in bare)
+        return next(later, f"{major}.{minor + 1}.0")
+
+
+@cache
+def _table() -> dict[str, Any]:
+    folder = os.path.dirname(os.path.dirname(__file__))
+    with open(os.path.join(folder, "releases.json"), encoding="utf-8") as file:
+        return dict(json.load(file))
+
+
+def _probed() -> list[str]:
+    return list(_table()["releases"])
+
+
+def _number(text: str) -> tuple[int, ...]:
+    return (*map(int, text.removeprefix(_LITERT).split(".")), 0)[:3]
+
+
+def oldest_probed() -> Release:
+    return release_named(_probed()[0])
+
+
+def release_named(text: str) -> Release:
+    """From TensorFlow's number, such as "2.14", or ai-edge-litert's, such as "litert-2.1.0"."""
+    pattern = r"(?:ai-edge-)?(litert-)?v?(\d{1,4}(?:\.\d{1,4}){1,2})"
+    if not (isinstance(text, str) and (match := re.fullmatch(pattern, text))):
+        raise UsageError(f"{text!r} is not a runtime version such as '2.14' or 'litert-1.2.0'")
+    is_litert = bool(match[1]) or _number(match[2]) < _FIRST_TENSORFLOW_LITE
+    return _release(_LITERT * is_litert + match[2])
+
+
+@cache
+def _release(name: str) -> Release:
+    is_litert, number, probed = name.startswith(_LITERT), _number(name), _probed()
+    kin = {i: _number(p) for i, p in enumerate(probed) if p.startswith(_LITERT) == is_litert}
+    if is_litert:
+        return Release(max([i for i in kin if kin[i] <= number], default=min(kin) - 1), (), name)
+    # TensorFlow's patch releases add no kernels.
+    if number[:2] > max(kin.values())[:2]:
+        return Release(len(probed) - 1, (), name)
+    rung = max([i for i in kin if kin[i][:2] <= number[:2]], default=-1)
+    return Release(rung, number if rung < 0 else (), name)
+
+
+def gains(kind: str) -> Mapping[Release, Mapping[str, Any]]:
+    """What each release added to an operator, from the first that has it on."""
+    return {_release(name): gain for name, gain in _table()["operators"].get(kind, {}).items()}
+
+
+@cache
+def first_release(code: OpCode) -> Release | None:
+    """The first that has an operator at this version. None for an operator that LiteRT lacks."""
+    if code.is_custom:
+        name = _table()["custom"].get(code.name)
+        return _release(name) if name and name != _probed()[0] else None
+    history, declared = gains(code.kind), declared_release(code)
+    having = (
+        release for release, gain in history.items() if gain.get("version", 0) >= code.version
+    )
+    first = next(having, _release(_probed()[-1]) if history else None)
+    if declared and (first is None or (first.rung == 0 and _release(declared).rung < 0)):
+        return _release(declared)
+    return first

@@ -1,0 +1,117 @@
+"""Where LiteRT's kernels sum in too few bits for weights that lean to one side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tflite_types.advice import DECODED_WEIGHTS, FIX, FLOAT_WEIGHTS
+from tflite_types.dtypes.quantization import largest_step
+from tflite_types.dtypes.table import TensorType, row
+from tflite_types.errors import ModelError
+from tflite_types.format.table import Array
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops import operands
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.convolution import CONV_2D
+from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
+from tflite_types.ops.operand_type import OperandType, Spread, type_of
+from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+
+LIMITS = Limits()
+
+_LANES = 8
+"""On x86, a hybrid kernel sums each channel's weights in so many 16-bit lanes, two at a time."""
+
+_LANE_LIMIT = 2**15 * 0.98
+_SUM_LIMIT = 2**31 * 0.98
+"""Both leave room for the rounding of weights that are still float."""
+
+_MOST_READ = 1 << 20
+"""Of a weight with more elements, evenly spread channels are read."""
+
+
+def _depth(op: Operator, weight: Tensor) -> int:
+    """How many weights go into one sum."""
+    axis = operands.weight_axis(op)
+    if op_def(op) not in (CONV_2D, FULLY_CONNECTED, BATCH_MATMUL) or len(weight.shape) < 2:
+        return 0
+    if op_def(op) is BATCH_MATMUL:
+        return weight.shape[-1 if op.option("adj_y") else -2]
+    return math.prod(weight.shape[1:]) if axis == 0 else 0
+
+
+def _channels(op: Operator, weight: Tensor, depth: int) -> Array:
+    values = weight.values() if weight.quantized else weight.real_values()
+    if op_def(op) is BATCH_MATMUL and not op.option("adj_y"):
+        return values.all().reshape(weight.shape).swapaxes(-1, -2).reshape(-1, depth)
+    count = weight.size // depth
+    chosen = range(0, count, math.ceil(weight.size / _MOST_READ))
+    return np.stack([values.read(i * depth, (i + 1) * depth) for i in chosen])
+
+
+def _lean(op: Operator, weight: Tensor, type_: TensorType) -> tuple[float, float]:
+    """The largest sum of a channel's integers: in one lane, and in all."""
+    depth = _depth(op, weight)
+    try:
+        channels = _channels(op, weight, depth).astype(np.float32)
+    except ModelError:
+        return 0, 0
+    padded = np.pad(channels, [(0, 0), (0, -depth % (2 * _LANES))])
+    lanes = padded.reshape(len(padded), -1, 2 * _LANES).sum(1).reshape(-1, _LANES, 2).sum(2)
+    if weight.type != type_:
+        peaks = np.abs(channels).max(1, keepdims=True)
+        lanes *= largest_step(type_) / np.maximum(peaks, 1e-30)
+    return float(np.abs(lanes).max()), float(np.abs(lanes.sum(1)).max())
+
+
+def _readable(op: Operator, weight: Tensor, least_depth: float) -> bool:
+    return weight.constant and weight.size > 0 and _depth(op, weight) > least_depth
+
+
+def hybrid_overflow(op: Operator, weight: Tensor, stored: OperandType) -> str | None:
+    """A float operator is taken to be about to get zero points for its inputs."""
+    if stored.spread in (Spread.BLOCK, Spread.TILE) or row(stored.type).kind != "int":
+        return None
+    if not _readable(op, weight, _LANE_LIMIT * _LANES / row(stored.type).limits[1]):
+        return None
+    lane, total = _lean(op, weight, stored.type)
+    offsets = not operands.is_hybrid(op) or op.option("asymmetric_quantize_inputs")
+    if op_def(op) is CONV_2D:
+        offsets = stored.spread is Spread.AXIS
+    if offsets and lane > _LANE_LIMIT:
+        return (
+            "the built-in hybrid kernel sums a channel's weights in 16 bits, which these overflow"
+        )
+    return "the hybrid kernel's 32-bit sums overflow" if total * 255 > _SUM_LIMIT else None
+
+
+def may_overflow_without_bias(op: Operator) -> bool:
+    """Only an int64 bias gets a 16x8 FULLY_CONNECTED the kernel with 64-bit sums."""
+    weight = op.input(1)
+    is_dense = op_def(op) is FULLY_CONNECTED
+    return bool(is_dense and weight and _depth(op, weight) * 127 * 2**15 > _SUM_LIMIT)
+
+
+@LIMITS.on(CONV_2D, FULLY_CONNECTED, BATCH_MATMUL)
+def sums_fit(op: Operator, site: Site) -> Iterator[Fault]:
+    """The weights of a channel do not lean so far to one side that the kernel's sums overflow."""
+    data, weight = op.input(0), op.input(1)
+    if not (data and weight and weight.quantized):
+        return
+    if operands.is_hybrid(op):
+        if reason := hybrid_overflow(op, weight, type_of(weight)):
+            remedy = DECODED_WEIGHTS if weight.type == TensorType.INT8 else FLOAT_WEIGHTS
+            yield Fault("overflow", f"{named(weight)}: {reason}", Outcome.WRONG, remedy)
+        return
+    bias, wide = op.input(operands.BIAS), data.type == TensorType.INT16
+    if wide and ((bias and bias.type == TensorType.INT64) or not may_overflow_without_bias(op)):
+        return
+    reach = 2**15 if wide else 255
+    if row(weight.type).kind == "int" and _readable(op, weight, _SUM_LIMIT / reach / 128):
+        if _lean(op, weight, weight.type)[1] * reach > _SUM_LIMIT:
+            message = f"{named(weight)}: large inputs overflow the kernel's 32-bit sums"
+            yield Fault("overflow", message, Outcome.WRONG, FIX if wide else None)
