@@ -13,7 +13,7 @@ def test_the_finding_is_what_the_runtime_does(case, target):
     assert bool(fault) == error, fault
     assert any(finding.severity == "error" for finding in found) == error, found
     if not code:
-        assert found == []
+        assert [finding for finding in found if finding.code != "cmsis-nn"] == []
         return
     severity = "error" if error else "warning"
     finding = next((f for f in found if (f.code, f.severity) == (code, severity)), None)

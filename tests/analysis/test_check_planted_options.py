@@ -69,7 +69,7 @@ STATIC = [
     ("dynamic-shape", "error", "dynamic", loaded("stale shape", open_height), {"target": "tflm"}),
     ("newer-schema", "warning", "field 99", newer_schema, {}),
     ("unverified", "warning", "NEG with uint64", lambda: tt.load(unprobed()), {}),
-    ("runtime-version", "error", "BFLOAT16", own("bfloat16"), {"runtime": "2.14"}),
+    ("runtime-version", "error", "bfloat16", own("bfloat16"), {"runtime": "2.14"}),
     ("float-remains", "error", "still float32", own("classifier"), {"require": "integer"}),
     ("quantized-remains", "error", "quantized int8", own("classifier_int8"), {"require": "float"}),
 ]
@@ -83,6 +83,7 @@ def test_static_findings(code, severity, says, model, settings):
 
 def test_every_code_is_planted():
     planted = {case.expected(target)[0] for case in CASES for target in TARGETS} - {""}
+    planted |= {"cmsis-nn", "input-scale", "overflow", "mixed-output"}  # In tests/verifying.
     assert planted | {code for code, *_ in STATIC} == set(CODES) - {"on-host"}
 
 

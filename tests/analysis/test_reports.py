@@ -138,8 +138,8 @@ def test_float_boundaries_of_any_width_run(type_):
 
 def test_types_date_a_model_where_operator_versions_do_not():
     model = tt.load(rewritten(CLASSIFIER, tt.Weights("int4"))[0])
-    assert tt.inspect(model).min_runtime == "2.11.0"
-    assert tt.check(model, runtime="2.11") and not tt.check(model, runtime="2.10")
+    assert tt.inspect(model).min_runtime == "2.19.0"
+    assert tt.check(model, runtime="2.19") and not tt.check(model, runtime="2.18")
     assert not tt.check(tt.load(own_model("classifier_int16")), runtime="1.14")
 
 

@@ -51,6 +51,10 @@ def test_version_rules_equal_the_facts():
         assert declared_table("versions")[name]["releases"] == first
 
 
+LATER_THAN_STATED = {"classifier_int8": "2.10.0", "float64": "2.13.0"}
+"""Per-axis FULLY_CONNECTED came without a new version, and CAST's fifth later than declared."""
+
+
 @pytest.mark.parametrize(
     "path", [p for p in OWN_MODELS if "int16" not in p.name], ids=lambda p: p.stem
 )
@@ -64,7 +68,5 @@ def test_versions_equal_those_that_the_converter_wrote(path):
                 == stored
             )
         entry = next(entry for entry in tree.metadata if entry.name == b"min_runtime_version")
-        assert (
-            releases.min_runtime(model)
-            == tree.buffers[entry.buffer].data.tobytes().strip(b"\0").decode()
-        )
+        stated = tree.buffers[entry.buffer].data.tobytes().strip(b"\0").decode()
+        assert releases.min_runtime(model) == LATER_THAN_STATED.get(path.stem, stated)

@@ -42,9 +42,13 @@ def resized(model, inputs):
     return judges.pack(tree)
 
 
-def fault_on(target, model, expected):
+def engines(target, runtime):
+    return [f"{engine} {runtime}" if runtime else engine for engine in ENGINES[target]]
+
+
+def fault_on(target, model, expected, runtime=None):
     """How the target fails or miscomputes, or None."""
-    for engine in ENGINES[target]:
+    for engine in engines(target, runtime):
         try:
             outputs = judges.run(model, expected.inputs, engine)
         except judges.RuntimeFailure as error:
@@ -63,8 +67,15 @@ def fault_on(target, model, expected):
 class Trial:
     """One graph, and a chain of rewrites that its seed chooses. `faults` lists what is wrong."""
 
-    def __init__(self, seed, counts=None):
-        self.graph, self.rng = generate(seed), np.random.default_rng([seed, 2])
+    def __init__(self, seed, counts=None, *, extreme=False, runtime=None):
+        """`extreme` graphs have values from 1e-8 to 1e6, and some reduce up to 50,000 of them.
+
+        With `runtime`, the one target is that older release of LiteRT.
+        """
+        settings = {"magnitude": "random", "long_reductions": 0.3, "stale": 0} if extreme else {}
+        self.graph, self.rng = generate(seed, **settings), np.random.default_rng([seed, 2])
+        self.extreme, self.runtime = extreme, runtime
+        self.targets = TARGETS[:1] if runtime else TARGETS
         self.counts = Counter() if counts is None else counts
         self.model = tt.load(self.graph.model)
         self.input_names, self.output_names = self.graph.input_names, self.graph.output_names
@@ -107,16 +118,16 @@ class Trial:
                     yield f"{tensor.name} is inferred as {ours}, and is {true}"
 
     def wrong_verdicts(self):
-        for target in TARGETS:
-            result, fault = (
-                tt.check(self.model, target=target),
-                fault_on(target, self.graph.model, self.expected()),
-            )
+        for target in self.targets:
+            result = tt.check(self.model, target=target, runtime=self.runtime)
+            fault = fault_on(target, self.graph.model, self.expected(), self.runtime)
             errors = [finding for finding in result.findings if finding.severity == "error"]
             codes = {finding.code for finding in errors}
             self.counts[f"verdicts on {target}"] += 1
             if result.ok and fault:
                 yield f"check passes it for {target}, but {fault}"
+            elif "runtime-version" in codes and not fault:
+                self.counts["errors for a release that happens to compute it"] += 1
             elif codes == {"dynamic-shape"}:
                 self.counts["errors for an input size that nobody chose"] += 1
             elif "stale-shape" in codes and self.graph.stale and not fault:
@@ -125,12 +136,16 @@ class Trial:
                 yield f"{target} computes it, but check says: {errors[0].code}: {errors[0].message}"
 
     def wrong_results(self):
-        target = self.rng.choice(TARGETS if self.graph.micro or self.chance(0.5) else TARGETS[:1])
+        any_target = self.graph.micro or self.chance(0.5)
+        target = self.rng.choice(self.targets if any_target else self.targets[:1])
         passes = self.chain(target)
         said = f"{passes} for {target}"
         try:
-            result, report = tt.rewrite(self.model, *passes, target=target)
+            result, report = tt.rewrite(self.model, *passes, target=target, runtime=self.runtime)
         except (tt.RewriteError, tt.RunError) as error:
+            if self.runtime and not tt.check(self.model, runtime=self.runtime):
+                self.counts["refusals of graphs that the release lacks"] += 1
+                return
             # Calibration has to run the graph on LiteRT, which some graphs are beyond.
             if tt.check(self.model).ok or isinstance(error, tt.RewriteError):
                 yield f"{said} is refused: {error}"
@@ -146,13 +161,17 @@ class Trial:
         self.turned = [n for c in report.changes if c.code == "channels-last" for n in c.names]
         if self.loss is None and any(change.lossy for change in report.changes):
             self.loss = "approximated"
-        if fault := fault_on(target, written, self.expected(self.sizes)):
+        expected = self.expected(self.sizes)
+        if self.extreme and any("The outputs keep only" in text for text in report.warnings):
+            self.counts["results that come with a warning of their loss"] += 1
+            expected = expected._replace(floors=[None] * len(expected.floors))
+        if fault := fault_on(target, written, expected, self.runtime):
             yield fault
         elif target == "litert" and self.resizable and (other := self.graph.other_sizes()):
             expected = self.expected(other)
             if self.loss not in (None, "approximated", "float16"):  # Calibration saw other values.
                 expected = expected._replace(floors=[None] * len(expected.floors))
-            if fault := fault_on(target, resized(written, expected.inputs), expected):
+            if fault := fault_on(target, resized(written, expected.inputs), expected, self.runtime):
                 yield f"resized, {fault}"
 
     # Choosing the rewrites
@@ -169,7 +188,7 @@ class Trial:
             passes.append(self.cut())
         if self.chance(0.6):
             passes.append(tt.Simplify(channels_last=self.chance(0.3)))
-        if self.chance(0.35):
+        if self.chance(1 if self.extreme else 0.35):
             passes += [tt.Fix()] * self.chance(0.5) + [self.retyping(passes)]
         return [*passes, tt.Fix()] if self.chance(0.85) else passes
 
@@ -195,7 +214,7 @@ class Trial:
             return tt.Weights("float16", min_elements=0)
         if kind == "weights":
             return tt.Weights("int8", min_elements=0, weight_only=self.chance(0.5))
-        _, report = tt.rewrite(self.model, *before)
+        _, report = tt.rewrite(self.model, *before, tt.Fix())
         self.turned = [n for c in report.changes if c.code == "channels-last" for n in c.names]
         samples = [self.values(self.sizes, sample) for sample in range(2)]
         data = [
@@ -208,9 +227,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
+    parser.add_argument("--extreme", action="store_true")
+    parser.add_argument("--runtime", help="a release that probes/wheels.py has installed")
     arguments, counts = parser.parse_args(), Counter()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        for fault in Trial(seed, counts).faults():
+        trial = Trial(seed, counts, extreme=arguments.extreme, runtime=arguments.runtime)
+        for fault in trial.faults():
             counts["faults"] += 1
             print(fault, flush=True)
     print(dict(counts))

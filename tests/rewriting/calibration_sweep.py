@@ -88,17 +88,23 @@ def judge_written(case, written, report):
 
 
 def reported_sqnr_faults(case, report, figures):
-    """The report gives the lowest SQNR of the real outputs, on LiteRT's built-in kernels."""
-    if "builtin" not in figures:
-        return []
-    pairs = zip(figures["builtin"], expected(case.path, "builtin"), strict=True)
-    measured = min((sqnr for sqnr, values in pairs if values.dtype.kind == "f"), default=np.inf)
+    """The report gives the lowest SQNR of the real outputs, or of a part, on any engine."""
+    measured = min(
+        (
+            sqnr
+            for engine, sqnrs in figures.items()
+            for sqnr, values in zip(sqnrs, expected(case.path, engine), strict=True)
+            if values.dtype.kind == "f"
+        ),
+        default=np.inf,
+    )
     reported = np.inf if report.sqnr_db is None else report.sqnr_db
-    if len(decoding.entry_subgraphs(judges.read(case.path))) > 1:
-        measured = min(measured, reported)  # The lowest may be that of another signature.
-    if np.isclose(reported, measured, atol=REPORT_SLACK):
+    of_a_part = any("worst part" in change.message for change in report.changes)
+    if of_a_part or len(decoding.entry_subgraphs(judges.read(case.path))) > 1:
+        measured = min(measured, reported)  # The lowest may be that of another signature, too.
+    if not figures or np.isclose(reported, measured, atol=REPORT_SLACK):
         return []
-    return [f"report: it gives {reported:.1f} dB, but LiteRT gives {measured:.1f} dB"]
+    return [f"report: it gives {reported:.1f} dB, but the target gives {measured:.1f} dB"]
 
 
 def main():

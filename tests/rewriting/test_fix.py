@@ -16,9 +16,8 @@ def rewritten(model, step, target):
 
 
 def pass_for(remedy):
-    option, _, value = remedy.partition(" ")
-    passes = {"--fix": tt.Fix, "--weights": tt.Weights, "--activations": tt.Activations}
-    return (passes | {"--cast": tt.Cast})[option](*filter(None, value.split(":")))
+    (step,) = remedy.passes
+    return step
 
 
 def errors(model, target):

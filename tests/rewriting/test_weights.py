@@ -42,7 +42,7 @@ def test_face_detection_widens_exactly_and_then_runs_on_micro():
 
 @pytest.mark.parametrize(
     ("type_", "decoder", "version", "release"),
-    [("float16", "DEQUANTIZE", 3, b"1.15.0"), ("bfloat16", "CAST", 7, b"2.17.0")],
+    [("float16", "DEQUANTIZE", 3, b"1.15.0"), ("bfloat16", "CAST", 7, b"2.19.0")],
 )
 def test_decoders_versions_and_the_way_back(type_, decoder, version, release):
     narrow, _ = rewritten(CLASSIFIER, tt.Weights(type_))

@@ -74,7 +74,7 @@ CODES = {
     "scale-ratio": "Input and output scales are too far apart for the kernel.",
     "input-scale": "An input's scale is too small or too large for the kernel's fixed point.",
     "overflow": "The kernel sums in too few bits for these weights, or for so many elements.",
-    "mixed-output": "One scale serves parts of an output that differ greatly, such as boxes and scores.",
+    "mixed-output": "One scale serves unlike parts of an output, such as boxes and scores.",
     "cmsis-nn": "TFLite Micro's reference kernels get it right, but those for Cortex-M do not.",
     "weight-layout": "A packed or blockwise weight in a layout that the kernel mishandles.",
     "float-remains": "With `--require integer`: a float tensor.",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from tflite_types.format._generated.tflite import ActivationFunctionType as Activation
 from tflite_types.format.table import Table
 from tflite_types.graph.operator import Operator, with_option
@@ -29,6 +31,13 @@ def bounds(op: Operator) -> Range:
     if definition.fuses_activation:
         return defined(op.option(FUSED, Activation.NONE).name).bounds
     return definition.bounds
+
+
+def least_scale_for_bound(op: Operator) -> float:
+    """Kernels hold the bound of RELU6 and its like as a 32-bit count of output steps."""
+    definition = fused(op) or op_def(op)
+    high = definition.bounds[1]
+    return high / 2**31 if math.isfinite(high) and not definition.fixed_outputs else 0.0
 
 
 def together(first: OpDef | None, second: OpDef) -> OpDef | None:

@@ -43,7 +43,7 @@ class Micro(Target):
     title = "TFLite Micro"
     kernels = table_beside(__file__)
     engines = (Engine("micro", title, "tflite_micro", "micro", flexible=False),)
-    limits = _LIMITS
+    limits, scale_limits = _LIMITS, cmsis_nn.LIMITS
     minded: ClassVar = {
         Deviation.DATA_BY_OFFSET: None,
         Deviation.ACTIVATION_IN_BUFFER_ZERO: None,
@@ -63,13 +63,18 @@ class Micro(Target):
     def fragile(self, form: Form, op: Operator | None = None) -> str | None:
         return cmsis_nn.objection(form, op)
 
+    def takes_weight_zero_point(self, form: Form) -> bool:
+        symmetric = form.definition in cmsis_nn.SYMMETRIC_WEIGHTS
+        return not symmetric and super().takes_weight_zero_point(form)
+
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
         return activations == TensorType.INT16 and op_def(op) is TRANSPOSE_CONV
 
     def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
         if form.definition is DEPTHWISE_CONV_2D and len(op.inputs) == 2:
             # It is an index of -1 that crashes, not the lack of a bias.
-            return Placement(form=with_bias(form)) if self.runs(with_bias(form)) else None
+            lacking = Placement([cmsis_nn.DEPTHWISE_WITHOUT_BIAS], with_bias(form))
+            return lacking if self.runs(with_bias(form)) else None
         centred = _needing_zero_point_0(op) if form.key == TypeKey((QI8,), outputs=(QI8,)) else None
         if centred is None:
             return None

@@ -37,8 +37,8 @@ def _check_output(found: Findings, graph: Subgraph, parts: Parts) -> None:
             names = [tensor.name for tensor in parts.sources if not tensor.constant]
             message = (
                 f"{named(source)} spans only {width:.3g}, but is joined with larger values under a "
-                f"scale of {step:.3g}, which leaves it {width / step:.0f} steps. Quantize the float "
-                f"model again, or take its parts as outputs with {cutting_at(names)}"
+                f"scale of {step:.3g}, which leaves it {width / step:.0f} steps. Quantize the "
+                f"float model again, or take its parts as outputs with {cutting_at(names)}"
             )
             found.add("mixed-output", parts.whole, message, error=False)
             return

@@ -41,7 +41,8 @@ def _check_features(found: Findings, oldest: Release) -> None:
     if oldest.lacks(oldest_probed()):
         message = (
             f"no release before {oldest_probed().name} was probed, so for {oldest.name} only "
-            f"operator versions and types were checked. For ai-edge-litert, write litert-{oldest.name}"
+            f"operator versions and types were checked. "
+            f"For ai-edge-litert, write litert-{oldest.name}"
         )
         found.add("unverified", None, message, error=False)
 

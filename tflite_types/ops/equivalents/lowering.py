@@ -8,7 +8,7 @@ from itertools import groupby
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
-from tflite_types.ops.families.movement import permutation
+from tflite_types.ops.families.movement import BROADCAST_TO, permutation
 from tflite_types.ops.shapes.sizes import Shape, axis_of, broadcast, product
 
 Groups = Sequence[Sequence[int]]
@@ -54,6 +54,20 @@ def elementwise(draft: Draft) -> list[Tensor]:
     return _restored(draft, draft.again(draft.op, inputs))
 
 
+def broadcast_first(draft: Draft) -> list[Tensor]:
+    """operands broadcast beforehand, so that reshaping can lower their rank"""
+    require(draft.definition.elementwise and len(set(draft.shapes())) > 1)
+    whole = draft.shape_of(draft.output)
+    inputs = []
+    for tensor in draft.op.operands()[: len(draft.op.inputs)]:
+        shape = draft.shape_of(tensor)
+        if shape != whole:
+            padded = draft.reshape(tensor, (1,) * (len(whole) - len(shape)) + shape)
+            tensor = draft.add(BROADCAST_TO, padded, draft.indices(whole), like=tensor)
+        inputs.append(draft.reshape(tensor, [product(whole)]))
+    return _restored(draft, draft.again(draft.op, inputs))
+
+
 def axiswise(draft: Draft) -> list[Tensor]:
     """ranks lowered by reshaping"""
     kind, data = axes.AXISWISE[draft.definition], axes.data_inputs(draft)
@@ -70,7 +84,7 @@ def axiswise(draft: Draft) -> list[Tensor]:
 def last_axis(draft: Draft) -> list[Tensor]:
     """ranks lowered by reshaping"""
     shape = draft.shape(0)
-    require(len(shape) > 2)
+    require(shape and len(shape) != 2)
     rows = draft.reshape(draft.tensor(0), (product(shape[:-1]), shape[-1]))
     return _restored(draft, draft.again(draft.op, [rows, *draft.op.inputs[1:]]))
 

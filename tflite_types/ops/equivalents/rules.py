@@ -121,6 +121,7 @@ REPLACEMENTS = Rules(
     (lowering.matrix_product, [dense.BATCH_MATMUL]),
     (lowering.transpose, [move.TRANSPOSE]),
     (lowering.transpose_in_steps, [move.TRANSPOSE]),
+    (lowering.broadcast_first, (arith.MAXIMUM, arith.MINIMUM)),
     (arranging.one_axis_at_a_time, AXISWISE),
     (idle.as_reshape, (move.SQUEEZE, move.EXPAND_DIMS)),
     (arithmetic.lookup_table, _ELEMENTWISE),

@@ -77,5 +77,5 @@ def is_flex(op: Operator) -> bool:
 
 
 def holds_arena_addresses(op: Operator) -> bool:
-    """Whether it is Vela's code for an Ethos-U, which finds its operands at their planned offsets."""
+    """Whether it is Vela's code for an Ethos-U, which has its operands' offsets built in."""
     return op.is_custom and op.name == "ethos-u"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -35,6 +35,9 @@ _ROOM = 2.0
 """Stay this far inside the kernels' limits on the ratio of scales."""
 
 _Typed = tuple[Tensor, TensorType]
+
+Wide = dict[Tensor, TensorType]
+"""The inputs and outputs that need more than the integers that the others get."""
 
 
 class Assigner:
@@ -105,8 +108,7 @@ class Assigner:
         made = self.made.get(tensor)
         return made if made and made.type == type_ else self.rep(tensor, type_)
 
-    def plan(self, wide: Container[Tensor]) -> TypePlan:
-        """`wide` are the inputs and outputs that must not become integers."""
+    def plan(self, wide: Wide) -> TypePlan:
         plan = TypePlan()
         for op, type_ in self.types.items():
             if refusal := self.plan_operator(plan, op, type_):
@@ -117,7 +119,8 @@ class Assigner:
         plan.inputs = self.plan_boundary(self.graph.inputs, self.goal.inputs)
         plan.outputs = self.plan_boundary(self.graph.outputs, self.goal.outputs)
         for side in (plan.inputs, plan.outputs):
-            side.update({t: FLOAT for t, rep in side.items() if t in wide and rep.quantization})
+            for tensor in [t for t, rep in side.items() if t in wide and rep.quantization]:
+                side[tensor] = self.boundary(self.float_twin(tensor), wide[tensor])
         return plan
 
     def plan_operator(self, plan: TypePlan, op: Operator, type_: TensorType) -> Refusal | None:

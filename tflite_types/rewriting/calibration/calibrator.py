@@ -20,7 +20,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.graph.twins import Twins
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.calibration import budget, doubts
-from tflite_types.rewriting.calibration.assign import Assigner
+from tflite_types.rewriting.calibration.assign import Assigner, Wide
 from tflite_types.rewriting.calibration.goal import Goal
 from tflite_types.rewriting.calibration.observe import Observed, observe
 from tflite_types.rewriting.calibration.prepare import Candidates, drop_idle_clamps
@@ -92,8 +92,7 @@ class _Calibrator:
         self.base: budget.Types = {}
         self.holding_back = goal.min_sqnr is not None and min(samples.counts.values()) >= HELD_BACK
         self.observed: dict[Tensor, Observed] = {}
-        self.wide: set[Tensor] = set()
-        """The inputs and outputs that stay float32."""
+        self.wide: Wide = {}
 
     def part(self, held_back: bool, limit: float = math.inf) -> Iterator[Sample]:
         """The samples that calibrate, or those that judge; the same ones without a budget."""
@@ -156,7 +155,7 @@ class _Calibrator:
     def gains_by(self, crowding: Crowding) -> bool:
         if (plain := self.quick_score(self.base)) >= GOOD_SQNR:
             return False
-        trial = self.for_reference(self.widened(crowding), {crowding.tensor})
+        trial = self.for_reference(self.widened(crowding), {crowding.tensor: crowding.type})
         return self.scorer.on_reference(trial).sqnr_db >= plain + WORTHWHILE_DB
 
     def widen(self, crowding: Crowding, insisted: bool) -> None:
@@ -165,12 +164,12 @@ class _Calibrator:
             journal.warn(f"{crowding.cause}. It is an integer as asked. {crowding.advice}")
             return
         before, self.base = self.base, self.widened(crowding)
-        self.wide.add(crowding.tensor)
-        journal.warn(f"{crowding.cause}, so it stays float. {crowding.advice}")
+        self.wide[crowding.tensor] = crowding.type
+        journal.warn(f"{crowding.cause}, so it is kept wide. {crowding.advice}")
         for op in before:
             if (type_ := self.base.get(op, _T.FLOAT32)) != before[op]:
-                reason = f"{op.name} is kept in {label(type_)}: {crowding.cause}"
-                journal.skip("mixed-range", reason, op.label)
+                reason = f"kept in {label(type_)}, for values of very different sizes"
+                journal.skip("mixed-range", reason, op.label, partial=type_ == _T.FLOAT32)
 
     def can_be_int16(self, op: Operator) -> bool:
         return not MeasuredSupport(self.context.target).blocker(op, self.goal.mode(_T.INT16), ())
@@ -257,14 +256,14 @@ class _Calibrator:
     def quick_score(self, types: budget.Types) -> float:
         return self.scorer.on_reference(self.for_reference(types)).sqnr_db
 
-    def for_reference(self, types: budget.Types, wide: set[Tensor] | None = None) -> Model:
+    def for_reference(self, types: budget.Types, wide: Wide | None = None) -> Model:
         """A trial in which what the reference runtime cannot compute in integers is float."""
         support = MeasuredSupport(REFERENCE)
         types = {op: t for op, t in types.items() if not support.blocker(op, self.goal.mode(t), ())}
         return self.trial(types, wide, REFERENCE)
 
     def trial(
-        self, types: budget.Types, wide: set[Tensor] | None = None, host: Target | None = None
+        self, types: budget.Types, wide: Wide | None = None, host: Target | None = None
     ) -> Model:
         """A quantized copy. It holds nothing that the model does not, so it needs no closing."""
         model, twins = self.context.model, Twins()
@@ -279,7 +278,7 @@ class _Calibrator:
                 Context(copy, self.context.target),
                 {operators[op]: type_ for op, type_ in types.items()},
                 observed,
-                {twins.tensors[tensor] for tensor in self.wide.union(wide or ())},
+                {twins.tensors[t]: type_ for t, type_ in (self.wide | (wide or {})).items()},
             )
             host = host or self.context.target
             if lacking := examine(copy, host).replaceable:
@@ -291,7 +290,7 @@ class _Calibrator:
         context: Context,
         types: budget.Types,
         observed: dict[Tensor, Observed],
-        wide: set[Tensor],
+        wide: Wide,
     ) -> None:
         points = entries(context.model)
         for graph in (points[number].graph for number in self.samples.counts):

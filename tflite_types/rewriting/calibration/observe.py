@@ -34,7 +34,7 @@ class Observed:
         self.extremes: tuple[Array, Array] | None = None
         """The lowest and highest value at each index of the last axis, unless it is an image."""
         self._sums: Array | float = 0.0
-        self._rows = 0
+        self.rows = 0
 
     def see(self, values: Array) -> None:
         if not values.size:
@@ -48,7 +48,7 @@ class Observed:
         rows = values.reshape(-1, values.shape[-1] if values.ndim else 1)
         if np.shape(self._sums) in ((), rows.shape[1:]):
             self._sums = self._sums + rows.sum(0, np.float64)
-            self._rows += len(rows)
+            self.rows += len(rows)
             if len(rows) <= _MOST_ROWS:
                 lows, highs = self.extremes or (rows[0], rows[0])
                 self.extremes = np.minimum(lows, rows.min(0)), np.maximum(highs, rows.max(0))
@@ -64,7 +64,7 @@ class Observed:
     @property
     def channel_means(self) -> Array:
         """The mean of each index of the last axis."""
-        return np.atleast_1d(self._sums / max(self._rows, 1))
+        return np.atleast_1d(self._sums / max(self.rows, 1))
 
 
 def observe(

@@ -32,6 +32,11 @@ class Crowding(NamedTuple):
     finer: Sequence[Operator] = ()
     """Those to compute in int16 if they can be, and else in float."""
 
+    @property
+    def type(self) -> TensorType:
+        """What the input or output has to be."""
+        return TensorType.FLOAT32 if self.floats else TensorType.INT16
+
 
 def crowded_outputs(graph: Subgraph, seen: Observations, type_: TensorType) -> Iterator[Crowding]:
     for output in dict.fromkeys(graph.outputs):
@@ -57,9 +62,9 @@ def _far_tail(parts: Parts, tails: list[Tensor], span: Range) -> Crowding:
         f"Output {short(parts.whole.name)!r} reaches down to {span[0]:.3g} but only up to "
         f"{span[1]:.3g}: if these are logits, int8 has almost no steps where they matter"
     )
-    advice = f"{option('outputs', 'int16')} has enough."
+    advice = f"int16 has enough, and so has {option('outputs', 'float32')}."
     heads = list(filter(None, map(parts.graph.producer, tails)))
-    return Crowding(parts.whole, cause, advice, parts.steps, heads)
+    return Crowding(parts.whole, cause, advice, (), [*heads, *parts.steps])
 
 
 def _mixed_join(
@@ -106,6 +111,7 @@ def crowded_inputs(graph: Subgraph, seen: Observations, type_: TensorType) -> It
 def _narrowest_if_crowded(seen: Observed | None, type_: TensorType) -> float | None:
     if seen is None or seen.extremes is None or len(seen.extremes[0]) < 2:
         return None
-    widths = seen.extremes[1] - seen.extremes[0]
-    narrowest = float(widths[widths > 0].min(initial=seen.high - seen.low))
-    return narrowest if crowds(seen.high - seen.low, narrowest, type_) else None
+    widths = (seen.extremes[1] - seen.extremes[0]).tolist()
+    narrow = [width for width in widths if width and crowds(seen.high - seen.low, width, type_)]
+    # On a handful of samples, a few features are narrow by chance.
+    return min(narrow) if seen.rows >= 4 and len(narrow) >= len(widths) / 10 else None

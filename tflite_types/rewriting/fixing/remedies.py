@@ -36,8 +36,8 @@ from tflite_types.targets.base.remedies import CASTS, MendingCast
 
 def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
     """Apply the first remedy that changes anything, and return whether there was one."""
-    # A warning has the remedy FIX where mending it loses nothing, or it is an error on CMSIS-NN.
-    groups = [group for group in found.groups if group.error or group.remedy == FIX]
+    # Any other warning has the remedy FIX only where mending it loses nothing.
+    groups = [g for g in found.groups if g.error or g.remedy == FIX or g in found.fragile]
     groups = [group for group in groups if not group.places.keys() <= found.replaceable]
     revision = context.model.revision
     for remedy, apply in _REMEDIES.items():

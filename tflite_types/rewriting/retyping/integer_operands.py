@@ -15,6 +15,7 @@ from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
+from tflite_types.ops.clamping import least_scale_for_bound
 from tflite_types.ops.decoding import Decoding
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.operand_type import OperandType, Spread, plain, quantized
@@ -54,6 +55,7 @@ def complete(
         return None
     result = wanted.copy()
     _tie_data(op, result, target)
+    _fit_bound(op, result)
     _keep_int8_input(op, result)
     if not _fit_input_scale(op, result, target):
         return None
@@ -94,6 +96,15 @@ def _tie_data(op: Operator, reps: Operands, target: Target) -> None:
             reps.inputs[i] = common
         for i in results:
             reps.outputs[i] = common
+
+
+def _fit_bound(op: Operator, reps: Operands) -> None:
+    """Widen an output's steps until the kernel can count them up to its activation's bound."""
+    old, least = reps.outputs[0] if reps.outputs else None, least_scale_for_bound(op)
+    if old and old.quantization and old.quantization.first[0] <= least:
+        new = Rep(old.type, Quantization.of(2 * least, old.quantization.first[1]))
+        reps.inputs = [new if rep == old else rep for rep in reps.inputs]
+        reps.outputs[0] = new
 
 
 def _fit_input_scale(op: Operator, reps: Operands, target: Target) -> bool:

@@ -62,10 +62,12 @@ def _on_release(op: Operator, placement: Placement, target: Target, release: Rel
 def _on_other_builds(op: Operator, placement: Placement, form: Form, target: Target) -> Placement:
     if (reason := target.fragile(form, op)) is None:
         return placement
-    mends = operands.first(op, Role.WEIGHT) and remedies.runs_with_other_weights(op, form, target)
-    fault = Fault(
-        "cmsis-nn", f"{op.name}: {reason}", Outcome.FRAGILE, FIX if mends else None, reason
-    )
+    remedy = None
+    if operands.first(op, Role.WEIGHT) and remedies.runs_with_other_weights(op, form, target):
+        remedy = FIX
+    elif target.takes(op, remedies.float_form(op, form)):
+        remedy = remedies.float_remedy(op, form, target)
+    fault = Fault("cmsis-nn", f"{op.name}: {reason}", Outcome.FRAGILE, remedy, reason)
     return placement._replace(faults=[*placement.faults, fault])
 
 

@@ -160,10 +160,14 @@ def requantizing_remedy(op: Operator, form: Form, target: Target) -> Remedy | No
     return FLOAT_WEIGHTS if operands.is_hybrid(op) else FIX
 
 
+def float_form(op: Operator, form: Form) -> Form:
+    for type_ in {type_of(tensor) for tensor in op.operands() if tensor.is_real}:
+        if type_.quantized:
+            form = form.swapped(type_, F32, Role.DATA, Role.WEIGHT, Role.STATE)
+    return form.with_inputs({i: F32 for i, _ in operands.with_role(op, Role.BIAS)})
+
+
 def float_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
     """Computing in float32, if the operator is quantized and the target has that kernel."""
-    real = {type_of(tensor) for tensor in op.operands() if tensor.quantized and tensor.is_real}
-    for type_ in real:
-        form = form.swapped(type_, F32, Role.DATA, Role.WEIGHT, Role.STATE)
-    form = form.with_inputs({i: F32 for i, _ in operands.with_role(op, Role.BIAS)})
-    return FLOAT_ACTIVATIONS if real and target.runs(form) else None
+    is_quantized = any(tensor.quantized and tensor.is_real for tensor in op.operands())
+    return FLOAT_ACTIVATIONS if is_quantized and target.runs(float_form(op, form)) else None

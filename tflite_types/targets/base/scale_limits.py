@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
+from tflite_types.ops.clamping import least_scale_for_bound
 from tflite_types.ops.definition import Role
 from tflite_types.ops.families import comparison
 from tflite_types.ops.families.conversion import DEQUANTIZE
@@ -202,6 +204,7 @@ class _Judge:
         for tensor, quantization in data:
             yield from self.one_operand(tensor, *quantization.first)
         if data:
+            yield from self.bound(self.op.outputs[0])
             yield from self.input_scale(data[0][0], data[0][1].first[0])
         if len(data) < 2 or data[0][0].type != data[-1][0].type:
             return
@@ -234,6 +237,12 @@ class _Judge:
                 yield self.fault("input-scale", message, Outcome.WRONG)
             else:
                 yield self.needing_float("input-scale", message, Outcome.WRONG)
+
+    def bound(self, result: Tensor) -> Iterator[Fault]:
+        scale = result.quantization.first[0] if result.quantization else math.inf
+        if scale <= (least := least_scale_for_bound(self.op)):
+            message = f"its output scale is {scale:.3g}, but its activation needs over {least:.3g}"
+            yield self.fault("scale-ratio", message, Outcome.FAILS)
 
     def ratio(self, type_: TensorType, scale: float) -> Iterator[Fault]:
         definition = self.form.definition
