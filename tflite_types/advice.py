@@ -129,6 +129,7 @@ PER_TENSOR_WEIGHTS = Remedy(Step("Weights", "int8", per_tensor=True))
 DECODED_WEIGHTS = Remedy(Step("Weights", "int8", weight_only=True))
 FLOAT_ACTIVATIONS = Remedy(Step("Activations", "float32"))
 CALIBRATE = Remedy(Step("Activations", "int8", calibration=DATA))
+SIMPLIFY = Remedy(Step("Simplify"))
 FIXED_SHAPE = Remedy(Step("Shape", SIZES))
 
 

@@ -8,3 +8,8 @@ from tests.random_graphs.trials import Trial
 @pytest.mark.parametrize("seed", [*range(120), 1070, 1078, 1647])
 def test_verdicts_and_rewrites_are_right(seed):
     assert Trial(seed).faults() == []
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_extreme_ranges_and_long_sums(seed):
+    assert Trial(seed, extreme=True).faults() == []

@@ -143,8 +143,8 @@ class Trial:
         try:
             result, report = tt.rewrite(self.model, *passes, target=target, runtime=self.runtime)
         except (tt.RewriteError, tt.RunError) as error:
-            if self.runtime and not tt.check(self.model, runtime=self.runtime):
-                self.counts["refusals of graphs that the release lacks"] += 1
+            if self.runtime and "runtime-version" in str(error):
+                self.counts["refusals of what the release lacks"] += 1
                 return
             # Calibration has to run the graph on LiteRT, which some graphs are beyond.
             if tt.check(self.model).ok or isinstance(error, tt.RewriteError):

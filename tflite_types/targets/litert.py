@@ -106,12 +106,8 @@ class LiteRT(Target):
     @classmethod
     def needs(cls, op: Operator, form: Form) -> Iterator[Need]:
         yield from _needs_of(form)
-        if form.key.weights:
-            for name, feature in (
-                *litert_releases.in_layer(op, form),
-                *litert_releases.in_weights(op, form),
-            ):
-                yield Need(release_named(name), feature)
+        for name, feature, _ in litert_releases.applying(op, form):
+            yield Need(release_named(name), feature)
 
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
         return activations == _T.INT16 and litert_sums.may_overflow_without_bias(op)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from tflite_types.dtypes.table import TensorType, label
@@ -10,6 +10,7 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.forms import Form
+from tflite_types.ops.operand_type import type_of
 from tflite_types.ops.versions import is_sixteen_by_eight
 from tflite_types.targets.base.history import Release, first_release, release_named
 from tflite_types.targets.litert import LiteRT
@@ -23,18 +24,20 @@ _TYPE_RELEASES = {
 """The first release in which any operator takes the type."""
 
 _BY_OFFSET = "2.14.0"
-_AS_OLD_AS_ANY_KERNEL = {TensorType.FLOAT32, TensorType.INT32}
 
 
 def min_runtime(model: Model) -> str | None:
     """The first TensorFlow release that has a model's operator versions, types and forms."""
     releases = set(filter(None, map(first_release, {op.code for op in model.operators()})))
     releases.update(feature.release for feature in late_features(model))
-    if newer := {t for t in model.tensors() if t.type not in _AS_OLD_AS_ANY_KERNEL}:
-        for op in model.operators():
-            if not (newer.isdisjoint(op.inputs) and newer.isdisjoint(op.outputs)):
-                releases.update(need.release for need in LiteRT.needs(op, Form.of(op)))
+    alike = {(op.code, op.options, *map(_likeness, op.operands())): op for op in model.operators()}
+    for op in alike.values():
+        releases.update(need.release for need in LiteRT.needs(op, Form.of(op)))
     return max(releases).tensorflow_number if releases else None
+
+
+def _likeness(tensor: Tensor) -> Hashable:
+    return type_of(tensor), tensor.shape
 
 
 class LateFeature(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 
+from tests.random_graphs.draft import require
 from tests.random_graphs.operands import (
     activation,
     constant_expression,
@@ -17,6 +18,7 @@ from tests.random_graphs.references.windows import SAME, VALID
 
 
 def _weights(g, shape, fan_in):
+    require(math.prod(shape) <= 4_000_000)
     if g.chance(0.04):
         return new_input(g, shape)
     return constant_expression(g, shape, 1 / math.sqrt(fan_in))

@@ -9,8 +9,9 @@ from tflite_types.ops.definition import defined
 from tflite_types.ops.operands import is_hybrid
 from tflite_types.ops.versions import version_feature
 from tflite_types.targets.base.deviations import Deviation
-from tflite_types.targets.base.history import Release, first_release, oldest_probed
+from tflite_types.targets.base.history import Release, first_release, oldest_probed, release_named
 from tflite_types.targets.base.target import Target
+from tflite_types.targets.regressions import regressions
 from tflite_types.targets.releases import late_features
 from tflite_types.targets.versions import needed_version
 
@@ -20,6 +21,17 @@ def check(found: Findings) -> None:
         _check_registered(found)
     if oldest := found.target.release:
         _check_features(found, oldest)
+        _check_regressions(found, oldest)
+
+
+def _check_regressions(found: Findings, oldest: Release) -> None:
+    """An error on the release itself, and a warning if only later ones have it."""
+    for op, regression in regressions(found.model):
+        if regression.concerns(oldest):
+            first, mended, what, remedy = regression
+            message = f"from release {first} until {mended}, {what}"
+            error = not oldest.lacks(release_named(first))
+            found.add("runtime-version", op, message, remedy, error=error, variant=what)
 
 
 def _check_features(found: Findings, oldest: Release) -> None:

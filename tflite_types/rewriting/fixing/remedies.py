@@ -11,6 +11,7 @@ from tflite_types.advice import (
     FLOAT_ACTIVATIONS,
     FLOAT_WEIGHTS,
     PER_TENSOR_WEIGHTS,
+    SIMPLIFY,
     Remedy,
 )
 from tflite_types.analysis.findings import Findings, Group
@@ -78,7 +79,19 @@ def _float_activations(context: Context, groups: list[Group], keep_io: bool) -> 
         dequantize(context, _at_fault(context, groups), keep_io=True)
 
 
+def _drop_unread(context: Context, groups: list[Group], keep_io: bool) -> None:
+    for group in groups:
+        context.strays.difference_update(group.places)
+        for op in filter(None, group.places):
+            context.journal.change(
+                group.code, "operators whose results nothing reads dropped", op.name
+            )
+    for graph in context.model.subgraphs:
+        context.prune(graph)
+
+
 _REMEDIES: dict[Remedy, Callable[[Context, list[Group], bool], None]] = {
+    SIMPLIFY: _drop_unread,
     PER_TENSOR_WEIGHTS: partial(_weights, Request(TensorType.INT8, EVERYTHING, per_tensor=True)),
     DECODED_WEIGHTS: partial(_weights, Request(TensorType.INT8, EVERYTHING, weight_only=True)),
     FLOAT_WEIGHTS: partial(_weights, Request(TensorType.FLOAT32, EVERYTHING)),

@@ -11,7 +11,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import Decoding, decodings, is_conversion
+from tflite_types.ops.decoding import Decoding, decodings, is_conversion, plain_route
 from tflite_types.ops.definition import Role
 from tflite_types.ops.forms import Form
 from tflite_types.ops.options import hybrid_options
@@ -22,6 +22,7 @@ from tflite_types.rewriting.weights.building import build, in_storage
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
 from tflite_types.rewriting.weights.request import Request, note_change
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe
+from tflite_types.targets.regressions import HALF_FLOAT16, mixes_float16
 
 _T = TensorType
 
@@ -93,7 +94,21 @@ class FloatWeights:
             elif storage := self.decide(op, use, matrices):
                 self.replace(op, use, storage)
         if op.inputs != before:
+            if HALF_FLOAT16.concerns(self.context.target.release):
+                self.match_bias(op, uses)
             self.follow(op, was_hybrid, was_sparse=any(t and t.sparsity for t in before))
+
+    def match_bias(self, op: Operator, uses: list[_Use]) -> None:
+        """Make the bias float16 exactly if the weights are."""
+        bias = next((use for use in uses if use.role is Role.BIAS), None)
+        half_weights, half_bias = (self.is_half(op.input(i)) for i in (1, operands.BIAS))
+        if bias and mixes_float16(op, half_weights, half_bias):
+            half = Storage(_T.FLOAT16, plain_route(_T.FLOAT16))
+            self.replace(op, bias, half if half_weights else FLOAT32)
+
+    def is_half(self, tensor: Tensor | None) -> bool:
+        decoder = tensor and self.graph.producer(tensor)
+        return bool(decoder and is_conversion(decoder) and decoder.operands()[0].type == _T.FLOAT16)
 
     def follow(self, op: Operator, was_hybrid: bool, was_sparse: bool) -> None:
         """Update an operator whose weights have changed, if it now needs another kernel."""

@@ -84,6 +84,14 @@ def _convolution(op: Operator, key: TypeKey) -> str | None:
     return None
 
 
+def _extreme(op: Operator, key: TypeKey) -> str | None:
+    images = [(1, 1, 1, *tensor.shape)[-3:] for tensor in op.operands()]
+    per_row = any(height > 1 and (width, depth) == (1, 1) for height, width, depth in images)
+    if key.data == (QI8,) and per_row and images[-1][1] > 1:
+        return "miscomputes an int8 operand that is broadcast over the last two axes"
+    return _few_axes(op, key)
+
+
 def _transpose(op: Operator, key: TypeKey) -> str | None:
     order = op.input(1)
     if key.data == (QI8,) and order and order.constant and order.size == 2:
@@ -106,14 +114,15 @@ def _transposed(op: Operator, key: TypeKey) -> str | None:
 
 
 def _leaves_gaps(op: Operator) -> bool:
-    """Between the columns, or after the last row or column."""
+    """Between the rows or columns, or after the last."""
     shapes = [tensor.shape for tensor in (op.input(1), op.input(2), op.outputs[0]) if tensor]
     if list(map(len, shapes)) != [4, 4, 4]:
         return False
     kernel, data, result = shapes
     strides = {1: op.option("stride_h", 1), 2: op.option("stride_w", 1)}
     beyond = any(result[i] > (data[i] - 1) * strides[i] + kernel[i] for i in strides)
-    return bool(strides[2] > kernel[2] or (beyond and op.option("padding") == Padding.VALID))
+    between = any(strides[i] > kernel[i] for i in strides)
+    return between or (beyond and op.option("padding") == Padding.VALID)
 
 
 _RULES: dict[OpDef, Callable[[Operator, TypeKey], str | None]] = {
@@ -121,8 +130,8 @@ _RULES: dict[OpDef, Callable[[Operator, TypeKey], str | None]] = {
     CONV_2D: _convolution,
     DEPTHWISE_CONV_2D: _depthwise,
     FULLY_CONNECTED: _dense,
-    MAXIMUM: _few_axes,
-    MINIMUM: _few_axes,
+    MAXIMUM: _extreme,
+    MINIMUM: _extreme,
     PAD: _few_int8_axes,
     PADV2: _few_int8_axes,
     TRANSPOSE: _transpose,

@@ -1,46 +1,154 @@
-"""What older releases of LiteRT get wrong, in forms that the probes saw them get right."""
+"""What older releases of LiteRT get wrong, in forms that the probes saw them get right.
+
+Random graphs found these, and each was then tried on the releases that probes/wheels.py lists.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import ModelError
+from tflite_types.format._generated.tflite import Padding
+from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.dense import FULLY_CONNECTED
+from tflite_types.ops.definition import OpDef, op_def
+from tflite_types.ops.families.activation import L2_NORMALIZATION, PRELU, SOFTMAX
+from tflite_types.ops.families.arithmetic import ADD, DIV, MAXIMUM, MINIMUM, MUL, SUB
+from tflite_types.ops.families.comparison import SELECT_V2
+from tflite_types.ops.families.convolution import CONV_2D, CONV_3D, DEPTHWISE_CONV_2D
+from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
+from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
+from tflite_types.ops.families.movement import PADV2, REVERSE_V2
+from tflite_types.ops.families.reduction import SUM
 from tflite_types.ops.forms import Form
-from tflite_types.ops.operand_type import F32, QI16, Spread
+from tflite_types.ops.operand_type import F32, I64, QI8, QI16, Spread
 
 _SAMPLED = 1 << 14
 """A quantizer that uses the lowest integer uses it early on."""
 
 
 class Mended(NamedTuple):
+    """`applies` is asked of an operator that has, or is to be given, the types of a form."""
+
     release: str
     feature: str
+    applies: Callable[[Operator, Form], object]
 
 
-def in_layer(op: Operator, form: Form) -> Iterator[Mended]:
-    """For an operator that has, or is to be given, the types of `form`."""
-    data, weights = (*form.inputs, None, None)[:2]
-    if op_def(op) is FULLY_CONNECTED and weights and op.outputs:
-        if data is QI16 and weights.spread is Spread.AXIS and len(op.outputs[0].shape) > 2:
-            yield Mended("litert-1.1.2", "16x8 with per-axis weights and more than two axes")
+def _shape(op: Operator, position: int) -> tuple[int, ...]:
+    tensor = op.input(position)
+    return tensor.shape if tensor else ()
 
 
-def in_weights(op: Operator, form: Form) -> Iterator[Mended]:
+def _rank(op: Operator) -> int:
+    return max([len(tensor.shape) for tensor in op.operands()], default=0)
+
+
+def _broadcasts(op: Operator, least_rank: int) -> bool:
+    return _rank(op) >= least_rank and len({t.shape for t in op.inputs if t}) > 1
+
+
+def _skips_input(op: Operator, form: Form) -> bool:
+    """Whether SAME padding would have to be negative along an axis. XNNPACK pads no 1x1 kernel."""
+    data, kernel = _shape(op, 0), _shape(op, 1)
+    if op.option("padding") != Padding.SAME or len(data) != 4 or kernel[1:3] in ((1, 1), ()):
+        return False
+    for size, extent, axis in zip(data[1:3], kernel[1:3], "hw", strict=False):
+        stride = max(op.option(f"stride_{axis}", 1), 1)
+        reach = (extent - 1) * op.option(f"dilation_{axis}_factor", 1) + 1
+        if reach < (size - 1) % stride + 1:
+            return True
+    return False
+
+
+def _is_per_axis_16x8(op: Operator, form: Form) -> bool:
+    per_axis = any(weights.spread is Spread.AXIS for weights in form.key.weights)
+    return per_axis and QI16 in form.key.data and any(len(t.shape) != 2 for t in op.outputs)
+
+
+def _has_minus_8(op: Operator, form: Form) -> bool:
     weight = op.input(1)
-    if op_def(op) is FULLY_CONNECTED and form.inputs[0] is F32 and weight and _has_minus_8(weight):
-        yield Mended("litert-2.4.1", "dynamic-range int4 weights of -8")
-
-
-def _has_minus_8(weight: Tensor) -> bool:
-    if weight.type != TensorType.INT4 or not (weight.constant and weight.size) or weight.blocks:
+    if F32 not in form.key.data or not weight or weight.type != TensorType.INT4 or weight.blocks:
         return False
     try:
-        return bool(weight.values().read(0, min(weight.size, _SAMPLED)).min() < -7)
+        return weight.constant and bool((_first_values(weight) < -7).any())
     except ModelError:
         return False
+
+
+def _first_values(weight: Tensor) -> Array:
+    return weight.values().read(0, min(weight.size, _SAMPLED))
+
+
+def _shares_adjoint_matrix(op: Operator, form: Form) -> bool:
+    return bool(op.option("adj_x")) and _shape(op, 1)[-3:-2] == (1,) != _shape(op, 0)[-3:-2]
+
+
+def _dilates(op: Operator, form: Form) -> bool:
+    return any(op.option(f"dilation_{axis}_factor", 1) > 1 for axis in "dhw")
+
+
+def _size(op: Operator, position: int) -> int:
+    tensor = op.input(position)
+    return tensor.size if tensor else 0
+
+
+def _keeps_int8_scale(op: Operator, form: Form) -> bool:
+    parameters = {tensor.quantization for tensor in op.operands() if tensor.quantized}
+    return QI8 in form.key.data and len(parameters) == 1
+
+
+_FIVE_AXES = Mended("litert-2.1.6", "broadcasting over 5 axes", lambda op, _: _broadcasts(op, 5))
+_SIX_AXES = Mended("litert-2.1.6", "broadcasting over 6 axes", lambda op, _: _broadcasts(op, 6))
+_ARITHMETIC = Mended(
+    "2.15.0",
+    "broadcasting over so many axes",
+    lambda op, form: _broadcasts(op, 6 if F32 in form.key.data else 5),
+)
+_SKIPPING = Mended("litert-2.2.0", "SAME padding with a stride beyond the kernel", _skips_input)
+_SLICING = Mended("litert-2.2.0", "6 axes", lambda op, _: max(_rank(op), _size(op, 1)) > 5)
+
+_MENDED: dict[OpDef, list[Mended]] = {
+    **{definition: [_ARITHMETIC] for definition in (ADD, SUB, MUL)},
+    **{definition: [_SIX_AXES] for definition in (DIV, MAXIMUM, MINIMUM, SELECT_V2)},
+    BATCH_MATMUL: [Mended("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix)],
+    CONV_2D: [_SKIPPING],
+    CONV_3D: [Mended("litert-2.3.0", "dilation", _dilates)],
+    DEPTHWISE_CONV_2D: [_SKIPPING],
+    FULLY_CONNECTED: [
+        Mended("litert-1.1.2", "per-axis 16x8 on other than 2 axes", _is_per_axis_16x8),
+        Mended("litert-2.4.1", "dynamic-range int4 weights of -8", _has_minus_8),
+    ],
+    L2_NORMALIZATION: [Mended("litert-2.1.6", "5 axes", lambda op, _: _rank(op) > 4)],
+    PADV2: [Mended("litert-1.1.2", "int64 paddings", lambda _, form: I64 in form.index_key.data)],
+    PRELU: [
+        _FIVE_AXES,
+        Mended(
+            "2.17.0",
+            "one slope for several channels",
+            lambda op, form: (
+                F32 in form.key.data and _size(op, 1) == 1 < max((1, *_shape(op, 0)[-1:]))
+            ),
+        ),
+    ],
+    REVERSE_V2: [Mended("2.15.0", "several axes", lambda op, _: _size(op, 1) > 1)],
+    SLICE: [_SLICING],
+    SOFTMAX: [
+        Mended("litert-2.1.6", "5 int16 axes", lambda op, f: QI16 in f.key.data and _rank(op) > 4)
+    ],
+    STRIDED_SLICE: [_SLICING],
+    SUM: [
+        Mended("litert-1.3.0", "int16", lambda _, form: QI16 in form.key.data),
+        Mended("2.14.0", "an int8 output with its input's scale", _keeps_int8_scale),
+    ],
+}
+
+
+def applying(op: Operator, form: Form) -> Iterator[Mended]:
+    definition = op_def(op)
+    for mended in _MENDED.get(definition, [_FIVE_AXES] * definition.elementwise):
+        if mended.applies(op, form):
+            yield mended

@@ -1,0 +1,82 @@
+"""Value ranges and sizes at which a kernel goes wrong, though its types are right."""
+
+import numpy as np
+import pytest
+
+import tflite_types as tt
+from probes.worker import ENGINES
+from tests import judges
+from tests.builder import Builder, normal, options
+from tests.rewriting.helpers import rewritten
+from tests.verifying.support import case, data, findings, kept_db, said, samples
+
+DEAD = ["dead_relu_logistic", "dead_relu_softmax"]
+
+
+@pytest.mark.parametrize("target", ["litert", "tflm"])
+@pytest.mark.parametrize("type_", ["int8", "int16"])
+@pytest.mark.parametrize("name", [*DEAD, "long_sum", "squared_difference_of_itself"])
+def test_calibration_is_right_on_every_engine(name, type_, target):
+    model, path = case(f"extremes/{name}"), data(f"extremes/{name}")
+    written, _ = rewritten(model, tt.Activations(type_, path), target=target)
+    for engine in ENGINES[target]:
+        assert kept_db(model, written, samples(model, path), engine) > 25
+
+
+def test_wide_sums_of_positive_weights():
+    name = "extremes/wide_positive_fully_connected"
+    written, report = rewritten(case(name), tt.Weights("int8"))
+    assert report.bytes_after < report.bytes_before / 3
+    for engine in ENGINES["litert"]:
+        assert kept_db(case(name), written, samples(case(name), data(name)), engine) > 40
+
+
+def test_check_finds_such_sums_in_another_tools_file():
+    b = Builder()
+    weights = b.constant(np.full((8, 16384), 127, np.int8), q=(1 / 127, 0))
+    inputs = [b.input((1, 16384)), weights, -1]
+    table = options("FullyConnected", asymmetricQuantizeInputs=True)
+    model = b.finish(b.op("FULLY_CONNECTED", inputs, (1, 8), table=table, version=9))
+    x = np.ones((1, 16384), np.float32)
+    assert abs(judges.run(model, [x])[0].mean() / 16384 - 1) > 0.1
+    remedy = findings(model)["overflow"].remedy
+    mended, _ = rewritten(model, *remedy.passes)
+    np.testing.assert_allclose(judges.run(mended, [x])[0], 16384, rtol=1e-3)
+
+
+def test_check_finds_a_long_int8_sum():
+    def summing(length):
+        b = Builder()
+        inputs = [b.input((1, length), "int8", (1, 0)), b.constant(np.array([1], np.int32))]
+        table = options("Reducer")
+        return b.finish(b.op("SUM", inputs, (1,), "int8", (length, 0), table=table, version=2))
+
+    assert "overflow" in findings(summing(50_000))
+    assert "overflow" not in findings(summing(8192))
+
+
+def test_check_finds_a_scale_that_micro_cannot_take():
+    b = Builder()
+    x = b.input((1, 8), "int8", (4e-10, 0))
+    model = b.finish(b.op("LOGISTIC", [x], (1, 8), "int8", (1 / 256, -128), version=2))
+    assert findings(model, "tflm")["input-scale"].severity == "error"
+    try:
+        wrong = np.abs(judges.run(model, engine="micro")[0] - 0.5).max() > 0.1
+    except judges.RuntimeFailure:
+        wrong = True
+    assert wrong
+
+
+def test_weights_that_float16_would_lose_stay():
+    b = Builder()
+    model = b.finish(b.dense(b.input((1, 64)), normal(32, 64) * 1e-9, "tiny"))
+    written, report = rewritten(model, tt.Weights("float16"))
+    assert [(skip.code, skip.names) for skip in report.skipped] == [("underflow", ["tiny"])]
+    assert kept_db(model, written, [[normal(1, 64)]]) == np.inf
+
+
+def test_the_shared_tiny_weights():
+    name = "extremes/tiny_weights"
+    written, report = rewritten(case(name), tt.Weights("float16"))
+    assert "underflows float16" in said(report)
+    assert kept_db(case(name), written, samples(case(name), data(name))) > 50
