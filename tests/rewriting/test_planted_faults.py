@@ -81,7 +81,7 @@ def subjects(verdict):
 
 def found_in(case, model, **reported):
     """What the judges find in `model`, as if the case had written it and reported so."""
-    names = ("changed", "complete", "skipped", "sqnr_db")
+    names = ("changed", "changes", "complete", "skipped", "sqnr_db")
     fields = {name: getattr(written(case)[1], name) for name in names}
     report = SimpleNamespace(**(fields | {"bytes_after": len(model)} | reported))
     # Another writer lays the file out otherwise, so that a repeated rewrite never gives its bytes.

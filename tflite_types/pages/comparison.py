@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from tflite_types.analysis.compare import Comparison
-from tflite_types.analysis.metrics import WORST_DB, Distance
+from tflite_types.analysis.metrics import WORST_DB, Distance, lowest_db
 from tflite_types.pages import page
 
 
@@ -43,4 +43,4 @@ def _row(position: int, d: Distance) -> list[Any]:
 def _worst(distances: list[Distance]) -> Distance | None:
     """The one with the lowest SQNR, unless all are identical."""
     differing = [d for d in distances if d.sqnr_db is not None]
-    return min(differing, key=lambda d: d.sqnr_db or 0, default=None)
+    return min(differing, key=lowest_db, default=None)
