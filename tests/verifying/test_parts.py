@@ -55,7 +55,9 @@ def test_the_advised_command_gives_separate_int8_outputs(tmp_path):
     warnings = cli_json("rewrite", case(name), *flags, "--dry-run")["warnings"]
     advice = next(w for w in warnings if "--output-tensor" in w).partition("outputs, add ")[2]
     cli("rewrite", case(name), *flags, *shlex.split(advice[:-1]), "-o", tmp_path / "m", "--strict")
-    assert boundary_types(tmp_path / "m")[1] == ["INT8"] * advice.count("--output-tensor") != ["INT8"]
+    assert (
+        boundary_types(tmp_path / "m")[1] == ["INT8"] * advice.count("--output-tensor") != ["INT8"]
+    )
 
 
 @pytest.mark.parametrize("target", ["litert", "tflm"])

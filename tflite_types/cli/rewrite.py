@@ -28,6 +28,7 @@ def _type(flag: str, what: str, *choices: str) -> options.Decorator:
     return options.value(flag, "TYPE", text, shell_complete=options.completing(*choices))
 
 
+_WEIGHTS = ("float32", "float16", "bfloat16", "int8", "int4", "int2")
 _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 
 
@@ -36,7 +37,14 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.out(
     help="Where to write; it may be MODEL. A .h, .c or .cc is a C array.",
 )
-@_type("--weights", "Store weights as", "float32", "float16", "bfloat16", "int8", "int4", "int2")
+@options.value(
+    "--weights",
+    "[SELECTOR=]TYPE",
+    f"Store weights as: {', '.join(_WEIGHTS)}. Repeat it with `tables=` or `REGEX=` before the "
+    "type to give some another.",
+    multiple=True,
+    shell_complete=options.completing(*_WEIGHTS),
+)
 @options.flag("--weight-only", "Decode integer weights and compute in float.")
 @options.flag("--per-tensor", "One scale per weight tensor, not per channel.")
 @options.value("--block-size", "N", "One scale per N weights.", type=int)
@@ -160,6 +168,8 @@ def _options(changes: dict[str, Any], min_sqnr: float | None, verify: str | None
     for name in {name for name, bounds in ranges if dict(ranges)[name] != bounds}:
         output.complain("warning", f"--range is given twice for {name!r}; the last one counts")
     given |= {"cast": list(map(_cast, given["cast"])), "ranges": dict(ranges)}
+    by_selector = dict(text.rpartition("=")[::2] for text in given["weights"] if text)
+    given |= {"weights": by_selector.pop("", None), "overrides": by_selector}
     for name in ("shape", "input_tensor", "output_tensor"):
         given[f"{name}s"] = given.pop(name)
     return Options(**given, min_sqnr=min_sqnr if given["calibration"] else None)

@@ -165,14 +165,19 @@ def peaks(values: Values, grid: Grid) -> Array:
     return result
 
 
-def block_peaks(values: Values, size: int) -> Values:
-    """The largest magnitude in each run of `size` finite float32 values, computed when read."""
+def block_peaks(values: Values, size: int, negative_share: float = 1) -> Values:
+    """The largest magnitude in each run of `size` finite float32 values, computed when read.
+
+    Negative values count for `negative_share` of theirs.
+    """
 
     def read(start: int, stop: int) -> Array:
         largest = np.empty(stop - start, np.int32)
         for first, last in parallel.spans(start, stop, max(parallel.CHUNK // size, 1)):
             # Magnitudes order like their bits, and integers reduce with far less overhead per run.
-            magnitudes = np.abs(values.read(first * size, last * size)).view(np.int32)
+            chunk = values.read(first * size, last * size)
+            magnitudes = (chunk * np.float32(-negative_share)).view(np.int32)
+            np.maximum(magnitudes, chunk.view(np.int32), out=magnitudes)
             runs = np.arange(0, len(magnitudes), size)
             np.maximum.reduceat(magnitudes, runs, out=largest[first - start : last - start])
         return largest.view(np.float32)

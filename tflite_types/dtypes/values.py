@@ -26,6 +26,11 @@ class Values(NamedTuple):
         flat = array.reshape(-1)
         return cls(len(flat), lambda start, stop: flat[start:stop])
 
+    @classmethod
+    def made_by(cls, make: Callable[[], Array], size: int) -> Values:
+        """The elements of an array that is made when read. Only the last few such are kept."""
+        return cls(size, lambda start, stop: _made(make)[start:stop])
+
     def map(self, step: Callable[[Array], Array]) -> Values:
         """These values with an elementwise step applied."""
         return Values(self.size, partial(_mapped, step, self.read))
@@ -67,6 +72,11 @@ def _mapped(
     step: Callable[[Array], Array], read: Callable[[int, int], Array], start: int, stop: int
 ) -> Array:
     return step(read(start, stop))
+
+
+@lru_cache(maxsize=4)
+def _made(make: Callable[[], Array]) -> Array:
+    return make().reshape(-1)
 
 
 _PAGE = 1 << 13

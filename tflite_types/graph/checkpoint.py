@@ -28,3 +28,4 @@ class Checkpoint:
                 setattr(part, name, value)
         for graph, state in self._graphs:
             vars(graph).update(state)
+            vars(graph).update(graph.state())  # Its own lists, so that this can be done again.

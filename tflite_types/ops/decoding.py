@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tflite_types.dtypes.affine import Affine
-from tflite_types.dtypes.quantization import Quantization
+from tflite_types.dtypes.quantization import Quantization, for_range
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.dtypes.values import Values
 from tflite_types.graph.operator import Operator
@@ -13,7 +13,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef, op_def
 from tflite_types.ops.families.arithmetic import MUL
-from tflite_types.ops.families.conversion import CAST, DENSIFY, DEQUANTIZE, QUANTIZE
+from tflite_types.ops.families.conversion import CAST, DENSIFY, DEQUANTIZE, FAKE_QUANT, QUANTIZE
 
 Route = tuple[OpDef, ...]
 """The operators that decode a constant, in order."""
@@ -148,4 +148,31 @@ def boundary_twin(graph: Subgraph, tensor: Tensor, is_input: bool) -> Tensor | N
         if len(steps) != 1:
             break
         tensor = steps[0].operands()[0] if is_input else steps[0].outputs[0]
+    return None
+
+
+class FakeQuantization(NamedTuple):
+    """Operators that round floats to 8 bits or fewer and give floats again, as in training."""
+
+    steps: tuple[Operator, ...]
+    type: TensorType
+    quantization: Quantization
+
+    @property
+    def result(self) -> Tensor:
+        return self.steps[-1].outputs[0]
+
+
+def fake_quantization(graph: Subgraph, op: Operator) -> FakeQuantization | None:
+    """The one that starts with an operator, if any does."""
+    source = op.input(0)
+    if not (op_def(op).rounds and source and source.type == TensorType.FLOAT32 and op.outputs):
+        return None
+    if op_def(op) is FAKE_QUANT and op.option("num_bits") == 8:
+        span = for_range(TensorType.UINT8, op.option("min"), op.option("max"))
+        return FakeQuantization((op,), TensorType.UINT8, span)
+    middle, back = op.outputs[0], graph.only_consumer(op.outputs[0])
+    if middle.quantized and middle.quantization and (row(middle.type).bits or 0) <= 8:
+        if back and dequantizes(back) and back.outputs[0].type == TensorType.FLOAT32:
+            return FakeQuantization((op, back), middle.type, middle.quantization)
     return None

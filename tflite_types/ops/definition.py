@@ -57,6 +57,8 @@ class Call(NamedTuple):
     """So many of its first subgraphs give a condition, not the operator's results."""
     inlines: bool = False
     """It means no more than its one subgraph, which can take its place."""
+    choose: Callable[[Array, int], int] | None = None
+    """From its first input and the number of its subgraphs, the one that it runs."""
 
 
 class IntegerFlaw(NamedTuple):

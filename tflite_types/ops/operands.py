@@ -42,6 +42,10 @@ def first(op: Operator, role: Role) -> Tensor | None:
     return next((tensor for _, tensor in with_role(op, role)), None)
 
 
+def weights_and_tables(op: Operator) -> list[Tensor]:
+    return inputs(op, Role.WEIGHT) + (inputs(op, Role.DATA) if op_def(op).reads_table else [])
+
+
 def bias_position(op: Operator) -> int:
     """Where its definition has the bias, which it has to allow."""
     return [operand.role for operand in op_def(op).inputs].index(Role.BIAS)
@@ -106,10 +110,14 @@ def bias_scale(op: Operator) -> Array | None:
     return data.quantization.first[0] * weight.quantization.scale.astype(np.float64)
 
 
-def hides_ranges(op: Operator) -> bool:
-    """Whether an operator keeps values where calibration cannot observe them."""
+def looked_up(op: Operator) -> tuple[int, Tensor] | None:
+    """The position and the table of an operator that copies whole rows of one, by their numbers."""
     definition = op_def(op)
-    return bool(definition.call) or definition.accesses_variable or definition.recurrent
+    if not (definition.copies_weights or (definition.moves and op.option("axis") == 0)):
+        return None
+    tables = (pair for pair in with_role(op, definition.value_role) if len(pair[1].shape) == 2)
+    plain = definition.copies_weights or (definition.reads_table and not op.option("batch_dims"))
+    return next(tables, None) if plain else None
 
 
 def handed_over(

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tflite_types.advice import option
+from tflite_types.dtypes.ir import element_type
+from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model
 from tflite_types.rewriting.passes.base import Pass
@@ -42,6 +44,8 @@ class Options:
     output_tensors: Sequence[str | int] = ()
     simplify: bool = False
     channels_last: bool = False
+    overrides: Mapping[str, object] = field(default_factory=dict)
+    """Those of `--weights` that have the form SELECTOR=TYPE."""
 
     def passes(self) -> list[Pass]:
         """Raises UsageError for an option that lacks the one that it goes with."""
@@ -69,12 +73,21 @@ class Options:
     def _refuse_idle_options(self) -> None:
         for name, company in _COMPANY.items():
             if self._given(name) and not self._given(*company):
-                raise UsageError(f"{option(name)} goes with {' or '.join(map(option, company))}")
+                named = [option(other) for other in company if other != "overrides"]
+                raise UsageError(f"{option(name)} goes with {' or '.join(named)}")
         for name in ("weight_only", "block_size"):
-            if self._given(name) and self._given("calibration"):
+            if self._given(name) and self._calibrates:
                 raise UsageError(
-                    f"{option(name)} goes with {option('weights')}, without {option('calibration')}"
+                    f"{option(name)} goes with {option('weights')}, without integer activations"
                 )
+
+    @property
+    def _calibrates(self) -> bool:
+        """Whether the samples are for the activations, and not for the weights alone."""
+        if not (self._given("calibration") and self._given("activations")):
+            return False
+        floats = element_type(self.activations).tensor_type == TensorType.FLOAT32
+        return not (floats and self._given(*_WEIGHTS))
 
     @property
     def _sides(self) -> dict[str, object]:
@@ -84,9 +97,7 @@ class Options:
     @property
     def _boundary_first(self) -> bool:
         """Ranges apply before dequantizing, while the other boundary tensors still have theirs."""
-        return (
-            self._given("ranges") and self._given("activations") and not self._given("calibration")
-        )
+        return self._given("ranges") and self._given("activations") and not self._calibrates
 
     def _shape(self) -> list[Pass]:
         if not self.shapes:
@@ -121,14 +132,15 @@ class Options:
             sides = {side: rest if spec is None else spec for side, spec in self._sides.items()}
             first = IO(**sides, ranges=self.ranges)
             return [first, Activations(self.activations, keep_io=True, **more)]
-        if self._given("calibration"):
+        if self._calibrates:
             more |= {"per_tensor": self.per_tensor, "min_sqnr": self.min_sqnr}
-            more |= {"min_elements": self.min_elements or 0}
+            more |= {"min_elements": self.min_elements or 0, "overrides": self.overrides or None}
+            more |= {"calibration": self.calibration}
             more |= {} if self.weights is None else {"weights": self.weights}
         # Where other passes heed `keep_io`, it is no mistake that both sides override it here.
         overridden = self._given("cast", "fix") and all(s is not None for s in self._sides.values())
         more |= self._sides | {"keep_io": self.keep_io and not overridden}
-        return [Activations(self.activations, self.calibration, **more)]
+        return [Activations(self.activations, **more)]
 
     def _casts(self) -> list[Pass]:
         if not self.cast:
@@ -140,12 +152,14 @@ class Options:
         ]
 
     def _weights(self) -> list[Pass]:
-        if not self._given("weights") or self._given("calibration"):
+        if not self._given(*_WEIGHTS) or self._calibrates:
             return []
         from tflite_types.rewriting.passes.weights import Weights
 
         names = ("weight_only", "per_tensor", "block_size", "min_elements", "only", "skip")
         given = {name: getattr(self, name) for name in names if self._given(name)}
+        given |= {"calibration": self.calibration, "min_sqnr": self.min_sqnr}
+        given |= {"overrides": self.overrides or None}
         return [Weights(self.weights, **given)]
 
     def _boundary(self) -> list[Pass]:
@@ -174,13 +188,14 @@ class Options:
         return [MetadataFrom(self.metadata_from)]
 
 
-_RETYPING = ("weights", "cast", "activations")
+_WEIGHTS = ("weights", "overrides")
+_RETYPING = (*_WEIGHTS, "cast", "activations")
 _COMPANY = {
-    "calibration": ("activations",),
-    "weight_only": ("weights",),
-    "block_size": ("weights",),
-    "min_elements": ("weights", "calibration"),
-    "per_tensor": ("weights", "calibration"),
+    "calibration": ("activations", *_WEIGHTS),
+    "weight_only": _WEIGHTS,
+    "block_size": _WEIGHTS,
+    "min_elements": (*_WEIGHTS, "calibration"),
+    "per_tensor": (*_WEIGHTS, "calibration"),
     "keep_io": ("cast", "activations", "fix"),
     "ranges": ("io", "inputs", "outputs"),
     "only": _RETYPING,

@@ -64,8 +64,19 @@ class Matching(Selection):
             return True
         if weights is None:
             weights = op.outputs + [tensor for tensor in op.inputs if tensor and tensor.constant]
-        names = [op.name, *(tensor.name for tensor in weights)]
-        return (not self._only or _finds(self._only, names)) and not _finds(self._skip, names)
+        tensors = list(weights)
+        only, skip = (
+            any(self._finds(pattern, op, tensors) for pattern in side)
+            for side in (self._only, self._skip)
+        )
+        return (only or not self._only) and not skip
+
+    def _finds(self, pattern: re.Pattern[str], op: Operator, tensors: Iterable[Tensor]) -> bool:
+        return any(map(pattern.search, [op.name, *(tensor.name for tensor in tensors)]))
+
+    def _names(self, model: Model) -> Iterable[str]:
+        """All that a pattern could find."""
+        return [*{op.name for op in model.operators()}, *(t.name for t in model.tensors())]
 
     def note_excluded(self, journal: Journal, name: str) -> None:
         journal.skip("not-selected", "not selected", name, partial=False)
@@ -73,12 +84,11 @@ class Matching(Selection):
     def warn_if_idle(self, model: Model, journal: Journal) -> None:
         if not self._given:
             return
-        operators = {op.name for op in model.operators()}
-        names = [*operators, *(tensor.name for tensor in model.tensors())]
+        operators, names = {op.name for op in model.operators()}, self._names(model)
         for text in self._given:
             if not text:
                 journal.warn("An empty pattern has no effect.")
-            elif not _finds(_compiled([text]), names):
+            elif not any(map(re.compile(text).search, names)):
                 journal.warn(f"{text!r} matches no tensor or operator.{suggest(text, operators)}")
 
 
@@ -94,9 +104,6 @@ def _listed(patterns: Patterns) -> Sequence[str]:
 def _compiled(texts: Sequence[str]) -> list[re.Pattern[str]]:
     try:
         return [re.compile(text) for text in texts if text]
-    except re.error as error:
-        raise UsageError(f"{error.pattern!r} is not a regular expression: {error}") from error
-
-
-def _finds(patterns: list[re.Pattern[str]], names: list[str]) -> bool:
-    return any(pattern.search(name) for pattern in patterns for name in names)
+    except (re.error, OverflowError, RecursionError) as error:
+        culprit = getattr(error, "pattern", None) or " or ".join(texts)
+        raise UsageError(f"{culprit!r} is not a regular expression: {error}") from error

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-import pickle
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +17,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.runtime.entries import EntryPoint, entries
 from tflite_types.runtime.sample_files import ArrayFile, read_batches
 from tflite_types.runtime.session import to_real
+from tflite_types.runtime.spool import Spool
 
 
 class Sample(NamedTuple):
@@ -28,36 +27,15 @@ class Sample(NamedTuple):
     values: list[Array]
 
 
-class Samples:
-    """Samples in a temporary file, so that even a generator's can be gone through again."""
-
-    def __init__(self, samples: Iterable[Sample]) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - closed by __exit__.
+class Samples(Spool[Sample]):
+    def __init__(self, samples: Iterable[Sample] = ()) -> None:
         self.counts: dict[int, int] = {}
-        try:
-            for sample in samples:
-                pickle.dump(sample, self._file, pickle.HIGHEST_PROTOCOL)
-                self.counts[sample.entry] = self.counts.get(sample.entry, 0) + 1
-        except BaseException:
-            self._file.close()
-            raise
+        """By entry point."""
+        super().__init__(samples)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
-
-    def __len__(self) -> int:
-        return sum(self.counts.values())
-
-    def __iter__(self) -> Iterator[Sample]:
-        position = 0
-        for _ in range(len(self)):
-            self._file.seek(position)
-            sample = pickle.load(self._file)
-            position = self._file.tell()
-            yield sample
+    def append(self, item: Sample) -> None:
+        super().append(item)
+        self.counts[item.entry] = self.counts.get(item.entry, 0) + 1
 
 
 def read_samples(model: Model, data: Any) -> Samples:

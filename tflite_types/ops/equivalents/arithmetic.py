@@ -23,6 +23,7 @@ from tflite_types.ops.families.arithmetic import (
     MAXIMUM,
     MINIMUM,
     MUL,
+    POW,
     RSQRT,
     SQRT,
     SUB,
@@ -152,6 +153,15 @@ def division_by_constant(draft: Draft) -> Tensor:
     options = fb.MulOptions(draft.option(clamping.FUSED, fb.ActivationFunctionType.NONE))
     x = draft.tensor(0)
     return draft.add(MUL, x, draft.constant(inverse, x), options=options, like=draft.output)
+
+
+def division_by_root(draft: Draft) -> Tensor:
+    """DIV by a square root written with RSQRT"""
+    root = draft.own_writer(draft.tensor(1), SQRT, POW)
+    require(draft.output.type == _T.FLOAT32)
+    require(len(root.inputs) == 1 or (draft.real_constant(root.operands()[1]) == 0.5).all())
+    options = fb.MulOptions(draft.option(clamping.FUSED, fb.ActivationFunctionType.NONE))
+    return draft.add(MUL, draft.tensor(0), draft.add(RSQRT, root.inputs[0]), options=options)
 
 
 def power_of_constant(draft: Draft) -> Tensor:

@@ -94,6 +94,7 @@ REPLACEMENTS = Rules(
     (arithmetic.negation, [arith.NEG]),
     (arithmetic.sum_of_many, [arith.ADD_N]),
     (arithmetic.division_by_constant, [arith.DIV]),
+    (arithmetic.division_by_root, [arith.DIV]),
     (arithmetic.power_by_constant, [arith.POW]),
     (arithmetic.power_of_constant, [arith.POW]),
     (arithmetic.sign, [arith.SIGN]),

@@ -10,7 +10,12 @@ from tflite_types.ops.definition import Call, OpDef, op_def
 from tflite_types.ops.shapes.node import fixed, like, stated
 
 IF = OpDef(
-    "IF", "cond:other args*", "results*", fb.IfOptions, pure=False, call=Call(first_argument=1)
+    "IF",
+    "cond:other args*",
+    "results*",
+    fb.IfOptions,
+    pure=False,
+    call=Call(first_argument=1, choose=lambda condition, _: int(not condition.all())),
 )
 WHILE = OpDef("WHILE", "input*", "output*", fb.WhileOptions, pure=False, call=Call(tests=1))
 CALL_ONCE = OpDef(
@@ -31,7 +36,7 @@ STABLEHLO_CASE = OpDef(
     "outputs*",
     fb.StablehloCaseOptions,
     pure=False,
-    call=Call(first_argument=1),
+    call=Call(first_argument=1, choose=lambda i, count: i.item() if 0 <= i < count else count - 1),
 )
 VAR_HANDLE = OpDef(
     "VAR_HANDLE", "", "resource_handle:other", fb.VarHandleOptions, pure=False, shape=stated

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import operands
+from tflite_types.ops import integer_cells, operands
+from tflite_types.ops.carried import Place, carried_values, carries
 from tflite_types.ops.decoding import is_conversion
 from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.families import comparison
@@ -41,30 +42,47 @@ Wide = dict[Tensor, TensorType]
 
 
 class Assigner:
-    """Plans one subgraph, in which `types` gives each chosen operator's activation type."""
+    """Plans a model, in which `types` gives each chosen operator's activation type."""
 
     def __init__(
         self,
         context: Context,
-        graph: Subgraph,
         types: Mapping[Operator, TensorType],
         observed: Mapping[Tensor, Observed],
         goal: Goal,
     ) -> None:
-        self.context, self.graph, self.types = context, graph, types
-        self.observed, self.goal = observed, goal
-        self.ranges = Ranges(graph, observed, minimize_error=goal.tuning.minimize_error)
+        self.context, self.types, self.observed, self.goal = context, types, observed, goal
+        self.ranges = Ranges(context.model, observed, minimize_error=goal.tuning.minimize_error)
         self.groups: Partition[_Typed] = Partition()
         """Of the tensors that get the same parameters."""
         self.reps: dict[_Typed, Rep] = {}
         self.made: dict[Tensor, Rep] = {}
         self.spans: dict[_Typed, Range] = {}
         fixed: set[Tensor] = set()
-        members = [member for op in types for member in self.join(op, fixed)]
-        for member in members:
+        members: list[_Typed] = []
+        for graph in context.model.subgraphs:
+            self.graph = graph
+            """The one that is being worked on."""
+            members += [
+                m for op in self.graph.operators if op in types for m in self.join(op, fixed)
+            ]
+        carried = dict(self.join_carried())
+        for member in [*members, *carried.values()]:
             low, high = self.ranges.of(*member)
             old = self.spans.get(root := self.groups.find(member), (low, high))
             self.spans[root] = min(old[0], low), max(old[1], high)
+        self.carried = {place: self.rep(*member) for place, member in carried.items()}
+        """Settled before any operator is, so that every side of a call or a variable agrees."""
+
+    def join_carried(self) -> Iterator[tuple[Place, _Typed]]:
+        """A value is carried as an integer if every operator that hands it on agrees."""
+        for places in carried_values(self.context.model):
+            carriers = [place.owner for place in places if isinstance(place.owner, Operator)]
+            type_, *others = {self.types.get(op) for op in carriers}
+            if type_ and not others and not any(place.tensor.quantized for place in places):
+                for place in places:
+                    self.groups.join((place.tensor, type_), (places[0].tensor, type_))
+                    yield place, (place.tensor, type_)
 
     def join(self, op: Operator, fixed: set[Tensor]) -> list[_Typed]:
         """Group the operands whose scales an operator ties, and return them.
@@ -72,6 +90,8 @@ class Assigner:
         `fixed` collects the tensors whose parameters a kernel dictates.
         """
         type_, definition, sources = self.types[op], op_def(op), _sources(op)
+        if carries(op):
+            return []
         results = [tensor for tensor in operands.data_outputs(op) if tensor.is_real]
         if definition.fixed_output(quantized(type_)):
             fixed.update(results)
@@ -108,24 +128,60 @@ class Assigner:
         made = self.made.get(tensor)
         return made if made and made.type == type_ else self.rep(tensor, type_)
 
-    def plan(self, wide: Wide) -> TypePlan:
-        plan = TypePlan()
-        for op, type_ in self.types.items():
-            if refusal := self.plan_operator(plan, op, type_):
+    def plan(self, graph: Subgraph) -> TypePlan:
+        plan, self.graph = TypePlan(), graph
+        for op in filter(self.types.__contains__, graph.operators):
+            planner = self.plan_carrier if carries(op) else self.plan_operator
+            if refusal := (self.plan_cell if op_def(op).recurrent else planner)(plan, op):
                 reason = f"{op.name} stays float: {refusal.reason}"
                 self.context.journal.skip(refusal.code, reason, op.label)
         for op, planned in plan.operators.items():
             self.note(op, planned)
-        plan.inputs = self.plan_boundary(self.graph.inputs, self.goal.inputs)
-        plan.outputs = self.plan_boundary(self.graph.outputs, self.goal.outputs)
+        for place, rep in self.carried.items():
+            if place.owner is graph:
+                (plan.inputs if place.is_input else plan.outputs)[place.tensor] = rep
+        return plan
+
+    def plan_entry(self, graph: Subgraph, wide: Wide) -> TypePlan:
+        """As `plan`, with the inputs and outputs that a program sees."""
+        plan = self.plan(graph)
+        plan.inputs = self.plan_boundary(graph.inputs, self.goal.inputs)
+        plan.outputs = self.plan_boundary(graph.outputs, self.goal.outputs)
         for side in (plan.inputs, plan.outputs):
             for tensor in [t for t, rep in side.items() if t in wide and rep.quantization]:
                 side[tensor] = self.boundary(self.float_twin(tensor), wide[tensor])
         return plan
 
-    def plan_operator(self, plan: TypePlan, op: Operator, type_: TensorType) -> Refusal | None:
+    def plan_carrier(self, plan: TypePlan, op: Operator) -> Refusal | None:
+        planned = Operands.of(op)
+        for is_input, side in ((True, planned.inputs), (False, planned.outputs)):
+            for i, old in enumerate(side):
+                side[i] = self.carried.get(Place(op, is_input, i)) or old or FLOAT
+        if planned == Operands.of(op):
+            return Refusal("blocked", "another operator that carries its values does")
+        self.settle(plan, op, op, planned)
+        return None
+
+    def plan_cell(self, plan: TypePlan, op: Operator) -> None:
+        type_ = self.types[op]
+        data, result = self.present(op.operands()[0], type_), self.rep(op.outputs[0], type_)
+        assert data.quantization and result.quantization
+        found = integer_cells.parameters(
+            op, type_, data.quantization, result.quantization, self.ranges.peak
+        )
+        inputs: list[Rep | None] = [
+            Rep(wanted, found.inputs[i]) if i in found.inputs else None
+            for i, wanted in enumerate(integer_cells.input_types(op, type_))
+        ]
+        draft = op.copy(op.inputs, op.outputs)
+        draft.intermediates = [
+            Tensor(f"gate{i}", t, (0,), q) for i, (t, q) in enumerate(found.intermediates)
+        ]
+        self.settle(plan, op, draft, Operands([data, *inputs[1:]], [result]))
+
+    def plan_operator(self, plan: TypePlan, op: Operator) -> Refusal | None:
         """Add an operator to the plan, or say why it has to stay float after all."""
-        target = self.context.target
+        target, type_ = self.context.target, self.types[op]
         draft = with_kernel_bias(op, target.wants_bias(op, type_))
         planned = complete(draft, self.wanted(draft, type_), target, self.goal.weights)
         if planned is None:
@@ -140,12 +196,15 @@ class Assigner:
             if corrected := with_corrected_bias(draft, planned, self.observed):
                 draft, planned = corrected, complete(corrected, planned, target) or planned
         _raise_scale(planned, _least_output_scale(op, planned, type_))
+        self.settle(plan, op, draft, planned)
+        return None
+
+    def settle(self, plan: TypePlan, op: Operator, draft: Operator, planned: Operands) -> None:
         plan.add(op, draft, planned)
         for tensor, rep in zip(op.outputs, planned.outputs, strict=True):
             self.made[tensor] = rep
-            if rep.type == type_:
-                self.reps[self.groups.find((tensor, type_))] = rep
-        return None
+            if rep.type == self.types[op]:
+                self.reps[self.groups.find((tensor, rep.type))] = rep
 
     def wanted(self, op: Operator, type_: TensorType) -> Operands:
         wanted, results = Operands.of(op), operands.data_outputs(op)
@@ -164,7 +223,7 @@ class Assigner:
         message = f"operators float32 -> {label(self.types[op])}"
         journal.change("quantize", message, op.label, lossy=True)
         for position, weight in operands.with_role(op, Role.WEIGHT):
-            rep, asked = planned.inputs[position], self.goal.weights.type
+            rep, asked = planned.inputs[position], self.goal.weights.asked_of(weight)
             if not (weight.constant and rep) or asked in (rep.type, _T.INT8):
                 continue
             if weight.size < self.goal.weights.min_elements:

@@ -3,60 +3,83 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Generic, TypeVar
 
 from tflite_types import progress
 from tflite_types.dtypes.table import TensorType
-from tflite_types.graph.operator import Operator
 
-_T = TensorType
-Types = dict[Operator, TensorType]
-"""The activation type of each operator that is quantized; the others stay float."""
+_Layer = TypeVar("_Layer")
 
+Choice = dict[_Layer, TensorType]
+"""The type of each layer that is narrowed; the others stay float."""
 
-class Choice(NamedTuple):
-    types: Types
-    sqnr_db: float
+_MOST_TRIALS = 12
+"""For giving layers back, at each of the two widths."""
 
 
-def search(
-    base: Types,
-    wider: Mapping[Operator, bool],
-    score: Callable[[Types], float],
-    estimate: Callable[[Types], float],
-    budget: float,
-) -> Choice:
-    """The choice that meets the budget with the fewest changes found, or else the all-float one.
+class Search(Generic[_Layer]):
+    """`score` gives the SQNR of a choice. `between` has the type between `base` and float."""
 
-    `wider` says which operators can compute in int16. `score` gives the SQNR of a choice, and
-    `estimate` a quicker one that is good enough for ranking.
-    """
-    if (plain := score(base)) >= budget:
-        return Choice(base, plain)
-    if (best := score({})) < budget:
-        return Choice({}, best)
+    def __init__(
+        self,
+        base: Choice[_Layer],
+        between: Mapping[_Layer, TensorType],
+        score: Callable[[Choice[_Layer]], float],
+        budget: float,
+    ) -> None:
+        self.base, self.between, self.budget = base, between, budget
+        self._score, self._scores = score, dict[object, float]()
 
-    # A layer's effect is the error that it causes as the only quantized one.
-    alone = {}
-    for done, op in enumerate(base, 1):
-        alone[op] = estimate({op: base[op]})
-        progress.report("Ranking layers", done, len(base))
-    ranked = sorted(base, key=alone.__getitem__)
+    def score(self, choice: Choice[_Layer]) -> float:
+        key = tuple(map(choice.get, self.base))
+        if key not in self._scores:
+            self._scores[key] = self._score({k: choice[k] for k in self.base if k in choice})
+            progress.report("Meeting the budget", len(self._scores), None)
+        return self._scores[key]
 
-    def keeping(count: int) -> Types:
-        floats = set(ranked[:count])
-        return {op: type_ for op, type_ in base.items() if op not in floats}
+    def meets(self, choice: Choice[_Layer]) -> bool:
+        return self.score(choice) >= self.budget
 
-    count = bisect_left(range(len(ranked)), True, 1, key=lambda n: score(keeping(n)) >= budget)
-    chosen = Choice(keeping(count), score(keeping(count)))
-    # Now give back, mildest first, whatever the budget can bear: the base type, or else int16.
-    for step, type_ in (("Narrowing layers", None), ("Trying int16", _T.INT16)):
-        for done, op in enumerate(reversed(ranked[:count]), 1):
-            if op not in chosen.types and (type_ is None or wider[op]):
-                changed = chosen.types | {op: type_ or base[op]}
-                trial = {op: changed[op] for op in base if op in changed}
-                if (sqnr_db := score(trial)) >= budget:
-                    chosen = Choice(trial, sqnr_db)
-            progress.report(step, done, count)
-    return chosen
+    def run(self, ranked: Callable[[], Sequence[Sequence[_Layer]]]) -> Choice[_Layer]:
+        """A choice that meets the budget, or else the all-float one.
+
+        `ranked` gives the layers in groups that go together, the most harmful first.
+        """
+        if self.meets(self.base) or not self.meets({}):
+            return self.base if self.meets(self.base) else {}
+        groups = ranked()
+        middle = {layer: self.between[layer] for layer in self.base if layer in self.between}
+        if middle and self.meets(middle):
+            return self._narrowed(middle, groups, self.base)
+        chosen = self._narrowed({}, groups, self.base)
+        left = [group for group in groups if not all(layer in chosen for layer in group)]
+        return self._narrowed(chosen, left, middle) if middle else chosen
+
+    def _narrowed(
+        self, start: Choice[_Layer], groups: Sequence[Sequence[_Layer]], types: Choice[_Layer]
+    ) -> Choice[_Layer]:
+        """`start`, with as many of the groups in `types` as the budget bears."""
+
+        def with_groups(choice: Choice[_Layer], more: Iterable[Sequence[_Layer]]) -> Choice[_Layer]:
+            return choice | {k: types[k] for group in more for k in group if k in types}
+
+        counts = range(len(groups))
+        kept = bisect_left(counts, True, key=lambda n: self.meets(with_groups(start, groups[n:])))
+        chosen = with_groups(start, groups[kept:])
+        # The ranking is rough, so some of the milder ones may fit after all.
+        for group in groups[: max(kept - 1, 0)][::-1][:_MOST_TRIALS]:
+            if self.meets(trial := with_groups(chosen, [group])):
+                chosen = trial
+        return {layer: chosen[layer] for layer in self.base if layer in chosen}
+
+
+def by_harm(
+    groups: Sequence[Sequence[_Layer]], sqnr_alone: Callable[[Sequence[_Layer]], float]
+) -> list[Sequence[_Layer]]:
+    """By the error that each causes as the only narrow one."""
+    found = []
+    for group in groups:
+        found.append(sqnr_alone(group))
+        progress.report("Ranking layers", len(found), len(groups))
+    return [groups[i] for i in sorted(range(len(groups)), key=found.__getitem__)]

@@ -2,297 +2,283 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from tflite_types.advice import Step, option
-from tflite_types.analysis.check import examine
-from tflite_types.analysis.measuring import runs_on
-from tflite_types.analysis.output_meter import standing
+from tflite_types.advice import DATA, Step, option
 from tflite_types.analysis.summary import file_size
 from tflite_types.dtypes.table import TensorType, label
-from tflite_types.errors import BudgetError
-from tflite_types.graph.model import Model
+from tflite_types.errors import BudgetError, UsageError
 from tflite_types.graph.operator import Operator
-from tflite_types.graph.tensor import Tensor
-from tflite_types.graph.twins import Twins
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.ops import operands
+from tflite_types.ops.carried import keeps_state
+from tflite_types.ops.definition import op_def
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.calibration import budget, doubts
-from tflite_types.rewriting.calibration.assign import Assigner, Wide
 from tflite_types.rewriting.calibration.goal import Goal
-from tflite_types.rewriting.calibration.observe import Observed, observe
+from tflite_types.rewriting.calibration.judging import Judge
+from tflite_types.rewriting.calibration.learned import Learned
+from tflite_types.rewriting.calibration.observe import Observer
 from tflite_types.rewriting.calibration.prepare import Candidates, drop_idle_clamps
-from tflite_types.rewriting.calibration.scoring import Score, Scorer
+from tflite_types.rewriting.calibration.refining import Refiner
+from tflite_types.rewriting.calibration.setting import Setting, Types
+from tflite_types.rewriting.calibration.tables import scale_rows
 from tflite_types.rewriting.calibration.wide import Crowding, crowded_inputs, crowded_outputs
 from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.retyping.apply import retype
+from tflite_types.rewriting.quantizers.from_samples import FromSamples
+from tflite_types.rewriting.selection import EVERYTHING, Only
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
-from tflite_types.rewriting.transforms.replacing import replace_operators
+from tflite_types.rewriting.weights.naming import selected_types
 from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.runtime.entries import entries
-from tflite_types.runtime.samples import Sample, Samples, read_samples
-from tflite_types.runtime.session import Session, require_runtime
-from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Target
+from tflite_types.runtime.feeds import feeds
 from tflite_types.targets.modes.measured import MeasuredSupport
+from tflite_types.targets.modes.table import DYNAMIC_RANGE, MIN_ELEMENTS
+from tflite_types.text import counted, short
 
 _T = TensorType
 
-HELD_BACK = 4
-"""With a budget, every fourth sample is kept out of calibration to judge it."""
-
-MAX_SCORED = 64
-"""Samples per entry point on which a result's SQNR is measured."""
-
-LOW_SQNR = 15.0
-
 WORTHWHILE_DB = 6.0
-"""What keeping an input in float has to gain."""
+"""What keeping an input in float has to gain, and what another mode has to, to be advised."""
 
 GOOD_SQNR = 30.0
 
 
 def calibrate(context: Context, goal: Goal, data: Any) -> None:
-    """Quantize what can be."""
-    require_runtime()
+    """Quantize what can be. Without `data`, the model has to have learned its ranges."""
     model = context.model
-    samples = context.resources.enter_context(read_samples(model, data))
-    fed = [entries(model)[number].graph for number in samples.counts]
-    calibrator = _Calibrator(context, goal, samples)
-    with model.copy() as original:
-        candidates = Candidates(context, goal.mode(goal.activations), goal.selection, fed)
-        chosen = []
-        if not candidates.all_quantized():
-            candidates.make_float32()
-            candidates.replace_blocked()
-            chosen = candidates.chosen()
-        elif candidates.note_already():
+    judge = None if data is None else Judge(context, data, goal.min_sqnr)
+    points = [entry.graph for entry in entries(model)]
+    fed = [points[number] for number in judge.samples.counts] if judge else points
+    candidates = Candidates(context, goal.mode(goal.activations), goal.selection, fed)
+    if candidates.all_quantized():
+        if candidates.note_already():
             _adjust_quantized(context, goal)
-        if chosen or goal.min_sqnr is not None:
-            # Judge against the model as it came, unless the runtime cannot compute that.
-            calibrator.run(original if runs_on(original, REFERENCE) else model, chosen)
+        if judge and goal.min_sqnr is not None:
+            judge.at_the_end(context.resources.enter_context(model.copy()), None)
+        return
+    learned = Learned(context, goal.selection)
+    candidates.make_float32()
+    candidates.replace_blocked()
+    chosen = scale_rows(context, candidates.chosen(), goal.activations)
+    learned.spread(model.operators())
+    goal = goal._replace(weights=goal.weights._replace(learned=learned.scales))
+    setting = Setting(goal, fed, dict.fromkeys(chosen, goal.activations), learned.ranges)
+    if judge:
+        judge.accept_stand_in()
+        _Calibrator(context, judge).run(setting)
+    else:
+        _require_ranges(learned, chosen)
+        _with_overrides(context, setting).apply(context)
+    context.journal.expect(min(tolerances.CALIBRATED, tolerances.WEIGHTS[goal.weights.type]))
+    _narrow_weights(context, candidates.blocked)
+
+
+def _require_ranges(learned: Learned, chosen: list[Operator]) -> None:
+    some = bool(learned.ranges)
+    if lacking := list(dict.fromkeys(learned.lacking(chosen))):
+        partly = f"The model has learned none for {counted(len(lacking), 'tensor')}, such as "
+        raise UsageError(
+            "integer activations need sample inputs to measure their ranges: give "
+            f"{option('calibration', DATA)}. "
+            + f"{partly}{short(lacking[0].name)!r}. " * some
+            + f"Without data, {Step('Weights', 'int8')} shrinks the weights."
+        )
+
+
+def _with_overrides(context: Context, setting: Setting) -> Setting:
+    goal = setting.goal
+    weights = goal.weights._replace(
+        types=selected_types(context.model, goal.overrides, context.journal)
+    )
+    return replace(setting, goal=goal._replace(weights=weights))
 
 
 def _adjust_quantized(context: Context, goal: Goal) -> None:
     """A model that has the right activations may still need other weights, inputs or outputs."""
-    spec = goal.weights
-    request = Request(spec.type, goal.selection, per_tensor=not spec.per_axis)
+    spec, types = goal.weights, selected_types(context.model, goal.overrides, context.journal)
+    request = Request(spec.type, goal.selection, per_tensor=not spec.per_axis, types=types)
     store_weights(context, request._replace(min_elements=spec.min_elements))
     retype_boundary(context, goal.inputs, goal.outputs)
 
 
+def _narrow_weights(context: Context, blocked: list[Operator]) -> None:
+    """Those of the operators that stay float, where a kernel takes them without decoding."""
+    support = MeasuredSupport(context.target)
+    hybrid = {op for op in blocked if support.admits(op_def(op), DYNAMIC_RANGE)}
+    if hybrid := set(filter(operands.gives_float32, hybrid)):
+        request = Request(_T.INT8, Only(hybrid, ()), min_elements=MIN_ELEMENTS, static=False)
+        store_weights(context, request)
+
+
 class _Calibrator:
-    scorer: Scorer
+    def __init__(self, context: Context, judge: Judge) -> None:
+        self.context, self.judge = context, judge
+        self.support = MeasuredSupport(context.target)
 
-    def __init__(self, context: Context, goal: Goal, samples: Samples) -> None:
-        self.context, self.goal, self.samples = context, goal, samples
-        self.base: budget.Types = {}
-        self.holding_back = goal.min_sqnr is not None and min(samples.counts.values()) >= HELD_BACK
-        self.observed: dict[Tensor, Observed] = {}
-        self.wide: Wide = {}
-
-    def part(self, held_back: bool, limit: float = math.inf) -> Iterator[Sample]:
-        """The samples that calibrate, or those that judge; the same ones without a budget."""
-        seen, taken = dict.fromkeys(self.samples.counts, 0), dict.fromkeys(self.samples.counts, 0)
-        for sample in self.samples:
-            # The pick shifts in each run, lest it always meet the same one of four classes.
-            run, place = divmod(seen[sample.entry], HELD_BACK)
-            seen[sample.entry] += 1
-            if not self.holding_back or (place == (run + 3) % HELD_BACK) == held_back:
-                taken[sample.entry] += 1
-                if taken[sample.entry] <= limit:
-                    yield sample
-
-    def run(self, reference: Model, chosen: list[Operator]) -> None:
-        context, goal = self.context, self.goal
-        session = context.resources.enter_context(Session())
-        self.base = dict.fromkeys(chosen, goal.activations)
-        total = sum(1 for _ in self.part(False)) if chosen else 0
-        if chosen:
-            self.observe(session, total)
-        self.scorer = Scorer(context, session, reference, partial(self.part, True, MAX_SCORED))
-        types = self.choose() if chosen else {}
-        stand_in = self.for_reference(types)
-        if chosen:
-            self.apply(context, types, self.observed, self.wide)
-        edits = context.model.boundary_edits
-        context.final_checks.append(partial(self.judge, stand_in, edits, total))
-
-    def observe(self, session: Session, total: int) -> None:
-        context, goal = self.context, self.goal
-        histograms = goal.tuning.minimize_error and goal.activations == _T.INT8
-        self.observed = observe(
-            session, context.model, partial(self.part, False), total, histograms=histograms
+    def run(self, setting: Setting) -> None:
+        context, judge, goal = self.context, self.judge, setting.goal
+        if not setting.types:
+            if goal.min_sqnr is not None:
+                judge.at_the_end(setting.for_reference(context), None)
+            return
+        fitting = self.fits_weights(goal)
+        judge.hold_back(for_fitting=fitting)
+        samples = judge.samples.__iter__ if goal.min_sqnr is None else judge.calibrating
+        observer = Observer(
+            judge.session, context.model, feeds(judge.session, context.model, samples)
         )
-        for doubt in doubts.about(context.model, self.samples, self.observed):
-            context.journal.warn(doubt)
-        for op in drop_idle_clamps(context, self.observed):
-            self.base.pop(op, None)
+        setting = self.with_wide_boundary(self.observed(setting, observer))
+        # The refinements are told apart with weights that do not drown them.
+        eight_bits = goal._replace(weights=goal.weights._replace(type=_T.INT8))
+        setting = Refiner(context, observer, self.quick_score).best(
+            replace(setting, goal=eight_bits)
+        )
+        setting = replace(setting, goal=goal._replace(tuning=setting.goal.tuning))
+        setting = _with_overrides(context, setting)
+        if fitting:
+            setting = self.with_fitted_weights(setting)
+        if goal.min_sqnr is not None:
+            setting = self.within_budget(setting, goal.min_sqnr)
+        stand_in = setting.for_reference(context)
+        setting.apply(context)
+        stream = " as one stream" if keeps_state(context.model) else ""
+        did = f"calibrated on {sum(1 for _ in samples())} samples{stream}"
+        judge.at_the_end(stand_in, did, lambda sqnr_db: self.advice(goal, sqnr_db))
 
-    def choose(self) -> budget.Types:
-        goal = self.goal
-        for number in self.samples.counts:
-            graph = entries(self.context.model)[number].graph
-            for crowding in crowded_outputs(graph, self.observed, goal.activations):
-                self.widen(crowding, goal.insists_on_integers(crowding.tensor, graph))
-            for crowding in crowded_inputs(graph, self.observed, goal.activations):
-                if self.gains_by(crowding):
-                    self.widen(crowding, goal.insists_on_integers(crowding.tensor, graph))
-        return self.base if goal.min_sqnr is None else self.within_budget(goal.min_sqnr).types
+    def fits_weights(self, goal: Goal) -> bool:
+        if goal.tuning.fit_weights is not None:
+            return goal.tuning.fit_weights
+        return goal.activations == _T.INT16
 
-    def widened(self, crowding: Crowding) -> budget.Types:
-        types = {op: type_ for op, type_ in self.base.items() if op not in crowding.floats}
+    def observed(self, setting: Setting, observer: Observer) -> Setting:
+        context, journal = self.context, self.context.journal
+        observed = observer.ranges(setting.observed)
+        for doubt in doubts.about(context.model, self.judge.samples, observed):
+            journal.warn(doubt)
+        dropped = set(drop_idle_clamps(context, observed))
+        reached = {op for graph in observer.feeds for op in graph.operators}
+        types = {}
+        for op in (op for op in setting.types if op not in dropped):
+            if op in reached or op_def(op).accesses_variable:
+                types[op] = setting.types[op]
+            else:
+                journal.skip(
+                    "blocked", f"{op.name} stays float: no sample took its branch", op.label
+                )
+        return replace(setting, types=types, observed=observed)
+
+    def with_wide_boundary(self, setting: Setting) -> Setting:
+        type_ = setting.goal.activations
+        for graph in setting.entries:
+            for crowding in crowded_outputs(graph, setting.observed, type_):
+                setting = self.widen(setting, crowding, graph)
+            for crowding in crowded_inputs(graph, setting.observed, type_):
+                if (plain := self.quick_score(setting)) < GOOD_SQNR:
+                    if self.quick_score(self.widened(setting, crowding)) >= plain + WORTHWHILE_DB:
+                        setting = self.widen(setting, crowding, graph)
+        return setting
+
+    def widened(self, setting: Setting, crowding: Crowding) -> Setting:
+        types = {op: type_ for op, type_ in setting.types.items() if op not in crowding.floats}
         for op in filter(types.__contains__, crowding.finer):
-            if self.can_be_int16(op):
+            if self.can_be_int16(op, setting.goal):
                 types[op] = _T.INT16
             else:
                 del types[op]
-        return types
+        return replace(setting, types=types, wide=setting.wide | {crowding.tensor: crowding.type})
 
-    def gains_by(self, crowding: Crowding) -> bool:
-        if (plain := self.quick_score(self.base)) >= GOOD_SQNR:
-            return False
-        trial = self.for_reference(self.widened(crowding), {crowding.tensor: crowding.type})
-        return self.scorer.on_reference(trial).sqnr_db >= plain + WORTHWHILE_DB
-
-    def widen(self, crowding: Crowding, insisted: bool) -> None:
+    def widen(self, setting: Setting, crowding: Crowding, graph: Subgraph) -> Setting:
         journal = self.context.journal
-        if insisted:
+        if setting.goal.insists_on_integers(crowding.tensor, graph):
             journal.warn(f"{crowding.cause}. It is an integer as asked. {crowding.advice}")
-            return
-        before, self.base = self.base, self.widened(crowding)
-        self.wide[crowding.tensor] = crowding.type
+            return setting
+        wider = self.widened(setting, crowding)
         journal.warn(f"{crowding.cause}, so it is kept wide. {crowding.advice}")
-        for op in before:
-            if (type_ := self.base.get(op, _T.FLOAT32)) != before[op]:
+        for op, before in setting.types.items():
+            if (type_ := wider.types.get(op, _T.FLOAT32)) != before:
                 reason = f"kept in {label(type_)}, for values of very different sizes"
                 journal.skip("mixed-range", reason, op.label, partial=type_ == _T.FLOAT32)
+        return wider
 
-    def can_be_int16(self, op: Operator) -> bool:
-        return not MeasuredSupport(self.context.target).blocker(op, self.goal.mode(_T.INT16), ())
+    def can_be_int16(self, op: Operator, goal: Goal) -> bool:
+        return not self.support.blocker(op, goal.mode(_T.INT16), ())
 
-    def judge(self, stand_in: Model, edits: object, total: int, original: Model) -> None:
-        """Score the final model; or `stand_in`, if that cannot be run or takes other inputs."""
-        context, min_sqnr = self.context, self.goal.min_sqnr
-        if not any(context.model.graph_revision):
-            return
-        score = self.final_score(stand_in, context.model.boundary_edits == edits)
-        context.journal.sqnr_db = score.sqnr_db if math.isfinite(score.sqnr_db) else None
-        if score.worst and min_sqnr is not None and not score.worst.within(min_sqnr):
-            raise BudgetError(
-                f"the budget of {min_sqnr:g} dB cannot be met: with the other changes asked for, "
-                f"{standing(score.worst)} on {score.worst.engine}. Lower it, or leave those out."
-            )
-        if total:
-            self.note(score, total)
+    def with_fitted_weights(self, setting: Setting) -> Setting:
+        context, judge, goal = self.context, self.judge, setting.goal
+        model = context.resources.enter_context(context.model.copy())
+        inputs = feeds(judge.session, model, judge.calibrating)
+        quantizer = FromSamples(judge.session, inputs, chained=goal.min_sqnr is None)
+        weights = goal.weights._replace(quantizer=quantizer)
+        fitted = replace(setting, goal=goal._replace(weights=weights))
+        if goal.tuning.guarded and self.quick_score(fitted) < self.quick_score(setting):
+            return setting
+        for tensor in (t for t in model.tensors() if t.data in quantizer.fitted):
+            context.journal.change("fit", "weights fitted to the samples", tensor.name)
+        return fitted
 
-    def final_score(self, stand_in: Model, same_boundary: bool) -> Score:
-        model = self.context.model
-        if same_boundary and (score := self.scorer.on_target(model)):
-            return score
-        runs = same_boundary and runs_on(model, REFERENCE)
-        return self.scorer.on_reference(model if runs else stand_in)
+    def within_budget(self, setting: Setting, min_sqnr: float) -> Setting:
+        self.judge.warn_if_none_held_back()
+        base, goal = setting.types, setting.goal
+        between = {
+            op: _T.INT16 for op in base if base[op] == _T.INT16 or self.can_be_int16(op, goal)
+        }
 
-    def note(self, score: Score, total: int) -> None:
-        journal, engines = self.context.journal, " and ".join(e.title for e in score.engines)
-        kind = "held-back" if self.holding_back else "calibration"
-        part = score.worst and score.worst.worst_part
-        message = (
-            f"calibrated on {total} samples; output SQNR {score.sqnr_db:.1f} dB"
-            f"{f' in the worst part, {part},' if part else ''} "
-            f"on {len(self.scorer.expected)} {kind} samples, on {engines}"
+        def score(types: Types) -> float:
+            chosen = replace(setting, types=types)
+            found = self.judge.scorer.on_target(chosen.trial(self.context))
+            return found.sqnr_db if found else self.quick_score(chosen)
+
+        def alone(group: Sequence[Operator]) -> float:
+            chosen = replace(setting, types={op: base[op] for op in group})
+            return self.judge.scorer.roughly(chosen.for_reference(self.context))
+
+        search = budget.Search(
+            base, between if goal.activations == _T.INT8 else {}, score, min_sqnr
         )
-        journal.change("calibrate", message, None)
-        journal.expect(min(tolerances.CALIBRATED, tolerances.WEIGHTS[self.goal.weights.type]))
-        for gap in self.scorer.gaps:
-            journal.warn(f"The SQNR was not measured on {gap}.")
-        if score.worst and score.sqnr_db < LOW_SQNR and self.goal.min_sqnr is None:
-            journal.warn(
-                f"The outputs keep only {score.sqnr_db:.1f} dB SQNR, which may ruin the model "
-                f"({standing(score.worst)} on {score.worst.engine}). "
-                f"{option('min_sqnr', 30)} keeps the most sensitive layers wider."
-            )
-
-    def within_budget(self, min_sqnr: float) -> budget.Choice:
-        if not self.holding_back:
-            self.context.journal.warn(
-                f"With fewer than {HELD_BACK} samples, none was held back to judge the budget."
-            )
-        wider = {op: t != _T.INT16 and self.can_be_int16(op) for op, t in self.base.items()}
-        choice = budget.search(self.base, wider, self.score, self.quick_score, min_sqnr)
-        if not choice.types:
+        types = search.run(lambda: budget.by_harm([[op] for op in base], alone))
+        if not types:
             widening = f", or widen the inputs and outputs with {Step('IO', 'float32')}"
             raise BudgetError(
                 f"the budget of {min_sqnr:g} dB cannot be met with any layer quantized. "
-                f"All of them give {self.score(self.base):.1f} dB and none {choice.sqnr_db:.1f} dB."
-                f" Lower the budget{widening if choice.sqnr_db < min_sqnr else ''}."
+                f"All of them give {search.score(base):.1f} dB and none {search.score({}):.1f} dB."
+                f" Lower the budget{widening if search.score({}) < min_sqnr else ''}."
                 + "".join(f" {warning}" for warning in self.context.journal.warnings)
             )
-        if choice.types != self.base:
-            self.note_budget(choice.types, self.score(self.base))
-        return choice
+        chosen = replace(setting, types=types)
+        if types != base:
+            self.note_budget(setting, chosen, search.score(base))
+        return chosen
 
-    def note_budget(self, types: budget.Types, plain_db: float) -> None:
-        journal = self.context.journal
-        for op, asked in self.base.items():
-            if (type_ := types.get(op, _T.FLOAT32)) != asked:
-                journal.change(
-                    "budget", f"{op.name} kept in {label(type_)} for the budget", op.label
-                )
-        cost = file_size(self.trial(types)) - file_size(self.trial(self.base))
+    def note_budget(self, plain: Setting, chosen: Setting, plain_db: float) -> None:
+        context, journal = self.context, self.context.journal
+        for op, asked in plain.types.items():
+            if (type_ := chosen.types.get(op, _T.FLOAT32)) != asked:
+                message = f"{op.name} kept in {label(type_)} for the budget"
+                journal.change("budget", message, op.label)
+        cost = file_size(chosen.trial(context)) - file_size(plain.trial(context))
         message = (
-            f"the budget costs {cost:,} bytes over plain {label(self.goal.activations)}, "
+            f"the budget costs {cost:,} bytes over plain {label(plain.goal.activations)}, "
             f"which gives {plain_db:.1f} dB"
         )
         journal.change("budget-cost", message, None)
 
-    def score(self, types: budget.Types) -> float:
-        score = self.scorer.on_target(self.trial(types))
-        return score.sqnr_db if score else self.quick_score(types)
+    def quick_score(self, setting: Setting) -> float:
+        return self.judge.scorer.on_reference(setting.for_reference(self.context)).sqnr_db
 
-    def quick_score(self, types: budget.Types) -> float:
-        return self.scorer.on_reference(self.for_reference(types)).sqnr_db
-
-    def for_reference(self, types: budget.Types, wide: Wide | None = None) -> Model:
-        """A trial in which what the reference runtime cannot compute in integers is float."""
-        support = MeasuredSupport(REFERENCE)
-        types = {op: t for op, t in types.items() if not support.blocker(op, self.goal.mode(t), ())}
-        return self.trial(types, wide, REFERENCE)
-
-    def trial(
-        self, types: budget.Types, wide: Wide | None = None, host: Target | None = None
-    ) -> Model:
-        """A quantized copy. It holds nothing that the model does not, so it needs no closing."""
-        model, twins = self.context.model, Twins()
-        with model.copy(twins) as copy:
-            if not self.observed:
-                return copy
-            operators = dict(zip(model.operators(), copy.operators(), strict=True))
-            observed = {
-                twins.tensors[t]: seen for t, seen in self.observed.items() if t in twins.tensors
-            }
-            self.apply(
-                Context(copy, self.context.target),
-                {operators[op]: type_ for op, type_ in types.items()},
-                observed,
-                {twins.tensors[t]: type_ for t, type_ in (self.wide | (wide or {})).items()},
-            )
-            host = host or self.context.target
-            if lacking := examine(copy, host).replaceable:
-                replace_operators(Context(copy, host), lacking)
-            return copy
-
-    def apply(
-        self,
-        context: Context,
-        types: budget.Types,
-        observed: dict[Tensor, Observed],
-        wide: Wide,
-    ) -> None:
-        points = entries(context.model)
-        for graph in (points[number].graph for number in self.samples.counts):
-            here = {op: types[op] for op in graph.operators if op in types}
-            retype(context, graph, Assigner(context, graph, here, observed, self.goal).plan(wide))
+    def advice(self, goal: Goal, sqnr_db: float) -> str:
+        """For a poor result: what is measured to do better, if anything simple is."""
+        ways = [f"{option('min_sqnr', 30)} keeps the most sensitive layers wider."]
+        with self.judge.reference.copy() as copy:
+            request = Request(_T.INT8, EVERYTHING, min_elements=MIN_ELEMENTS)
+            store_weights(Context(copy, self.context.target), request)
+            usable = any(copy.graph_revision) and any(map(operands.is_hybrid, copy.operators()))
+            hybrid = self.judge.scorer.on_target(copy) if usable else None
+        if hybrid and hybrid.sqnr_db >= sqnr_db + WORTHWHILE_DB:
+            ways.append(f"{Step('Weights', 'int8')} alone keeps {hybrid.sqnr_db:.1f} dB.")
+        if goal.activations == _T.INT8:
+            ways.append(f"{Step('Activations', 'int16')} has the same size and finer steps.")
+        return " ".join(ways)

@@ -124,7 +124,7 @@ def _about_scores(graph: Subgraph, observed: Mapping[Tensor, Observed]) -> Itera
         sums_to_one = abs(float(seen.channel_means.sum()) - 1) < 1e-3
         if seen.high < _QUIET and not sums_to_one:
             what = f"never rises above {seen.high:.2g}"
-        elif seen.extremes and seen.extremes[0].max() > 1 - _QUIET:
+        elif seen.extremes and not seen.is_image and seen.extremes[0].max() > 1 - _QUIET:
             what = "gives the same answer to every sample"
         else:
             continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tflite_types.dtypes.table import TensorType, row
@@ -17,6 +18,11 @@ class Tuning(NamedTuple):
 
     minimize_error: bool = True
     correct_bias: bool = True
+    equalize: bool = True
+    fit_weights: bool | None = None
+    """By default, where the weights' error outweighs that of the activations, or it is cheap."""
+    guarded: bool = True
+    """Whether to measure them, and leave out those that lose."""
 
 
 class Goal(NamedTuple):
@@ -28,6 +34,7 @@ class Goal(NamedTuple):
     min_sqnr: float | None
     selection: Selection
     tuning: Tuning
+    overrides: Mapping[str, TensorType]
     stated: tuple[bool, bool] = (False, False)
     """Whether the type of the inputs, and of the outputs, was asked for by name."""
 

@@ -9,8 +9,10 @@ from tflite_types.errors import Refusal
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.calls import initializers, is_followed
 from tflite_types.ops.decoding import decodings, is_conversion
-from tflite_types.ops.operands import hides_ranges
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.operands import gives_quantized
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import bypass
@@ -25,7 +27,7 @@ from tflite_types.targets.modes.replacing import FitsMode, ModeReplacements
 from tflite_types.targets.modes.support import computes_in
 from tflite_types.targets.modes.table import Mode
 
-_NOT_FED = Refusal("not-fed", "no sample reaches its subgraph directly")
+_NOT_FED = Refusal("not-fed", "no sample reaches its subgraph")
 
 _IDLE_EXCESS = 0.02
 """A clamp that samples exceed by less than this share of the range changes nothing that matters."""
@@ -43,6 +45,13 @@ class Candidates:
         inline_composites(context, AllBut(self.excluded))
         self.excluded |= {op for op in model.operators() if not selection.admits(op)}
         self.fed = set(fed) - model.called_subgraphs()
+        pending = list(self.fed)
+        for graph in pending:
+            calls = [op for op in graph.operators if is_followed(op) and op not in self.excluded]
+            pending += {callee for op in calls for callee in op.callees} - self.fed
+            self.fed.update(pending)
+        self.blocked: list[Operator] = []
+        self.starters = initializers(model)
 
     def all_quantized(self) -> bool:
         """Whether nothing is left to quantize, as it is or after a replacement."""
@@ -68,7 +77,7 @@ class Candidates:
 
     def make_float32(self) -> None:
         context, model = self.context, self.context.model
-        staying = {op for op in model.operators() if _is_opaque(op) and computes_in(op, self.mode)}
+        staying = set(filter(self._stays, model.operators()))
         redone = AllBut(self.excluded | staying)
         fold_weight_routes(context, redone)
         dequantize(context, redone, keep_io=True)
@@ -76,6 +85,15 @@ class Candidates:
             if any(tensor.type == other for tensor in model.tensors()):
                 cast_model(context, other, TensorType.FLOAT32, redone, keep_io=True)
         fold_weight_routes(context, redone)  # Those that shared compressed weights.
+
+    def _stays(self, op: Operator) -> bool:
+        """Whether an operator is better left with the integers that it has."""
+        if not (op.is_custom or op_def(op).recurrent or (op.callees and not is_followed(op))):
+            return False
+        blocked = MeasuredSupport(self.context.target).blocker(op, self.mode, ())
+        return computes_in(op, self.mode) or bool(
+            blocked and not op.is_custom and gives_quantized(op)
+        )
 
     def replace_blocked(self) -> None:
         """Put operators that can be quantized in the place of those that cannot."""
@@ -88,11 +106,14 @@ class Candidates:
     def chosen(self) -> list[Operator]:
         """Those to quantize. The journal gets the others, with the reason."""
         found, journal = [], self.context.journal
+        self.blocked = []
         for op, refusal in self._judged():
             if op in self.excluded:
                 self.selection.note_excluded(journal, op.label)
             elif refusal:
-                journal.skip("blocked", f"{op.name} stays float: {refusal.reason}", op.label)
+                stays = label(op.outputs[0].type) if gives_quantized(op) else "float"
+                journal.skip("blocked", f"{op.name} stays {stays}: {refusal.reason}", op.label)
+                self.blocked.append(op)
             else:
                 found.append(op)
         return found
@@ -106,12 +127,9 @@ class Candidates:
                     continue
                 if refusal := support.blocker(op, self.mode, decoded):
                     yield op, refusal
-                elif not (is_conversion(op) or _is_opaque(op)):
-                    yield op, None if graph in self.fed else _NOT_FED
-
-
-def _is_opaque(op: Operator) -> bool:
-    return op.is_custom or hides_ranges(op)
+                elif not (is_conversion(op) or self._stays(op)):
+                    starts = graph in self.starters and op_def(op).accesses_variable
+                    yield op, None if graph in self.fed or starts else _NOT_FED
 
 
 def drop_idle_clamps(context: Context, observed: Mapping[Tensor, Observed]) -> list[Operator]:

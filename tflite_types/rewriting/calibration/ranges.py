@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -23,23 +24,29 @@ _DECISIVE_LOGIT = 6.0
 
 
 class Ranges:
-    """The ranges of one subgraph's float tensors."""
+    """The ranges of a model's float tensors."""
 
     def __init__(
-        self, graph: Subgraph, observed: Mapping[Tensor, Observed], *, minimize_error: bool
+        self, model: Model, observed: Mapping[Tensor, Observed], *, minimize_error: bool
     ) -> None:
-        self._seen = {t: observed[t] for t in graph.tensors if t in observed}
-        self._minimize_error = minimize_error
-        self._outputs = set(graph.outputs)
-        self._useful: dict[Tensor, Range] = dict.fromkeys(graph.outputs, UNBOUNDED)
+        self._seen, self._minimize_error = dict(observed), minimize_error
+        self._outputs: set[Tensor] = set()
+        self._useful: dict[Tensor, Range] = {}
         self._floors: dict[Tensor, float] = {}
         self._cache: dict[tuple[Tensor, TensorType], Range] = {}
         self._whole: dict[Tensor, Range] = {}
         """What a tensor has to hold, whether or not a sample got there."""
-        for output in graph.outputs:
-            self._keep_bounds(graph, Parts(graph, output))
+        for graph in model.entry_subgraphs():
+            self._outputs.update(graph.outputs)
+            for output in graph.outputs:
+                self._keep_bounds(graph, Parts(graph, output))
+        for graph in model.subgraphs:
+            self._trace_back(graph)
+
+    def _trace_back(self, graph: Subgraph) -> None:
+        self._useful |= dict.fromkeys(graph.outputs, UNBOUNDED)
         for op in reversed(graph.operators):
-            low, high = self._useful_to(op) if minimize_error else UNBOUNDED
+            low, high = self._useful_to(op) if self._minimize_error else UNBOUNDED
             for tensor in filter(None, op.inputs):
                 old = self._useful.get(tensor, (low, high))
                 self._useful[tensor] = min(old[0], low), max(old[1], high)
@@ -94,11 +101,16 @@ class Ranges:
                 )
         return self._seen[tensor]
 
+    def peak(self, tensor: Tensor) -> float:
+        return self._observed(tensor).peak
+
     def of(self, tensor: Tensor, type_: TensorType) -> Range:
         if (tensor, type_) not in self._cache:
             seen = self._observed(tensor)
             floor, ceiling = self._useful.get(tensor, UNBOUNDED)
             low, high = seen.low, seen.high
+            if seen.learned:
+                return low, high
             if self._minimize_error and type_ == TensorType.INT16 and not tensor.constant:
                 low, high = low * _INT16_HEADROOM, high * _INT16_HEADROOM
             elif (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from tflite_types.advice import option
@@ -53,15 +54,21 @@ class Scorer:
     def on_reference(self, model: Model) -> Score:
         return self._score(model, REFERENCE.engines[:1])
 
-    def _score(self, model: Model, engines: Sequence[Engine]) -> Score:
+    def roughly(self, model: Model) -> float:
+        """An SQNR that is good enough for ranking: on a few samples and the fastest engine."""
+        few = max(len(self.expected) // 4, 1)
+        return self._score(model, REFERENCE.engines[-1:], few).sqnr_db
+
+    def _score(self, model: Model, engines: Sequence[Engine], most: int | None = None) -> Score:
         found: list[Distance] = []
         for engine in engines:
-            found = worse(found, self._distances(model, engine))
+            found = worse(found, self._distances(model, engine, most))
         return Score(worst(found), engines)
 
-    def _distances(self, model: Model, engine: Engine) -> list[Distance]:
+    def _distances(self, model: Model, engine: Engine, most: int | None) -> list[Distance]:
         points, meters = entries(self.reference), dict[int, list[OutputMeter]]()
-        for sample, (entry, references) in zip(self.samples(), self.expected, strict=True):
+        pairs = zip(self.samples(), self.expected, strict=True)
+        for sample, (entry, references) in islice(pairs, most):
             if not list(feedable([sample], model, engine)):
                 continue
             try:

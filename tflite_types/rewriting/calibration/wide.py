@@ -12,15 +12,13 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Range, op_def
 from tflite_types.ops.parts import Parts, bounds, crowds, joins
-from tflite_types.rewriting.calibration.observe import Observed
+from tflite_types.rewriting.calibration.observe import Observations, Observed
 from tflite_types.text import short
 
 _FAR_TAIL = -64.0
 """Logits down to here leave steps of a quarter, which moves a probability by up to 0.06."""
 
 _LOPSIDED = 16
-
-Observations = Mapping[Tensor, Observed]
 
 
 class Crowding(NamedTuple):
@@ -109,7 +107,7 @@ def crowded_inputs(graph: Subgraph, seen: Observations, type_: TensorType) -> It
 
 
 def _narrowest_if_crowded(seen: Observed | None, type_: TensorType) -> float | None:
-    if seen is None or seen.extremes is None or len(seen.extremes[0]) < 2:
+    if seen is None or seen.is_image or seen.extremes is None or len(seen.extremes[0]) < 2:
         return None
     widths = (seen.extremes[1] - seen.extremes[0]).tolist()
     narrow = [width for width in widths if width and crowds(seen.high - seen.low, width, type_)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -12,7 +12,13 @@ from tflite_types.errors import UsageError
 from tflite_types.rewriting.calibration.calibrator import calibrate
 from tflite_types.rewriting.calibration.goal import Goal, Tuning
 from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.passes.base import Pass, type_among
+from tflite_types.rewriting.passes.base import (
+    Pass,
+    overriding_types,
+    require_budget,
+    require_whole,
+    type_among,
+)
 from tflite_types.rewriting.passes.io import boundary_type
 from tflite_types.rewriting.retyping.integer_operands import WeightSpec
 from tflite_types.rewriting.selection import Matching, Patterns
@@ -20,6 +26,7 @@ from tflite_types.rewriting.transforms.boundary_types import retype_boundary
 from tflite_types.rewriting.transforms.dequantizing import dequantize
 
 _T = TensorType
+_WEIGHTS = _T.INT8, _T.INT4
 
 
 @dataclass(frozen=True)
@@ -29,13 +36,15 @@ class Activations(Pass):
     `calibration` is a path, an array, a mapping of arrays by input name, or an iterable of
     samples. Inputs and outputs take the new type too, unless `keep_io`, `inputs` or `outputs`
     say otherwise. With `min_sqnr`, the most sensitive layers stay wider, or BudgetError is raised.
-    Weights of fewer than `min_elements` are int8 even if `weights` is int4.
+    Weights of fewer than `min_elements` are int8 even if `weights` is int4; naming a type for the
+    weights has them fitted to the samples, whatever that costs. A quantization-aware model needs no
+    `calibration`.
     """
 
     type: object
     calibration: Any = field(default=None, repr=False)
     _: KW_ONLY
-    weights: object = "int8"
+    weights: object = None
     per_tensor: bool = False
     min_sqnr: float | None = None
     keep_io: bool = False
@@ -44,26 +53,25 @@ class Activations(Pass):
     only: Patterns = None
     skip: Patterns = None
     min_elements: int = 0
+    overrides: Mapping[str, object] | None = field(default=None, hash=False)
     _tuning: Tuning = field(default=Tuning(), repr=False)
 
     def __post_init__(self) -> None:
         floating = self._goal().activations == _T.FLOAT32
-        if not floating and (self.calibration is None or self.calibration is DATA):
-            raise UsageError(
-                "integer activations need sample inputs to measure their ranges: give "
-                f"{option('calibration', DATA)} (an .npy, an .npz or a folder). Without data, "
-                f"{Step('Weights', 'int8')} shrinks the weights."
-            )
+        require_budget(self.min_sqnr)
+        require_whole(self, "min_elements")
+        if not floating and self.min_sqnr is not None and self.calibration is None:
+            raise UsageError(f"{option('min_sqnr')} goes with {option('calibration')}")
         if floating and (self.calibration is not None or self.min_sqnr is not None):
             raise UsageError(
                 f"{option('calibration')} goes with {Step('Activations', 'int8')} or int16"
             )
-        if self.min_sqnr is not None and not math.isfinite(self.min_sqnr):
-            raise UsageError(f"{option('min_sqnr')} must be a finite number of dB")
 
     def _goal(self) -> Goal:
         type_ = type_among(self.type, (_T.FLOAT32, _T.INT8, _T.INT16), "activations")
-        weights = type_among(self.weights, (_T.INT8, _T.INT4), "weights among integer activations")
+        asked = _T.INT8 if self.weights is None else self.weights
+        weights = type_among(asked, _WEIGHTS, "weights among integer activations")
+        named = self.weights is not None or bool(self.overrides)
         default = None if self.keep_io else type_
         return Goal(
             type_,
@@ -72,7 +80,8 @@ class Activations(Pass):
             default if self.outputs is None else boundary_type(self.outputs),
             self.min_sqnr,
             Matching(self.only, self.skip),
-            self._tuning,
+            self._tuning._replace(fit_weights=True) if named else self._tuning,
+            overriding_types(self.overrides, _WEIGHTS),
             (self.inputs is not None, self.outputs is not None),
         )
 
@@ -84,7 +93,7 @@ class Activations(Pass):
         if goal.activations == _T.FLOAT32:
             self._dequantize(context, goal)
         else:
-            calibrate(context, goal, self.calibration)
+            calibrate(context, goal, None if self.calibration is DATA else self.calibration)
 
     def _idle_options(self, goal: Goal) -> dict[str, str]:
         idle = {}

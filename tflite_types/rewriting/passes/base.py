@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
 from typing import ClassVar
 
-from tflite_types.advice import Step
+from tflite_types.advice import Step, option
 from tflite_types.dtypes.ir import element_type
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.selection import Matching
 
 
 class Preserved(enum.Flag):
@@ -48,3 +51,25 @@ def type_among(spec: object, allowed: Sequence[TensorType], what: str) -> Tensor
     if type_ not in allowed:
         raise UsageError(f"{what} can be {', '.join(map(label, allowed))}; not {label(type_)}")
     return type_
+
+
+def overriding_types(overrides: object, allowed: Sequence[TensorType]) -> dict[str, TensorType]:
+    if overrides is None:
+        return {}
+    if not isinstance(overrides, Mapping):
+        raise UsageError(
+            f"overrides map selectors to types, as {{'tables': 'int8'}}; not {overrides!r}"
+        )
+    Matching(list(overrides), None)
+    return {selector: type_among(spec, allowed, "weights") for selector, spec in overrides.items()}
+
+
+def require_whole(step: Pass, *names: str) -> None:
+    for name in names:
+        if not isinstance(value := getattr(step, name), Integral | None):
+            raise UsageError(f"{option(name)} takes a whole number, not {value!r}")
+
+
+def require_budget(min_sqnr: object) -> None:
+    if min_sqnr is not None and not (isinstance(min_sqnr, Real) and math.isfinite(min_sqnr)):
+        raise UsageError(f"{option('min_sqnr')} must be a finite number of dB, not {min_sqnr!r}")

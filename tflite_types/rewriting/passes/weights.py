@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
-from tflite_types.advice import option
+from tflite_types.advice import option, spell
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.passes.base import Pass, type_among
+from tflite_types.rewriting.passes.base import (
+    Pass,
+    overriding_types,
+    require_budget,
+    require_whole,
+    type_among,
+)
 from tflite_types.rewriting.selection import Matching, Patterns
 from tflite_types.rewriting.transforms.weight_routes import fold_weight_routes
-from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request
+from tflite_types.rewriting.weights.naming import (
+    TABLES,
+    MatchingWeights,
+    selected_types,
+    tied_tables,
+)
+from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, NARROW_WEIGHTS, Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.modes.table import MIN_ELEMENTS
+from tflite_types.text import short
 
 _T = TensorType
+_TYPES = (_T.FLOAT32, _T.FLOAT16, _T.BFLOAT16, *INTEGER_WEIGHTS)
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,9 @@ class Weights(Pass):
     """Store weights as float32, float16, bfloat16, int8, int4 or int2.
 
     Integer weights are per-axis and feed dynamic-range kernels, where the target has those.
+    `overrides` maps "tables" or a pattern to another type; if `type` is None, only those change.
+    With `calibration` data the samples choose the integers, and with `min_sqnr` too the most
+    sensitive weights stay wider, or BudgetError is raised.
     """
 
     type: object
@@ -33,10 +52,17 @@ class Weights(Pass):
     min_elements: int = MIN_ELEMENTS
     only: Patterns = None
     skip: Patterns = None
+    overrides: Mapping[str, object] | None = field(default=None, hash=False)
+    calibration: Any = field(default=None, repr=False)
+    min_sqnr: float | None = None
 
     def __post_init__(self) -> None:
-        integer, blocks = self._request().type in INTEGER_WEIGHTS, self.block_size is not None
-        if not integer and (self.weight_only or self.per_tensor or blocks):
+        Matching(self.only, self.skip)
+        require_whole(self, "block_size", "min_elements")
+        require_budget(self.min_sqnr)
+        if not self._integer and (
+            self.weight_only or self.per_tensor or self.block_size is not None
+        ):
             raise UsageError(
                 f"{option('weight_only')}, {option('per_tensor')} and {option('block_size')} "
                 "go with integer weights"
@@ -46,25 +72,58 @@ class Weights(Pass):
                 f"{option('block_size')} must be 2 or more, "
                 f"and does not go with {option('per_tensor')}"
             )
+        if self.min_sqnr is not None and self.calibration is None:
+            raise UsageError(f"{option('min_sqnr')} goes with {option('calibration')}")
 
-    def _request(self) -> Request:
-        return Request(
-            type_among(
-                self.type, (_T.FLOAT32, _T.FLOAT16, _T.BFLOAT16, *INTEGER_WEIGHTS), "weights"
-            ),
-            Matching(self.only, self.skip),
+    @property
+    def _types(self) -> list[TensorType]:
+        """The main one first."""
+        others = list(overriding_types(self.overrides, _TYPES).values())
+        return (
+            others
+            if others and self.type is None
+            else [type_among(self.type, _TYPES, "weights"), *others]
+        )
+
+    @property
+    def _integer(self) -> bool:
+        return any(type_ in INTEGER_WEIGHTS for type_ in self._types)
+
+    def _apply(self, context: Context) -> None:
+        model, journal = context.model, context.journal
+        selection = MatchingWeights(model, self.only, self.skip)
+        selection.warn_if_idle(model, journal)
+        if self._types == [_T.FLOAT32] and self.min_elements not in (0, MIN_ELEMENTS):
+            journal.warn(
+                f"{option('min_elements')} has no effect: weights of any size become float32."
+            )
+        fold_weight_routes(context, selection)
+        request = Request(
+            self._types[0],
+            selection,
             self.weight_only,
             self.per_tensor,
             self.block_size or 0,
             self.min_elements,
+            types=selected_types(model, overriding_types(self.overrides, _TYPES), journal),
+            others=self.type is not None,
         )
+        _warn_of_narrow_heads(context, request)
+        if self.calibration is None:
+            store_weights(context, request)
+        else:
+            from tflite_types.rewriting.calibration.weights import fit_weights
 
-    def _apply(self, context: Context) -> None:
-        request = self._request()
-        request.selection.warn_if_idle(context.model, context.journal)
-        if request.type == _T.FLOAT32 and self.min_elements not in (0, MIN_ELEMENTS):
-            context.journal.warn(
-                f"{option('min_elements')} has no effect: weights of any size become float32."
-            )
-        fold_weight_routes(context, request.selection)
-        store_weights(context, request)
+            fit_weights(context, request, self.calibration, self.min_sqnr)
+
+
+def _warn_of_narrow_heads(context: Context, request: Request) -> None:
+    for (op, operand, stored), *_ in tied_tables(context.model).values():
+        asked = request.of(stored)
+        if asked and asked.type in NARROW_WEIGHTS and asked.narrows(stored):
+            if asked.selection.admits(op, [operand, stored]) and stored.size >= asked.min_elements:
+                advice = spell(f"overrides={{{TABLES!r}: 'int8'}}", f"--weights {TABLES}=int8")
+                context.journal.warn(
+                    f"The table {short(stored.name)!r} is also the output head, which under 8 bits "
+                    f"often ruins a language model. Keep it wider with {advice}."
+                )

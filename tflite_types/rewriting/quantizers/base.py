@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from tflite_types.dtypes.affine import Affine, Grid, block_grid
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType
 from tflite_types.dtypes.values import Values
 from tflite_types.errors import Refusal
 from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor, constant_of
 from tflite_types.ops.decoding import Decoding
 
 
@@ -25,6 +29,12 @@ class WeightFormat(NamedTuple):
     """In place of `axis`: a float16 scale for so many weights along the last axis."""
     least_scale: Array | float = 0.0
     """For all channels, or for each."""
+    full_range: bool = False
+    """The kernel also takes the lowest integer, which has no positive twin."""
+
+    def grid(self, shape: tuple[int, ...]) -> Grid:
+        """Of its blocks."""
+        return block_grid(shape, (*[1] * (len(shape) - 1), self.block_size))
 
 
 class QuantizedWeight(NamedTuple):
@@ -33,6 +43,14 @@ class QuantizedWeight(NamedTuple):
     integers: Values
     quantization: Quantization | None = None
     block_scales: Values | None = None
+    bias_shift: Array | None = None
+    """What to add to the layer's bias, if the quantizer knows."""
+
+    def real(self, shape: tuple[int, ...], layout: WeightFormat) -> Values:
+        if self.quantization:
+            return Affine.of(self.quantization, shape).dequantize(self.integers)
+        assert self.block_scales
+        return Affine(layout.grid(shape), self.block_scales, None).dequantize(self.integers)
 
 
 class WeightQuantizer(Protocol):
@@ -40,3 +58,9 @@ class WeightQuantizer(Protocol):
         self, op: Operator, weight: Decoding, layout: WeightFormat
     ) -> QuantizedWeight | Refusal:
         """The integers and scales for a weight that `op` reads."""
+
+
+def shifted(bias: Decoding, shift: Array) -> Tensor:
+    """A new float32 bias, in no subgraph."""
+    values = (bias.real_values().all() + shift).astype(np.float32).reshape(bias.stored.shape)
+    return constant_of(bias.stored.name, TensorType.FLOAT32, values)

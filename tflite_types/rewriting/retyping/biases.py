@@ -45,7 +45,7 @@ def with_kernel_bias(op: Operator, wanted: bool = False) -> Operator:
 
 def adopt(graph: Subgraph, op: Operator, draft: Operator) -> None:
     """Make an operator read what its draft does."""
-    for tensor in draft.inputs:
-        if tensor and tensor not in op.inputs:
+    for tensor in (*draft.inputs, *draft.intermediates):
+        if tensor and tensor not in (*op.inputs, *op.intermediates):
             graph.add(tensor)
-    graph.update(op, inputs=draft.inputs)
+    graph.update(op, inputs=draft.inputs, intermediates=draft.intermediates)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.errors import Refusal, RewriteError
 from tflite_types.format.table import Array
+from tflite_types.graph.constant import Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
@@ -39,9 +41,18 @@ class WeightSpec(NamedTuple):
     min_elements: int = 0
     """Smaller weights get at least 8 bits."""
     quantizer: WeightQuantizer = NEAREST
+    types: Mapping[Constant | None, TensorType] = MappingProxyType({})
+    """By buffer, another type for some."""
+    learned: Mapping[Constant | None, Array] = MappingProxyType({})
+    """By buffer, the scales that weights were trained for."""
+
+    def asked_of(self, weight: Tensor) -> TensorType:
+        return self.types.get(weight.data, self.type)
 
     def for_weight(self, weight: Tensor) -> WeightSpec:
-        return self._replace(type=_T.INT8) if weight.size < self.min_elements else self
+        return self._replace(
+            type=_T.INT8 if weight.size < self.min_elements else self.asked_of(weight)
+        )
 
 
 def complete(
@@ -172,7 +183,7 @@ class _Layer:
             return _symmetric(present) if usable else None
         spec = spec or WeightSpec(present.type, True)
         layout = next(self.layouts(spec), None)
-        return None if layout is None else self.quantize(layout, spec.quantizer)
+        return None if layout is None else self.quantize(layout, spec)
 
     def may_stay(self, rep: Rep, spec: WeightSpec | None) -> bool:
         if not rep.quantization or self.weight.sparsity:
@@ -191,11 +202,13 @@ class _Layer:
                 spread = Spread.AXIS if listed else Spread.NONE
                 if row(type_).is_integer and self.runs(quantized(type_, spread)):
                     axis = operands.weight_axis(self.op) if listed else None
-                    yield WeightFormat(type_, axis, uniform=not spec.per_axis)
+                    yield WeightFormat(type_, axis, uniform=not spec.per_axis, full_range=True)
 
-    def quantize(self, layout: WeightFormat, quantizer: WeightQuantizer) -> Rep:
-        least = self.least_scale(layout)
-        result = quantizer.quantize(
+    def quantize(self, layout: WeightFormat, spec: WeightSpec) -> Rep:
+        least, learned = self.least_scale(layout), spec.learned.get(self.weight.data)
+        if learned is not None and len(learned) in (1, self.weight.shape[layout.axis or 0]):
+            least = np.maximum(learned, least if len(learned) in (1, len(least)) else least.max())
+        result = spec.quantizer.quantize(
             self.op, Decoding(self.weight), layout._replace(least_scale=least)
         )
         if isinstance(result, Refusal) or not np.isfinite(least).all():
@@ -203,7 +216,7 @@ class _Layer:
                 f"the weights {self.weight.name!r} or their bias hold NaN or infinity, which no "
                 f"integer can stand for. Leave that operator out with {option('skip')}."
             )
-        self.reps.integers[self.position] = result.integers
+        self.reps.integers[self.position], self.reps.bias_shift = result.integers, result.bias_shift
         return Rep(layout.type, result.quantization)
 
     def least_scale(self, layout: WeightFormat) -> Array:

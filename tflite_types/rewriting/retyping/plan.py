@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from tflite_types.dtypes.values import Values
+from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
@@ -20,13 +21,15 @@ class Operands:
     outputs: list[Rep]
     integers: dict[int, Values] = field(default_factory=dict, compare=False)
     """By input position, the elements that a quantizer chose for a constant."""
+    bias_shift: Array | None = field(default=None, compare=False)
+    """What that quantizer would add to the bias."""
 
     @classmethod
     def of(cls, op: Operator) -> Operands:
         return cls([Rep.of(t) if t else None for t in op.inputs], [Rep.of(t) for t in op.outputs])
 
     def copy(self) -> Operands:
-        return Operands([*self.inputs], [*self.outputs], {**self.integers})
+        return Operands([*self.inputs], [*self.outputs], {**self.integers}, self.bias_shift)
 
     def form(self, op: Operator) -> Form:
         inputs = tuple([rep.operand_type if rep else None for rep in self.inputs])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -52,7 +50,5 @@ def _routes(graph: Subgraph, selection: Selection) -> list[Operator]:
     return found[::-1]
 
 
-def _weights(op: Operator) -> Iterator[Tensor]:
-    yield from operands.inputs(op, Role.WEIGHT) + operands.inputs(op, Role.BIAS)
-    if op_def(op).reads_table:
-        yield from operands.inputs(op, Role.DATA)
+def _weights(op: Operator) -> list[Tensor]:
+    return operands.weights_and_tables(op) + operands.inputs(op, Role.BIAS)

@@ -11,6 +11,7 @@ from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import Refusal
 from tflite_types.format._generated import tflite as fb
+from tflite_types.format.table import Array
 from tflite_types.graph.constant import Computed, Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
@@ -30,6 +31,7 @@ class StoredWeight(NamedTuple):
     data: Constant
     quantization: Quantization | None = None
     block_scales: Constant | None = None
+    bias_shift: Array | None = None
 
 
 def in_storage(
@@ -41,7 +43,8 @@ def in_storage(
     if isinstance(result, Refusal):
         return result
     scales = None if result.block_scales is None else Computed(result.block_scales, _T.FLOAT16)
-    return StoredWeight(Computed(result.integers, storage.type), result.quantization, scales)
+    data = Computed(result.integers, storage.type)
+    return StoredWeight(data, result.quantization, scales, result.bias_shift)
 
 
 def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tflite_types import progress
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import Refusal
+from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -18,6 +19,7 @@ from tflite_types.ops.options import hybrid_options
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
+from tflite_types.rewriting.quantizers.base import shifted
 from tflite_types.rewriting.weights.building import build, in_storage
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
 from tflite_types.rewriting.weights.request import Request, note_change
@@ -44,8 +46,15 @@ class FloatWeights:
             request,
         )
         self.decoded = decodings(graph)
-        self.chooser = StorageChooser(request, context.target, self.decoded)
+        self.choosers: dict[TensorType, StorageChooser] = {}
+        self.shifts: dict[Tensor, Array] = {}
+        """For a weight that was built, what its quantizer would add to the bias."""
         self.built: dict[tuple[Tensor | None, Storage], Tensor] = {}
+
+    def chooser(self, request: Request) -> StorageChooser:
+        if request.type not in self.choosers:
+            self.choosers[request.type] = StorageChooser(request, self.context.target, self.decoded)
+        return self.choosers[request.type]
 
     def store(self) -> None:
         widening, operators = self.request.type == _T.FLOAT32, self.graph.operators
@@ -94,9 +103,16 @@ class FloatWeights:
             elif storage := self.decide(op, use, matrices):
                 self.replace(op, use, storage)
         if op.inputs != before:
+            if self.shifts:
+                self.shift_bias(op, uses)
             if HALF_FLOAT16.concerns(self.context.target.release):
                 self.match_bias(op, uses)
             self.follow(op, was_hybrid, was_sparse=any(t and t.sparsity for t in before))
+
+    def shift_bias(self, op: Operator, uses: list[_Use]) -> None:
+        weight, bias = op.input(1), next((use for use in uses if use.role is Role.BIAS), None)
+        if weight and bias and (shift := self.shifts.get(weight)) is not None:
+            self.graph.set_input(op, bias.position, self.graph.add(shifted(bias.weight, shift)))
 
     def match_bias(self, op: Operator, uses: list[_Use]) -> None:
         """Make the bias float16 exactly if the weights are."""
@@ -120,14 +136,15 @@ class FloatWeights:
 
     def decide(self, op: Operator, use: _Use, matrices: dict[int, Tensor]) -> Storage | None:
         """The storage to change to; if there is none, the journal gets the reason."""
-        journal, request, stored = self.journal, self.request, use.weight.stored
-        if request.type == _T.FLOAT32 and FLOAT32.holds(use.weight):
-            return None
+        journal, stored = self.journal, use.weight.stored
         # A recurrent operator's matrices are hybrid all together or not at all, so they go as one.
-        group = matrices.values() if use.role is Role.WEIGHT else [stored]
+        group = [*matrices.values()] if use.role is Role.WEIGHT else [stored]
+        request = self.request.of(group[0])
+        if request is None or (request.type == _T.FLOAT32 and FLOAT32.holds(use.weight)):
+            return None
         names = [stored, op.inputs[use.position] or stored, *group]
         size = max([tensor.size for tensor in group])
-        storage = self.chooser.choose(op, use.role, stored, matrices)
+        storage = self.chooser(request).choose(op, use.role, stored, matrices)
         stays = isinstance(storage, Refusal) or request.too_small(stored, size)
         if stays and not self.decodable(use.weight) and request.selection.admits(op, names):
             return FLOAT32
@@ -137,16 +154,11 @@ class FloatWeights:
             journal.skip(*storage, stored.name, partial=storage is not NOT_A_WEIGHT)
         elif storage.holds(use.weight):
             journal.skip("already", f"already {describe(storage)}", stored.name, partial=False)
-        elif self.smaller_as_sparse(stored):
+        elif _is_smaller_as_sparse(stored, request):
             journal.skip("sparse", "sparse, and smaller as it is", stored.name)
         else:
             return storage
         return None
-
-    def smaller_as_sparse(self, weight: Tensor) -> bool:
-        if not (weight.sparsity and weight.data and self.request.narrows(weight)):
-            return False
-        return weight.data.nbytes <= (row(self.request.type).nbytes(weight.size) or 0)
 
     def decodable(self, weight: Decoding) -> bool:
         """Whether the target runs the operators that decode a weight now."""
@@ -156,7 +168,7 @@ class FloatWeights:
         weight, stored = use.weight, use.weight.stored
         key = op.inputs[use.position], storage
         if key not in self.built:
-            recipe = storage, weight.factors and weight.factors.data
+            recipe = storage._replace(route=()), weight.factors and weight.factors.data
             result = self.context.shared.once(
                 stored, recipe, lambda: in_storage(op, weight, storage, self.request.quantizer)
             )
@@ -164,16 +176,24 @@ class FloatWeights:
                 self.journal.skip(*result, stored.name)
                 return
             self.built[key] = build(self.graph, stored, storage, result, op)
-            self.note(stored, storage)
+            if result.bias_shift is not None:
+                self.shifts[self.built[key]] = result.bias_shift
+            self.note(stored, storage, self.request.of(stored) or self.request)
         self.graph.set_input(op, use.position, self.built[key])
 
-    def note(self, stored: Tensor, storage: Storage) -> None:
+    def note(self, stored: Tensor, storage: Storage, request: Request) -> None:
         source = f"sparse {label(stored.type)}" if stored.sparsity else label(stored.type)
-        change, blocks = f"{source} -> {describe(storage)}", self.chooser.could_use_blocks
-        note_change(self.journal, stored, change, storage.type, could_be_blocks=blocks)
-        if self.request.block_size and storage != FLOAT32 and not storage.block_size:
+        change, blocks = f"{source} -> {describe(storage)}", self.chooser(request).could_use_blocks
+        note_change(self.journal, request, stored, change, storage.type, could_be_blocks=blocks)
+        if request.block_size and storage != FLOAT32 and not storage.block_size:
             reason = (
                 "not blockwise: that takes a last axis in multiples of "
-                f"{self.request.block_size}, and a kernel for it"
+                f"{request.block_size}, and a kernel for it"
             )
             self.journal.skip("no-blocks", reason, stored.name)
+
+
+def _is_smaller_as_sparse(weight: Tensor, request: Request) -> bool:
+    if not (weight.sparsity and weight.data and request.narrows(weight)):
+        return False
+    return weight.data.nbytes <= (row(request.type).nbytes(weight.size) or 0)

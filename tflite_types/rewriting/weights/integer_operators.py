@@ -22,10 +22,10 @@ def store_integer_weights(context: Context, graph: Subgraph, request: Request) -
     plan = TypePlan()
     for op in filter(operands.gives_quantized, graph.operators):
         position, weight = next(operands.with_role(op, Role.WEIGHT), (0, None))
-        if not (weight and weight.constant):
+        if not (weight and weight.constant and (asked := request.of(weight))):
             continue
-        if not request.excludes(context.journal, op, [weight], weight.size):
-            _plan(context, request, plan, op, position, weight)
+        if not asked.excludes(context.journal, op, [weight], weight.size):
+            _plan(context, asked, plan, op, position, weight)
     retype(context, graph, plan)
 
 
@@ -55,5 +55,9 @@ def _plan(
         plan.add(op, draft, completed)
         spread = "" if new.operand_type.spread else "per-tensor "
         note_change(
-            journal, weight, f"{Rep.of(weight)} -> {spread}{new}, biases rescaled", new.type
+            journal,
+            request,
+            weight,
+            f"{Rep.of(weight)} -> {spread}{new}, biases rescaled",
+            new.type,
         )

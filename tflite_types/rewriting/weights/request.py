@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
-from tflite_types.advice import option, verifying
+from tflite_types.advice import DATA, option, verifying
 from tflite_types.dtypes.table import TensorType, row
+from tflite_types.graph.constant import Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.rewriting import tolerances
@@ -15,7 +18,8 @@ from tflite_types.rewriting.quantizers.nearest import NEAREST
 from tflite_types.rewriting.selection import Selection
 
 _T = TensorType
-INTEGER_WEIGHTS = (_T.INT8, _T.INT4, _T.INT2)
+NARROW_WEIGHTS = (_T.INT4, _T.INT2)
+INTEGER_WEIGHTS = (_T.INT8, *NARROW_WEIGHTS)
 
 
 class Request(NamedTuple):
@@ -28,6 +32,20 @@ class Request(NamedTuple):
     static: bool = True
     """Whether the weights of integer operators are concerned too."""
     quantizer: WeightQuantizer = NEAREST
+    types: Mapping[Constant | None, TensorType | None] = MappingProxyType({})
+    """By buffer, another type for some weights. None leaves one as it is."""
+    others: bool = True
+    """Whether it concerns the weights that `types` does not name."""
+
+    def of(self, weight: Tensor) -> Request | None:
+        """What is asked of one weight, if anything."""
+        type_ = self.types.get(weight.data, self.type if self.others else None)
+        if type_ is None or type_ == self.type:
+            return None if type_ is None else self
+        # Blocks gain nothing at 8 bits, and are slow.
+        return self._replace(
+            type=type_, block_size=self.block_size if type_ in NARROW_WEIGHTS else 0
+        )
 
     def narrows(self, weight: Tensor) -> bool:
         return (row(self.type).bits or 0) < (row(weight.type).bits or 0) and self.type != _T.FLOAT32
@@ -50,6 +68,7 @@ class Request(NamedTuple):
 
 def note_change(
     journal: Journal,
+    request: Request,
     weight: Tensor,
     change: str,
     type_: TensorType,
@@ -59,9 +78,10 @@ def note_change(
     lossy = type_ != _T.FLOAT32 or weight.type == _T.FLOAT64
     journal.change("weights", f"weights {change}", weight.name, lossy=lossy)
     journal.expect(tolerances.WEIGHTS.get(type_, tolerances.DECODED))
-    if type_ in (_T.INT4, _T.INT2):
-        blocks = f"{option('block_size', 32)} loses less. " if could_be_blocks else ""
+    if type_ in NARROW_WEIGHTS and request.quantizer is NEAREST:
+        ways = [option("block_size", 32)] * could_be_blocks + [option("calibration", DATA)]
         journal.warn(
-            f"Weights under 8 bits ruin many models that were not trained for them. {blocks}"
+            "Weights under 8 bits ruin many models that were not trained for them. "
+            f"They lose less with {' and '.join(ways)}. "
             f"Measure the effect with {verifying()} or `compare`."
         )

@@ -29,7 +29,10 @@ class Storage(NamedTuple):
 
     @property
     def layout(self) -> WeightFormat:
-        return WeightFormat(self.type, self.axis, self.uniform, self.block_size)
+        # Until lately, the dynamic-range kernels for per-axis int4 misread -8.
+        return WeightFormat(
+            self.type, self.axis, self.uniform, self.block_size, full_range=bool(self.block_size)
+        )
 
     def extents(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*[1] * (len(shape) - 1), self.block_size)

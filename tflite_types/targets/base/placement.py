@@ -51,7 +51,8 @@ def _on_release(op: Operator, placement: Placement, target: Target, release: Rel
         first, feature = max(late)
         message = f"{op.name} needs release {first.name} or later, for: {feature}"
         if not placement.outcome.broken:
-            remedy = remedies.requantizing_remedy(op, form, target)
+            inlines = form.definition.call and form.definition.call.inlines
+            remedy = FIX if inlines else remedies.requantizing_remedy(op, form, target)
         return Placement([Fault("runtime-version", message, Outcome.FAILS, remedy, feature)])
     if placement.outcome is Outcome.UNVERIFIED and not release.is_current:
         message = f"{op.name} has not been probed like this, so no release is known to run it"

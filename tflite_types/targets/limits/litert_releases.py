@@ -18,6 +18,7 @@ from tflite_types.ops.definition import OpDef, op_def
 from tflite_types.ops.families.activation import L2_NORMALIZATION, PRELU, SOFTMAX
 from tflite_types.ops.families.arithmetic import ADD, DIV, MAXIMUM, MINIMUM, MUL, SUB
 from tflite_types.ops.families.comparison import SELECT_V2
+from tflite_types.ops.families.control import STABLEHLO_COMPOSITE
 from tflite_types.ops.families.convolution import CONV_2D, CONV_3D, DEPTHWISE_CONV_2D
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
@@ -83,6 +84,21 @@ def _first_values(weight: Tensor) -> Array:
     return weight.values().read(0, min(weight.size, _SAMPLED))
 
 
+def _is_per_axis_hybrid(form: Form) -> bool:
+    return F32 in form.key.data and any(t.spread is Spread.AXIS for t in form.key.weights)
+
+
+def _repeats_one_scale(op: Operator, form: Form) -> bool:
+    """The kernel took such weights for per-tensor ones, and then read their scale as 0."""
+    weight = op.input(1)
+    scales = weight.quantization.scale if weight and weight.quantization else None
+    return _is_per_axis_hybrid(form) and scales is not None and bool((scales == scales[0]).all())
+
+
+def _has_several_matrices(op: Operator, form: Form) -> bool:
+    return _is_per_axis_hybrid(form) and max((1, *_shape(op, 1)[:-2])) > 1
+
+
 def _shares_adjoint_matrix(op: Operator, form: Form) -> bool:
     return bool(op.option("adj_x")) and _shape(op, 1)[-3:-2] == (1,) != _shape(op, 0)[-3:-2]
 
@@ -114,8 +130,14 @@ _SLICING = Mended("litert-2.2.0", "6 axes", lambda op, _: max(_rank(op), _size(o
 _MENDED: dict[OpDef, list[Mended]] = {
     **{definition: [_ARITHMETIC] for definition in (ADD, SUB, MUL)},
     **{definition: [_SIX_AXES] for definition in (DIV, MAXIMUM, MINIMUM, SELECT_V2)},
-    BATCH_MATMUL: [Mended("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix)],
-    CONV_2D: [_SKIPPING],
+    BATCH_MATMUL: [
+        Mended("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix),
+        Mended("litert-1.3.0", "per-axis scales for several matrices", _has_several_matrices),
+    ],
+    CONV_2D: [
+        _SKIPPING,
+        Mended("litert-1.2.0", "dynamic-range weights whose scales are equal", _repeats_one_scale),
+    ],
     CONV_3D: [Mended("litert-2.3.0", "dilation", _dilates)],
     DEPTHWISE_CONV_2D: [_SKIPPING],
     FULLY_CONNECTED: [
@@ -138,6 +160,13 @@ _MENDED: dict[OpDef, list[Mended]] = {
     SLICE: [_SLICING],
     SOFTMAX: [
         Mended("litert-2.1.6", "5 int16 axes", lambda op, f: QI16 in f.key.data and _rank(op) > 4)
+    ],
+    STABLEHLO_COMPOSITE: [
+        Mended(
+            "litert-1.2.0",
+            "attention as one operator, on which XNNPACK crashes",
+            lambda op, _: op.option("name") == "odml.scaled_dot_product_attention",
+        )
     ],
     STRIDED_SLICE: [_SLICING],
     SUM: [

@@ -8,7 +8,8 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import Refusal
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import operands
+from tflite_types.ops import integer_cells, operands
+from tflite_types.ops.calls import is_followed
 from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
 from tflite_types.ops.forms import Form, TypeKey
@@ -16,7 +17,7 @@ from tflite_types.ops.operand_type import F32, QI8, OperandType, Spread, plain, 
 from tflite_types.targets.base.target import Target
 from tflite_types.targets.base.verdicts import Outcome
 from tflite_types.targets.modes.support import ModeSupport, computes_in
-from tflite_types.targets.modes.table import INT16_MLIR, MODES, Mode, Scheme
+from tflite_types.targets.modes.table import INT8, INT16_MLIR, MODES, Mode, Scheme
 
 UNVERIFIED = "unverified"
 """The code of a blocker that a new probe might lift."""
@@ -64,18 +65,30 @@ class MeasuredSupport(ModeSupport):
         self, op: Operator, mode: Mode, decoded: Collection[Tensor]
     ) -> Refusal | None:
         already, flaw = computes_in(op, mode), op_def(op).integer_flaw
-        if operands.hides_ranges(op) or op.callees:
+        if op.callees or op_def(op).recurrent:
             if already and not self.runtime.outcome(Form.of(op)).broken:
                 return None
-            reason = (
-                "calibration cannot observe the ranges inside loops, branches and recurrent state"
-            )
-            return Refusal("unobservable", reason)
+            return _call_blocker(op) if op.callees else self._cell_blocker(op, mode, decoded)
         if (position := _float_input(op, decoded)) is not None:
             return Refusal("float-input", f"its input {position} has to stay float")
         if flaw and not already:
             return Refusal("inexact", flaw.blocker)
+        _, table = operands.looked_up(op) or (0, None)
+        if table and (table.constant or table in decoded) and mode.activations == TensorType.INT16:
+            mode = INT8  # Its table is a weight, and has 8 bits as they all do.
         return self._kernel_blocker(_static_form(op, mode, decoded))
+
+    def _cell_blocker(
+        self, op: Operator, mode: Mode, decoded: Collection[Tensor]
+    ) -> Refusal | None:
+        if reason := integer_cells.obstacle(op):
+            return Refusal("no-kernel", reason)
+        learnt = operands.inputs(op, Role.WEIGHT) + operands.inputs(op, Role.BIAS)
+        if not all(tensor.constant or tensor in decoded for tensor in learnt):
+            return Refusal("float-input", "its weights or biases are not constants")
+        types = zip(op.inputs, integer_cells.input_types(op, mode.activations), strict=True)
+        inputs = tuple(quantized(type_) if tensor else None for tensor, type_ in types)
+        return self._kernel_blocker(Form(op_def(op), inputs, (mode.data_type,)))
 
     def _kernel_blocker(self, form: Form) -> Refusal | None:
         if self.runtime.runs(form):
@@ -88,6 +101,11 @@ class MeasuredSupport(ModeSupport):
             return Refusal(UNVERIFIED, f"unverified: no probe has run {types} on {self.title}")
         does = "has no kernel" if outcome is Outcome.FAILS else "computes wrong numbers"
         return Refusal("no-kernel", f"{self.title} {does} for {types}")
+
+
+def _call_blocker(op: Operator) -> Refusal | None:
+    reason = "calibration cannot observe inside it, as it uses variables, tables or lists"
+    return None if is_followed(op) else Refusal("unobservable", reason)
 
 
 def _has_data(definition: OpDef, key: TypeKey, mode: Mode) -> bool:

@@ -1,0 +1,79 @@
+"""Values that are carried from one subgraph or invocation to another, and so have one type."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.partition import Partition
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops import operands
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.control import resource_key
+
+
+class Place(NamedTuple):
+    """An input or output of an operator or of a subgraph."""
+
+    owner: Operator | Subgraph
+    is_input: bool
+    position: int
+
+    @property
+    def tensor(self) -> Tensor:
+        tensor = (self.owner.inputs if self.is_input else self.owner.outputs)[self.position]
+        assert tensor
+        return tensor
+
+
+def carries(op: Operator) -> bool:
+    return bool(op.callees) or op_def(op).accesses_variable
+
+
+def keeps_state(model: Model) -> bool:
+    """Whether one invocation leaves something for the next."""
+    return any(op_def(op).recurrent or op_def(op).accesses_variable for op in model.operators())
+
+
+def variable_of(graph: Subgraph, op: Operator) -> Hashable | None:
+    """What names the variable that an operator reads or writes, if it is opened right there."""
+    opener = graph.producer(op.operands()[0])
+    return resource_key(opener) if opener else None
+
+
+def carried_values(model: Model) -> list[list[Place]]:
+    """For each real one, the places at which it is handed on."""
+    sets: Partition[Hashable] = Partition()
+    places: dict[Place, None] = {}
+    for graph in model.subgraphs:
+        for op in filter(carries, graph.operators):
+            for place, other in _links(graph, op):
+                sets.join(place, other)
+                places |= dict.fromkeys(p for p in (place, other) if isinstance(p, Place))
+    found: dict[Hashable, list[Place]] = {}
+    for place in places:
+        found.setdefault(sets.find(place), []).append(place)
+    return [each for each in found.values() if all(place.tensor.is_real for place in each)]
+
+
+def _links(graph: Subgraph, op: Operator) -> Iterator[tuple[Place, Hashable]]:
+    call = op_def(op).call
+    if op_def(op).accesses_variable:
+        yield (
+            Place(op, not op.outputs, 0 if op.outputs else 1),
+            ("variable", variable_of(graph, op)),
+        )
+    if call is None or call.first_argument is None:
+        return
+    for callee, side, ours, _ in operands.handed_over(op):
+        is_input = side == "inputs"
+        for i in range(len(ours)):
+            yield (
+                Place(op, is_input, i + call.first_argument * is_input),
+                Place(callee, is_input, i),
+            )
+    if call.tests:
+        yield from ((Place(op, True, i), Place(op, False, i)) for i in range(len(op.outputs)))

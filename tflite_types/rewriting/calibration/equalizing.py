@@ -1,0 +1,221 @@
+"""Evening out the channels of activations, which share one scale, by moving factors into weights.
+
+The idea is from cross-layer equalization (Nagel et al., 2019) and SmoothQuant (Xiao et al., 2023).
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from tflite_types.dtypes.table import TensorType
+from tflite_types.dtypes.values import Values
+from tflite_types.format.table import Array
+from tflite_types.graph.constant import Computed
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.partition import Partition
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor, constant_of
+from tflite_types.ops import channels, operands
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.arithmetic import MUL
+from tflite_types.ops.matrices import Product, as_product
+from tflite_types.rewriting.calibration.observe import Observed
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.editing import new_operator
+
+_LEAST_ROWS = 16
+"""From fewer values, a channel's range is not known."""
+
+_LEAST_GAIN = 1.6
+"""The factor by which the rounding noise has to fall."""
+
+_FLOOR = 1 / 8
+"""A channel counts as at least this share of the median one: the samples may have missed it."""
+
+_EVENNESS = 0.75
+"""1 would fill the range with every channel, and leave no room for unseen values."""
+
+
+@dataclass
+class _Group:
+    """Tensors that would all get the same factors."""
+
+    tensors: list[Tensor] = field(default_factory=list)
+    writers: list[Product] = field(default_factory=list)
+    readers: list[Product] = field(default_factory=list)
+    entries: list[Tensor] = field(default_factory=list)
+    """Written by a finer operator, so that a MUL can apply the factors."""
+    exits: list[Tensor] = field(default_factory=list)
+    """Read by finer operators, so that a MUL can take them out."""
+    ceilings: dict[Tensor, float] = field(default_factory=dict)
+    closed: bool = True
+    """Whether nothing else writes or reads one of them."""
+
+
+class Equalizer:
+    """Edits `observed` along with the subgraph. `narrow` operators are to get coarse steps."""
+
+    def __init__(
+        self,
+        context: Context,
+        graph: Subgraph,
+        observed: dict[Tensor, Observed],
+        narrow: Collection[Operator],
+        finer: Collection[Operator],
+    ) -> None:
+        self.context, self.graph, self.observed = context, graph, observed
+        self.narrow, self.finer = narrow, finer
+        self.added: list[Operator] = []
+        users = [
+            t.data for op in context.model.operators() for t in operands.weights_and_tables(op)
+        ]
+        self.shared = {data for data, count in Counter(users).items() if count > 1}
+
+    def run(self) -> list[Operator]:
+        """Returns the MULs that it added, which belong with the finer operators."""
+        for group in self.groups():
+            if (factors := self.factors(group)) is not None:
+                self.apply(group, factors)
+        self.context.prune(self.graph)
+        return self.added
+
+    def layer(self, op: Operator) -> Product | None:
+        """One whose weights can be changed without making a copy."""
+        learnt = operands.inputs(op, Role.WEIGHT) + operands.inputs(op, Role.BIAS)
+        plain = all(t.constant and t.type == TensorType.FLOAT32 and not t.sparsity for t in learnt)
+        usable = op in self.narrow and learnt and plain and learnt[0].data not in self.shared
+        return as_product(op) if usable else None
+
+    def passes(self, op: Operator) -> list[Tensor]:
+        return channels.passed_through(op) if op in self.narrow else []
+
+    def groups(self) -> Iterator[_Group]:
+        sets: Partition[Tensor] = Partition()
+        for op in self.graph.operators:
+            for tensor in self.passes(op):
+                sets.join(tensor, op.outputs[0])
+        found: dict[Tensor, _Group] = {}
+        for tensor in [*self.graph.inputs, *(t for op in self.graph.operators for t in op.outputs)]:
+            self.enter(found.setdefault(sets.find(tensor), _Group()), tensor)
+        return (group for group in found.values() if group.closed and group.writers + group.readers)
+
+    def enter(self, group: _Group, tensor: Tensor) -> None:
+        group.tensors.append(tensor)
+        seen, writer = self.observed.get(tensor), self.graph.producer(tensor)
+        known = seen and seen.rows >= _LEAST_ROWS and not (seen.masked or seen.learned)
+        if not (known and writer and seen and (len(seen.channel_means),) == tensor.shape[-1:]):
+            group.closed = False
+            return
+        if writer in self.finer:
+            group.entries.append(tensor)
+        else:
+            self.enter_writer(group, tensor, writer)
+            group.closed &= tensor not in self.graph.outputs
+        for reader in self.graph.consumers(tensor):
+            layer = self.layer(reader)
+            if layer and channels.input_channels(layer) is not None:
+                group.readers.append(layer)
+            elif reader in self.finer:
+                group.exits += [tensor] * (tensor not in group.entries + group.exits)
+            elif tensor not in self.passes(reader) and not op_def(reader).reads_only_shape:
+                group.closed = False
+
+    def enter_writer(self, group: _Group, tensor: Tensor, writer: Operator) -> None:
+        layer, ceiling = self.layer(writer), channels.ceiling(writer)
+        group.writers += [layer] if layer else []
+        group.closed &= ceiling is not None and bool(layer or self.passes(writer))
+        if ceiling is not None and math.isfinite(ceiling):
+            group.ceilings[tensor] = ceiling
+
+    def peaks(self, tensor: Tensor) -> Array:
+        extremes = self.observed[tensor].extremes
+        assert extremes
+        return np.maximum(-extremes[0], extremes[1]).astype(np.float64)
+
+    def factors(self, group: _Group) -> Array | None:
+        """None if they would not gain enough."""
+        peaks = np.max([self.peaks(t) / (self.observed[t].peak or 1) for t in group.tensors], 0)
+        if len(peaks) < 2 or not peaks.any():
+            return None
+        median = np.median(peaks[peaks > 0])
+        shares = np.where(peaks > 0, np.maximum(peaks, _FLOOR * median), median)
+        weights, mixes = self.sensitivities(group, len(peaks))
+        # In a layer that mixes channels, a small column of weights gets as few steps.
+        factors = np.sqrt(weights / shares) if mixes else shares**-_EVENNESS
+        factors /= (factors * shares).max()
+        for tensor, ceiling in group.ceilings.items():
+            room = ceiling / np.maximum(2 * self.peaks(tensor), ceiling * shares)
+            factors = factors.clip(1, np.maximum(room, 1))
+        before, after = (np.sum((weights / k) ** 2) * (shares * k).max() ** 2 for k in (1, factors))
+        return factors if before > _LEAST_GAIN * after else None
+
+    def sensitivities(self, group: _Group, count: int) -> tuple[Array, bool]:
+        """How much each channel matters to those that read it, and whether they mix channels."""
+        power, mixes = np.full(count, float(bool(group.exits))), False
+        for layer in group.readers:
+            columns, matrix = channels.input_channels(layer), _matrix(layer)
+            assert columns is not None
+            squares = np.einsum("ij,ij->j", matrix, matrix) if len(columns) == 1 else matrix**2
+            found = np.bincount(columns.ravel(), squares.ravel(), count)
+            power += found / (found.mean() or 1)
+            mixes |= bool(np.ptp(columns[0]))
+        if not (np.isfinite(power).all() and power.any()):
+            return np.ones(count), mixes
+        return np.sqrt(np.maximum(power, _FLOOR**2 * np.median(power[power > 0]))), mixes
+
+    def apply(self, group: _Group, factors: Array) -> None:
+        for layer in group.writers:
+            self.scale(layer, factors[:, None])
+            for position, bias in operands.with_role(layer.op, Role.BIAS):
+                scaled = _float_constant(bias.name, bias.numpy() * factors)
+                self.graph.set_input(layer.op, position, self.graph.add(scaled))
+        for layer in group.readers:
+            self.scale(layer, 1 / factors[channels.input_channels(layer)])
+        for tensor in group.tensors:
+            seen = self.observed[tensor]
+            if tensor in group.entries:
+                self.multiply(tensor, factors, seen.scaled(factors), for_finer=False)
+                continue
+            self.observed[tensor] = seen.scaled(factors)
+            if tensor in group.exits:
+                self.multiply(tensor, 1 / factors, seen, for_finer=True)
+        name = group.tensors[0].name
+        self.context.journal.change("equalize", "activations evened out by channel", name)
+
+    def scale(self, layer: Product, factors: Array) -> None:
+        """The new weights are computed when read, so that no more than one layer's are held."""
+        old = operands.inputs(layer.op, Role.WEIGHT)[0]
+        new, values = old.copy(), old.values()
+        whole = partial(_scaled, layer, values, factors.astype(np.float32))
+        new.data = Computed(Values.made_by(whole, old.size), old.type)
+        self.graph.set_input(layer.op, 1, self.graph.add(new))
+
+    def multiply(self, tensor: Tensor, factors: Array, seen: Observed, *, for_finer: bool) -> None:
+        graph, writer = self.graph, self.graph.producer(tensor)
+        readers = [op for op in graph.consumers(tensor) if (op in self.finer) == for_finer]
+        result = graph.add(tensor.like(f"{tensor.name}_evened", tensor.type))
+        constant = graph.add(_float_constant(f"{tensor.name}_factors", factors))
+        assert writer
+        self.added.append(new_operator(MUL, [tensor, constant], result, MUL.default_options()))
+        graph.insert_after(writer, self.added[-1:])
+        for op in readers:
+            graph.update(op, inputs=[result if t is tensor else t for t in op.inputs])
+        self.observed[result] = seen
+
+
+def _matrix(layer: Product) -> Array:
+    return layer.matrix(operands.inputs(layer.op, Role.WEIGHT)[0].values().all())
+
+
+def _scaled(layer: Product, values: Values, factors: Array) -> Array:
+    return layer.weights(layer.matrix(values.all()) * factors)
+
+
+def _float_constant(name: str, values: Array) -> Tensor:
+    return constant_of(name, TensorType.FLOAT32, values.astype(np.float32))

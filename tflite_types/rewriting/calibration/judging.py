@@ -1,0 +1,136 @@
+"""Dividing the samples, and holding a result to those that judge it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+from tflite_types.analysis.measuring import runs_on
+from tflite_types.analysis.output_meter import standing
+from tflite_types.errors import BudgetError
+from tflite_types.graph.model import Model
+from tflite_types.ops.carried import keeps_state
+from tflite_types.ops.work import multiply_accumulates
+from tflite_types.rewriting.calibration.scoring import Score, Scorer
+from tflite_types.rewriting.context import Context
+from tflite_types.runtime.samples import Sample, read_samples
+from tflite_types.runtime.session import Session, require_runtime
+from tflite_types.targets import REFERENCE
+
+HELD_BACK, HELD_BACK_FROM_FITTING = 4, 12
+"""One in so many samples is kept out of calibration to judge it: with a budget, and else where
+weights are fitted, which would flatter the score."""
+
+LEAST_SCORED, MOST_SCORED = 4, 64
+"""Samples per entry point on which a result's SQNR is measured."""
+
+_SCORING_WORK = 4e9
+"""In multiply-accumulates. A large model has large outputs too, so it needs fewer samples."""
+
+LOW_SQNR = 15.0
+
+_Advice = Callable[[float], str]
+
+
+class Judge:
+    """Made before the model is changed."""
+
+    def __init__(self, context: Context, data: Any, min_sqnr: float | None) -> None:
+        require_runtime()
+        self.context, self.min_sqnr, keep = context, min_sqnr, context.resources.enter_context
+        self.samples, self.session = keep(read_samples(context.model, data)), keep(Session())
+        self.reference = keep(context.model.copy())
+        self._run = HELD_BACK_FROM_FITTING if min_sqnr is None else HELD_BACK
+        self._streams = keeps_state(context.model)
+        self.hold_back(for_fitting=False)
+        work = sum(map(multiply_accumulates, context.model.operators()))
+        self._scored = min(max(_SCORING_WORK // max(work, 1), LEAST_SCORED), MOST_SCORED)
+
+    def hold_back(self, *, for_fitting: bool) -> None:
+        enough = min(self.samples.counts.values()) >= self._run
+        self.holding_back = enough and (for_fitting or self.min_sqnr is not None)
+
+    def calibrating(self) -> Iterator[Sample]:
+        return (sample for sample, judges in self._divided() if not (judges and self.holding_back))
+
+    def judging(self) -> Iterator[Sample]:
+        return (sample for sample, judges in self._divided() if judges)
+
+    def _divided(self) -> Iterator[tuple[Sample, bool]]:
+        seen, taken = dict.fromkeys(self.samples.counts, 0), dict.fromkeys(self.samples.counts, 0)
+        for sample in self.samples:
+            # The pick shifts in each run, lest it always meet the same one of four classes.
+            run, place = divmod(seen[sample.entry], self._run)
+            seen[sample.entry] += 1
+            picked = not self.holding_back or place == (run + 3) % self._run
+            if self.holding_back and self._streams:  # Its end, so that neither part has gaps.
+                count = self.samples.counts[sample.entry]
+                picked = seen[sample.entry] > count - min(count // self._run, self._scored)
+            judges = picked and taken[sample.entry] < self._scored
+            taken[sample.entry] += judges
+            yield sample, judges
+
+    def accept_stand_in(self) -> None:
+        """Judge against the model as it is now, if the runtime cannot compute it as it came."""
+        if not runs_on(self.reference, REFERENCE):
+            self.reference = self.context.resources.enter_context(self.context.model.copy())
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.context, self.session, self.reference, self.judging)
+
+    def warn_if_none_held_back(self) -> None:
+        if not self.holding_back:
+            self.context.journal.warn(
+                f"With fewer than {HELD_BACK} samples, none was held back to judge the budget."
+            )
+
+    def at_the_end(self, stand_in: Model, did: str | None, advice: _Advice | None = None) -> None:
+        """Score the final model; or `stand_in`, if that cannot be run or takes other inputs.
+
+        The report says what the pass `did`, and gives the `advice` if the score is low.
+        """
+        context, edits = self.context, self.context.model.boundary_edits
+        scorer = self.scorer
+
+        def judge(_: Model) -> None:
+            model = context.model
+            if not any(model.graph_revision):
+                return
+            same = model.boundary_edits == edits
+            score = scorer.on_target(model) if same else None
+            runs = same and not score and runs_on(model, REFERENCE)
+            self._hold(score or scorer.on_reference(model if runs else stand_in), did, advice)
+
+        context.final_checks.append(judge)
+
+    def _hold(self, score: Score, did: str | None, advice: _Advice | None) -> None:
+        journal, min_sqnr = self.context.journal, self.min_sqnr
+        journal.sqnr_db = score.sqnr_db if math.isfinite(score.sqnr_db) else None
+        if score.worst and min_sqnr is not None and not score.worst.within(min_sqnr):
+            raise BudgetError(
+                f"the budget of {min_sqnr:g} dB cannot be met: with the other changes asked for, "
+                f"{standing(score.worst)} on {score.worst.engine}. Lower it, or leave those out."
+            )
+        if did is None:
+            return
+        journal.change("calibrate", self._summary(score, did), None)
+        for gap in self.scorer.gaps:
+            journal.warn(f"The SQNR was not measured on {gap}.")
+        if score.worst and score.sqnr_db < LOW_SQNR and min_sqnr is None and advice:
+            journal.warn(
+                f"The outputs keep only {score.sqnr_db:.1f} dB SQNR, which may ruin the model "
+                f"({standing(score.worst)} on {score.worst.engine}). {advice(score.sqnr_db)}"
+            )
+
+    def _summary(self, score: Score, did: str) -> str:
+        engines = " and ".join(engine.title for engine in score.engines)
+        kind = "held-back" if self.holding_back else "calibration"
+        part = score.worst and score.worst.worst_part
+        return (
+            f"{did}; "
+            f"output SQNR {score.sqnr_db:.1f} dB{f' in the worst part, {part},' if part else ''} "
+            f"on {len(self.scorer.expected)} {kind} samples, on {engines}"
+        )

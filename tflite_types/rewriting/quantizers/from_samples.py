@@ -1,0 +1,208 @@
+"""Choosing the integers of each layer from what the samples make it see."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from tflite_types import parallel, progress
+from tflite_types.dtypes.quantization import Quantization
+from tflite_types.dtypes.table import TensorType, row
+from tflite_types.dtypes.values import Values
+from tflite_types.errors import Refusal
+from tflite_types.format.table import Array
+from tflite_types.graph.constant import Computed, Constant
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops import operands
+from tflite_types.ops.decoding import Decoding, decodings
+from tflite_types.ops.definition import Role
+from tflite_types.ops.matrices import Product, as_product
+from tflite_types.rewriting.quantizers import feedback
+from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightFormat, shifted
+from tflite_types.rewriting.quantizers.nearest import NEAREST, is_exact
+from tflite_types.runtime.pieces import Feed, Stepper
+from tflite_types.runtime.session import Session
+from tflite_types.runtime.spool import Shelf
+
+MOST_DEPTH = 4096
+"""A deeper layer is fitted in parts of at most this, which bounds the memory at about 1 GB."""
+
+_MOST_WEIGHTS = 1 << 22
+"""So many are fitted at a time."""
+
+_ROWS_PER_COLUMN, _LEAST_ROWS = 32, 16384
+"""How many of a convolution's windows are looked at."""
+
+
+class _Run:
+    """One subgraph on its samples, as it came and with the weights that are chosen so far."""
+
+    def __init__(self, session: Session, graph: Subgraph, feed: Feed, chained: bool) -> None:
+        self.graph, self.count = graph, sum(1 for _ in feed())
+        self.decoded = decodings(graph)
+        self.true = Stepper(session, graph, feed)
+        self.rounded = Stepper(session, graph, feed) if chained else self.true
+        self.stand_ins: dict[Operator, Operator] = {}
+        self.readers: dict[Constant | None, list[tuple[Operator, int]]] = {}
+        for op in (op for op in graph.operators if not op.writes(self.decoded)):
+            for position, tensor in enumerate(op.inputs):
+                if weight := self.constant(tensor):
+                    self.readers.setdefault(weight.stored.data, []).append((op, position))
+
+    def constant(self, tensor: Tensor | None) -> Decoding | None:
+        if tensor is None:
+            return None
+        return Decoding(tensor) if tensor.constant else self.decoded.get(tensor)
+
+    def moments(self, product: Product, columns: slice) -> feedback.Moments | None:
+        op, statistics = product.op, feedback.Statistics()
+        data = operands.inputs(op, Role.DATA)[0]
+        most = math.ceil(max(_ROWS_PER_COLUMN * product.depth, _LEAST_ROWS) / self.count)
+        sides = self.true.values(data, {}), self.rounded.values(data, self.stand_ins)
+        for seed, (true, rounded) in enumerate(zip(*sides, strict=True)):
+            if true.shape == rounded.shape and true.size:
+                statistics.add(
+                    *(product.rows(x, most, seed)[..., columns] for x in (rounded, true))
+                )
+        return statistics.moments(centred=self.bias(op) is not None)
+
+    def bias(self, op: Operator) -> Decoding | None:
+        """One that can take up the mean error."""
+        return self.constant(operands.first(op, Role.BIAS)) if operands.gives_float32(op) else None
+
+    def adopt(self, stored: Tensor, real: Values, shift: Array | None) -> None:
+        """From here on, the rounded model computes with these weights."""
+        for op, position in self.readers.get(stored.data, ()):
+            old = op.inputs[position]
+            if self.rounded is self.true or not (old and operands.gives_float32(op)):
+                continue
+            inputs = [*self.stand_ins.get(op, op).inputs]
+            data = Computed(real, TensorType.FLOAT32)
+            inputs[position] = Tensor(old.name, TensorType.FLOAT32, old.shape, data=data)
+            if shift is not None and (bias := self.bias(op)):
+                inputs[operands.bias_position(op)] = shifted(bias, shift)
+            self.stand_ins[op] = op.copy(inputs, op.outputs)
+
+
+class FromSamples:
+    """`feeds` are of a copy of the model that no one edits. Weights are known by their buffers.
+
+    With `chained`, a layer also makes up for the errors of those that were asked for before it.
+    """
+
+    def __init__(self, session: Session, feeds: Mapping[Subgraph, Feed], *, chained: bool) -> None:
+        self._runs = [_Run(session, graph, feed, chained) for graph, feed in feeds.items()]
+        self._shelf = Shelf()
+        self._chosen: dict[object, QuantizedWeight] = {}
+        self._layers = sum(
+            as_product(op) is not None for run in self._runs for op in run.graph.operators
+        )
+        self.fitted: set[Constant | None] = set()
+        """The buffers for which there were statistics."""
+
+    def quantize(
+        self, op: Operator, weight: Decoding, layout: WeightFormat
+    ) -> QuantizedWeight | Refusal:
+        stored = weight.stored
+        key = stored.data, stored.shape, stored.quantization, layout._replace(least_scale=0)
+        if (known := self._chosen.get(key)) and _has_least_scales(known, layout):
+            return known
+        plain = NEAREST.quantize(op, weight, layout)
+        if isinstance(plain, Refusal) or is_exact(weight, plain, layout):
+            return plain
+        chosen = self._chosen[key] = self._fit(weight, plain, layout) or plain
+        for run in self._runs:
+            run.adopt(stored, chosen.real(stored.shape, layout), chosen.bias_shift)
+        return chosen
+
+    def _fit(
+        self, weight: Decoding, plain: QuantizedWeight, layout: WeightFormat
+    ) -> QuantizedWeight | None:
+        """For a weight that one layer of a subgraph reads; other signatures may share it."""
+        stored = weight.stored
+        run = next((r for r in self._runs if r.count and stored.data in r.readers), None)
+        if run is None or len(run.readers[stored.data]) > 1:
+            return None
+        op, position = run.readers[stored.data][0]
+        product = as_product(op) if position == 1 else None
+        if not product or product.shape != stored.shape or not _suits(product, layout):
+            return None
+        fit = _Fit(product.matrix(weight.real_values().all()), layout)
+        if product.depth > MOST_DEPTH and plain.quantization:
+            fit.keep_scales(plain.quantization.scale)  # The parts of a channel have to agree.
+        for start, stop in _parts(product.depth, layout):
+            if (moments := run.moments(product, slice(start, stop))) is None:
+                return None
+            fit.add(slice(start, stop), moments)
+        self.fitted.add(stored.data)
+        progress.report("Fitting weights", len(self.fitted), self._layers)
+        integers = self._shelf.put([product.weights(fit.integers)], np.int8)
+        return self._packaged(integers, fit.scales, layout)._replace(bias_shift=fit.shift)
+
+    def _packaged(self, integers: Values, scales: Array, layout: WeightFormat) -> QuantizedWeight:
+        if layout.block_size:
+            return QuantizedWeight(integers, None, self._shelf.put([scales], np.float16))
+        listed = scales[:1, 0] if layout.axis is None else scales[:, 0]
+        return QuantizedWeight(integers, Quantization.of(listed, 0, layout.axis or 0))
+
+
+class _Fit:
+    """One matrix, a part of its columns at a time."""
+
+    def __init__(self, matrix: Array, layout: WeightFormat) -> None:
+        self.matrix, (channels, depth) = matrix, matrix.shape
+        self.steps = _steps(layout, np.broadcast_to(layout.least_scale, channels))
+        self.integers, self.shift = np.empty(matrix.shape, np.int8), np.zeros(channels)
+        self.scales = np.empty((channels, depth // (layout.block_size or depth)), np.float32)
+
+    def keep_scales(self, scales: Array) -> None:
+        listed = np.broadcast_to(scales, len(self.matrix))
+        self.steps = self.steps._replace(least_scale=listed, fixed=True)
+
+    def add(self, columns: slice, moments: feedback.Moments) -> None:
+        groups, (channels, depth), steps = len(moments.square), self.matrix.shape, self.steps
+        size = steps.block_size or depth
+        blocks = slice(columns.start // size, -(-columns.stop // size))
+        apart = groups == 1 and not steps.per_tensor
+        at_once = max(_MOST_WEIGHTS // (columns.stop - columns.start), 1) if apart else channels
+        solver = feedback.Solver(moments)
+        for rows in (slice(*span) for span in parallel.spans(0, channels, at_once)):
+            part = self.matrix[rows, columns]
+            weights = part.reshape(groups, -1, part.shape[1])
+            rounded = solver.fit(weights, steps._replace(least_scale=steps.least_scale[rows]))
+            self.integers[rows, columns] = rounded.integers.reshape(part.shape)
+            self.scales[rows, blocks] = rounded.scales.reshape(len(part), -1)
+            self.shift[rows] += moments.mean_error(weights, rounded.real()).reshape(-1)
+
+
+def _parts(depth: int, layout: WeightFormat) -> Iterator[tuple[int, int]]:
+    unit = layout.block_size or 1
+    count = math.ceil(depth / MOST_DEPTH)
+    return parallel.spans(0, depth, math.ceil(depth / count / unit) * unit)
+
+
+def _steps(layout: WeightFormat, least_scale: Array) -> feedback.Steps:
+    low, high = row(layout.type).limits
+    symmetric = layout.type == TensorType.INT8 or not (layout.full_range or high == 1)
+    per_tensor = not layout.block_size and (layout.axis is None or layout.uniform)
+    return feedback.Steps(
+        -high if symmetric else low, high, least_scale, layout.block_size, per_tensor
+    )
+
+
+def _suits(product: Product, layout: WeightFormat) -> bool:
+    """Whether the scales go with the rows of its matrix."""
+    if layout.block_size:
+        return all(size == 1 for size in product.shape[: product.axis]) and (
+            product.axis < len(product.shape) - 1
+        )
+    return layout.type != TensorType.UINT8 and layout.axis in (None, product.axis)
+
+
+def _has_least_scales(known: QuantizedWeight, layout: WeightFormat) -> bool:
+    scales = known.quantization.scale if known.quantization else np.inf
+    return bool(np.all(scales >= np.asarray(layout.least_scale) * 0.75))
