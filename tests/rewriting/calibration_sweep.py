@@ -24,6 +24,9 @@ MODES = {"calibrate int8": ("int8", "int8-per-axis"), "calibrate int16": ("int16
 MODELS = OWN_MODELS + [p for p in SHARED_MODELS if p.parent.name in ("quantizer", "litert")]
 SAMPLE_COUNT = 8
 
+REWEIGHTING = {"equalize", "fit", "replace", "table"}
+"""Changes after which the weights are not the original's, so that only the outputs can be judged."""
+
 REPORT_SLACK = 5
 """In dB. The report's figure comes from one session, in which an LSTM keeps its state."""
 
@@ -79,7 +82,8 @@ def judge_written(case, written, report):
     if report.changed:
         references = {engine: expected(case.path, engine) for engine in ENGINES[case.target]}
         verdict = verdicts.on_changed(case, written, main_samples(case.path), references)
-        verdict.faults += weight_judge.faults(case.path, written, corrected_biases=True)
+        if REWEIGHTING.isdisjoint(change.code for change in report.changes):
+            verdict.faults += weight_judge.faults(case.path, written, corrected_biases=True)
         verdict.faults += reported_sqnr_faults(case, report, verdict.figures)
     else:
         verdict = verdicts.on_unchanged(case, written)

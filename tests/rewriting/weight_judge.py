@@ -2,7 +2,7 @@
 
 Two or four bits cost so much output SQNR that a fault can hide in it. It cannot hide here: each
 weight must be the nearest that its grid has, which rules out a gain or an offset, and the grid
-must be as fine as the type allows.
+must be as fine as the type allows. A row of int4 may instead be clipped, if that makes it closer.
 """
 
 import ml_dtypes
@@ -52,7 +52,7 @@ def layer_faults(old, new, corrected_biases):
         return
     for position, was in old.weights.items():
         now = new.weights[position]
-        if (excess := error_over_allowed(was, now)) > 1:
+        if (excess := error_over_allowed(within_range(was, now), now)) > 1:
             yield f"weights: off by {excess:.3g} times what rounding explains"
         if (coarseness := grid_coarseness(was, now)) > COARSEST_GRID:
             yield f"weights: steps {coarseness:.3g} times as large as {now.type} needs"
@@ -65,6 +65,17 @@ def layer_faults(old, new, corrected_biases):
     for position in new.biases.keys() - old.biases.keys():
         if np.any(np.abs(new.biases[position].real) > leeway):
             yield "bias: the original has none"
+
+
+def within_range(was, now):
+    """The original, with each row of int4 clipped where that loses less than holding all of it."""
+    if now.type != "INT4" or now.real.ndim != 2 or now.scales.shape != (len(now.real), 1):
+        return was
+    steps = np.maximum(np.abs(was.real).max(1, keepdims=True) / 7, 1e-30)
+    unclipped = np.rint(was.real / steps) * steps
+    ours, plain = (((x - was.real) ** 2).sum(1, keepdims=True) for x in (now.real, unclipped))
+    clipped = was.real.clip(-7 * now.scales, 7 * now.scales)
+    return was._replace(real=np.where(ours <= plain * 1.001, clipped, was.real))
 
 
 def error_over_allowed(was, now, leeway=0):

@@ -87,7 +87,10 @@ def in_two_steps(normalization: Normalization, floor: float) -> list[Rule]:
 
     def before_squaring(draft: Draft) -> Tensor:
         """normalizations done in two steps, for variances of very different sizes"""
-        squares, adding = normalization.squares, draft.writer(draft.before_reshapes(draft.tensor(0)), ADD)
+        squares, adding = (
+            normalization.squares,
+            draft.writer(draft.before_reshapes(draft.tensor(0)), ADD),
+        )
         epsilon, variance = sorted(adding.operands()[:2], key=lambda t: not t.constant)
         reducing = draft.writer(draft.before_reshapes(variance), MEAN, SUM)
         require(epsilon.size == 1 and reducing.input(0) is squares.outputs[0])

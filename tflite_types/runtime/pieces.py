@@ -14,6 +14,8 @@ from tflite_types.ops.calls import holds_handles
 from tflite_types.ops.definition import op_def
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Spool
+from tflite_types.targets import REFERENCE
+from tflite_types.targets.base.target import Engine
 
 Feed = Callable[[], Iterable[Sequence[Array]]]
 """Gives, each time it is called, the values of a subgraph's inputs for one run after another."""
@@ -37,13 +39,19 @@ def piece(
     return model
 
 
+StandIns = Mapping[Operator, Sequence[Operator]]
+
+
 class Stepper:
     """Runs a subgraph a stretch at a time, each over all samples. What is live stays on disk.
 
     To ask for one layer's input after another thus costs one run of the whole.
     """
 
-    def __init__(self, session: Session, graph: Subgraph, feed: Feed) -> None:
+    def __init__(
+        self, session: Session, graph: Subgraph, feed: Feed, engine: Engine = REFERENCE.engines[0]
+    ) -> None:
+        self._engine = engine
         self._session, self._graph, self._feed = session, graph, feed
         self._stored: dict[Tensor, Spool[Array]] = {}
         self._done: set[Operator] = set()
@@ -53,7 +61,7 @@ class Stepper:
             if not (op_def(op).pure and self._varying.isdisjoint(op.inputs)):
                 self._varying.update(op.outputs)
 
-    def values(self, tensor: Tensor, stand_ins: Mapping[Operator, Operator]) -> Iterator[Array]:
+    def values(self, tensor: Tensor, stand_ins: StandIns) -> Iterator[Array]:
         """What a tensor holds for each sample, with some operators run in the place of others."""
         if tensor in self._graph.inputs:
             return (values[self._graph.inputs.index(tensor)] for values in self._feed())
@@ -61,15 +69,15 @@ class Stepper:
             self._advance(tensor, stand_ins)
         return iter(self._stored[tensor])
 
-    def _advance(self, wanted: Tensor, stand_ins: Mapping[Operator, Operator]) -> None:
+    def _advance(self, wanted: Tensor, stand_ins: StandIns) -> None:
         operators = self._graph.operators if self._replays else self._leading_to(wanted)
         self._done.update(operators)
         made = dict.fromkeys(tensor for op in operators for tensor in op.outputs)
         read = dict.fromkeys(tensor for op in operators for tensor in op.inputs)
         inputs = [t for t in read if t and t in self._varying and t not in made]
         outputs = list(dict.fromkeys([wanted, *filter(self._is_live, made)]))
-        model = piece([stand_ins.get(op, op) for op in operators], inputs, outputs)
-        self._session.load(model, "calibration")
+        model = piece([new for op in operators for new in stand_ins.get(op, [op])], inputs, outputs)
+        self._session.load(model, "calibration", self._engine)
         spools = {tensor: Spool[Array]() for tensor in outputs}
         columns = [self.values(tensor, stand_ins) for tensor in inputs]
         for values in zip(*columns, strict=True) if columns else [()]:

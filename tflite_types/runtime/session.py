@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import pickle
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -48,16 +49,18 @@ class Session:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: subprocess.Popen[bytes] | None = self._start()
         self._name = ""
         self.failed = False
 
     def _start(self) -> subprocess.Popen[bytes]:
         # -P keeps the script's folder, with our module names, off the child's import path.
         command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
+        # The child does no linear algebra, and starting those threads takes a third of its start.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         with open(self._log, "wb") as log:
             pipe = subprocess.PIPE
-            return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log)
+            return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=environment)
 
     def _stop(self) -> None:
         if self._child:
@@ -123,18 +126,30 @@ class Session:
         self, number: int, values: Sequence[Array], wanted: Sequence[Tensor] | None = None
     ) -> list[Array]:
         """Invoke an entry point on real values, and return those of `wanted` or of its outputs."""
+        wanted = self._entries[number].outputs if wanted is None else wanted
+        arrays = self._call("run", *self._job(number, values, wanted))
+        return [
+            np.zeros(0) if x is None else to_real(t, x) for t, x in zip(wanted, arrays, strict=True)
+        ]
+
+    def digest(
+        self,
+        number: int,
+        values: Sequence[Array],
+        function: Callable[..., Any],
+        wanted: Mapping[Tensor, tuple[Any, ...]],
+    ) -> list[Any]:
+        """What a function of digests.py makes of each wanted tensor, with further arguments."""
+        job = self._job(number, values, list(wanted))
+        return list(self._call("digest", function.__name__, list(wanted.values()), *job))
+
+    def _job(self, number: int, values: Sequence[Array], wanted: Sequence[Tensor]) -> list[Any]:
         entry, index = self._entries[number], self._indices[number]
         inputs = [
             (name, index[tensor], tensor.shape, to_stored(tensor, value))
             for name, tensor, value in zip(entry.input_names, entry.inputs, values, strict=True)
         ]
-        wanted = entry.outputs if wanted is None else wanted
-        arrays = self._call(
-            "run", entry.key, self._numbers[entry.graph], inputs, [index[t] for t in wanted]
-        )
-        return [
-            np.zeros(0) if x is None else to_real(t, x) for t, x in zip(wanted, arrays, strict=True)
-        ]
+        return [entry.key, self._numbers[entry.graph], inputs, [index[t] for t in wanted]]
 
 
 def to_stored(tensor: Tensor, value: Array) -> Array:

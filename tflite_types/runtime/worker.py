@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import os
 import pickle
+import runpy
 import signal
 import sys
 import warnings
+from functools import cache
 from typing import Any, NamedTuple
 
 
@@ -110,6 +112,17 @@ class Worker:
         self.engine.invoke(signature, subgraph, inputs)
         return [self.engine.tensor(index, subgraph) for index in wanted]
 
+    def digest(self, name: str, arguments: list[Any], *job: Any) -> list[Any]:
+        """As `run`, with each array put through a function of digests.py, to spare sending it."""
+        function = _digests()[name]
+        pairs = zip(self.run(*job), arguments, strict=True)
+        return [None if array is None else function(array, *more) for array, more in pairs]
+
+
+@cache
+def _digests() -> dict[str, Any]:
+    return runpy.run_path(os.path.join(os.path.dirname(__file__), "digests.py"))
+
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -118,6 +131,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     worker = Worker()
+    _digests()  # NumPy loads while the parent is still preparing its first request.
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         method, arguments = pickle.load(sys.stdin.buffer)
         reply: tuple[str | None, Any]

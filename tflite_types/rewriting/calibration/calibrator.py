@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from tflite_types.advice import DATA, Step, option
 from tflite_types.analysis.summary import file_size
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import BudgetError, UsageError
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops import operands
@@ -22,7 +23,7 @@ from tflite_types.rewriting.calibration.judging import Judge
 from tflite_types.rewriting.calibration.learned import Learned
 from tflite_types.rewriting.calibration.observe import Observer
 from tflite_types.rewriting.calibration.prepare import Candidates, drop_idle_clamps
-from tflite_types.rewriting.calibration.refining import Refiner
+from tflite_types.rewriting.calibration.refining import NOISE_DB, Refiner
 from tflite_types.rewriting.calibration.setting import Setting, Types
 from tflite_types.rewriting.calibration.tables import scale_rows
 from tflite_types.rewriting.calibration.wide import Crowding, crowded_inputs, crowded_outputs
@@ -35,6 +36,7 @@ from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.feeds import feeds
+from tflite_types.runtime.samples import Samples
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.table import DYNAMIC_RANGE, MIN_ELEMENTS
 from tflite_types.text import counted, short
@@ -45,6 +47,9 @@ WORTHWHILE_DB = 6.0
 """What keeping an input in float has to gain, and what another mode has to, to be advised."""
 
 GOOD_SQNR = 30.0
+
+_LARGE_IMAGE = 2000
+"""In pixels. From a few samples, only the layers that see such images can be fitted well."""
 
 
 def calibrate(context: Context, goal: Goal, data: Any) -> None:
@@ -58,7 +63,8 @@ def calibrate(context: Context, goal: Goal, data: Any) -> None:
         if candidates.note_already():
             _adjust_quantized(context, goal)
         if judge and goal.min_sqnr is not None:
-            judge.at_the_end(context.resources.enter_context(model.copy()), None)
+            stand_in = context.resources.enter_context(model.copy())
+            judge.at_the_end(lambda: stand_in, None)
         return
     learned = Learned(context, goal.selection)
     candidates.make_float32()
@@ -123,36 +129,36 @@ class _Calibrator:
         context, judge, goal = self.context, self.judge, setting.goal
         if not setting.types:
             if goal.min_sqnr is not None:
-                judge.at_the_end(setting.for_reference(context), None)
+                judge.at_the_end(self.stand_in(setting), None)
             return
-        fitting = self.fits_weights(goal)
+        fitting = goal.tuning.fit_weights is not False
         judge.hold_back(for_fitting=fitting)
         samples = judge.samples.__iter__ if goal.min_sqnr is None else judge.calibrating
         observer = Observer(
-            judge.session, context.model, feeds(judge.session, context.model, samples)
+            judge.session, judge.engine, context.model, feeds(judge.session, context.model, samples)
         )
         setting = self.with_wide_boundary(self.observed(setting, observer))
         # The refinements are told apart with weights that do not drown them.
         eight_bits = goal._replace(weights=goal.weights._replace(type=_T.INT8))
-        setting = Refiner(context, observer, self.quick_score).best(
+        setting, sqnr_db = Refiner(context, observer, self.quick_score).best(
             replace(setting, goal=eight_bits)
         )
         setting = replace(setting, goal=goal._replace(tuning=setting.goal.tuning))
         setting = _with_overrides(context, setting)
         if fitting:
-            setting = self.with_fitted_weights(setting)
+            setting = self.with_fitted_weights(setting, sqnr_db)
         if goal.min_sqnr is not None:
             setting = self.within_budget(setting, goal.min_sqnr)
-        stand_in = setting.for_reference(context)
+        stand_in = self.stand_in(setting)
         setting.apply(context)
         stream = " as one stream" if keeps_state(context.model) else ""
         did = f"calibrated on {sum(1 for _ in samples())} samples{stream}"
         judge.at_the_end(stand_in, did, lambda sqnr_db: self.advice(goal, sqnr_db))
 
-    def fits_weights(self, goal: Goal) -> bool:
-        if goal.tuning.fit_weights is not None:
-            return goal.tuning.fit_weights
-        return goal.activations == _T.INT16
+    def stand_in(self, setting: Setting) -> Callable[[], Model]:
+        """To be scored if the final model cannot be."""
+        twin, context = setting.copied(self.context)
+        return lambda: twin.for_reference(context)
 
     def observed(self, setting: Setting, observer: Observer) -> Setting:
         context, journal = self.context, self.context.journal
@@ -207,15 +213,31 @@ class _Calibrator:
     def can_be_int16(self, op: Operator, goal: Goal) -> bool:
         return not self.support.blocker(op, goal.mode(_T.INT16), ())
 
-    def with_fitted_weights(self, setting: Setting) -> Setting:
+    def with_fitted_weights(self, setting: Setting, unfitted_db: float) -> Setting:
         context, judge, goal = self.context, self.judge, setting.goal
         model = context.resources.enter_context(context.model.copy())
-        inputs = feeds(judge.session, model, judge.calibrating)
-        quantizer = FromSamples(judge.session, inputs, chained=goal.min_sqnr is None)
+        thorough = bool(goal.tuning.fit_weights) or goal.activations == _T.INT16
+        samples = Samples(judge.calibrating() if thorough else judge.a_few_calibrating())
+        has_all = len(samples) == sum(1 for _ in judge.calibrating())
+        least_rows = 0 if thorough else 1 if has_all else _LARGE_IMAGE
+        inputs = feeds(judge.session, model, context.resources.enter_context(samples).__iter__)
+        quantizer = FromSamples(
+            judge.session,
+            judge.engine,
+            inputs,
+            chained=goal.min_sqnr is None,
+            least_rows=least_rows,
+        )
         weights = goal.weights._replace(quantizer=quantizer)
         fitted = replace(setting, goal=goal._replace(weights=weights))
-        if goal.tuning.guarded and self.quick_score(fitted) < self.quick_score(setting):
+        trial = fitted.for_reference(context)
+        if not quantizer.fitted:
             return setting
+        if goal.tuning.guarded:
+            same_weights = goal.weights.type == _T.INT8 and not goal.overrides
+            before = unfitted_db if same_weights else self.quick_score(setting)
+            if judge.scorer.on_reference(trial).sqnr_db + NOISE_DB < before:
+                return setting
         for tensor in (t for t in model.tensors() if t.data in quantizer.fitted):
             context.journal.change("fit", "weights fitted to the samples", tensor.name)
         return fitted
@@ -276,7 +298,7 @@ class _Calibrator:
             request = Request(_T.INT8, EVERYTHING, min_elements=MIN_ELEMENTS)
             store_weights(Context(copy, self.context.target), request)
             usable = any(copy.graph_revision) and any(map(operands.is_hybrid, copy.operators()))
-            hybrid = self.judge.scorer.on_target(copy) if usable else None
+            hybrid = self.judge.scorer.on_reference(copy) if usable else None
         if hybrid and hybrid.sqnr_db >= sqnr_db + WORTHWHILE_DB:
             ways.append(f"{Step('Weights', 'int8')} alone keeps {hybrid.sqnr_db:.1f} dB.")
         if goal.activations == _T.INT8:

@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from tflite_types.dtypes.table import TensorType
+from tflite_types.dtypes.table import TensorType, row
 from tflite_types.dtypes.values import Values
 from tflite_types.format.table import Array
 from tflite_types.graph.constant import Computed
@@ -25,21 +25,13 @@ from tflite_types.ops import channels, operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.arithmetic import MUL
 from tflite_types.ops.matrices import Product, as_product
+from tflite_types.rewriting.calibration.factors import best_factors
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import new_operator
 
 _LEAST_ROWS = 16
 """From fewer values, a channel's range is not known."""
-
-_LEAST_GAIN = 1.6
-"""The factor by which the rounding noise has to fall."""
-
-_FLOOR = 1 / 8
-"""A channel counts as at least this share of the median one: the samples may have missed it."""
-
-_EVENNESS = 0.75
-"""1 would fill the range with every channel, and leave no room for unseen values."""
 
 
 @dataclass
@@ -59,7 +51,7 @@ class _Group:
 
 
 class Equalizer:
-    """Edits `observed` along with the subgraph. `narrow` operators are to get coarse steps."""
+    """Edits `observed` along with the subgraph. `narrow` operators are to compute in `type_`."""
 
     def __init__(
         self,
@@ -68,9 +60,10 @@ class Equalizer:
         observed: dict[Tensor, Observed],
         narrow: Collection[Operator],
         finer: Collection[Operator],
+        type_: TensorType,
     ) -> None:
         self.context, self.graph, self.observed = context, graph, observed
-        self.narrow, self.finer = narrow, finer
+        self.narrow, self.finer, self.steps = narrow, finer, row(type_).limits[1]
         self.added: list[Operator] = []
         users = [
             t.data for op in context.model.operators() for t in operands.weights_and_tables(op)
@@ -133,41 +126,10 @@ class Equalizer:
         if ceiling is not None and math.isfinite(ceiling):
             group.ceilings[tensor] = ceiling
 
-    def peaks(self, tensor: Tensor) -> Array:
-        extremes = self.observed[tensor].extremes
-        assert extremes
-        return np.maximum(-extremes[0], extremes[1]).astype(np.float64)
-
     def factors(self, group: _Group) -> Array | None:
-        """None if they would not gain enough."""
-        peaks = np.max([self.peaks(t) / (self.observed[t].peak or 1) for t in group.tensors], 0)
-        if len(peaks) < 2 or not peaks.any():
-            return None
-        median = np.median(peaks[peaks > 0])
-        shares = np.where(peaks > 0, np.maximum(peaks, _FLOOR * median), median)
-        weights, mixes = self.sensitivities(group, len(peaks))
-        # In a layer that mixes channels, a small column of weights gets as few steps.
-        factors = np.sqrt(weights / shares) if mixes else shares**-_EVENNESS
-        factors /= (factors * shares).max()
-        for tensor, ceiling in group.ceilings.items():
-            room = ceiling / np.maximum(2 * self.peaks(tensor), ceiling * shares)
-            factors = factors.clip(1, np.maximum(room, 1))
-        before, after = (np.sum((weights / k) ** 2) * (shares * k).max() ** 2 for k in (1, factors))
-        return factors if before > _LEAST_GAIN * after else None
-
-    def sensitivities(self, group: _Group, count: int) -> tuple[Array, bool]:
-        """How much each channel matters to those that read it, and whether they mix channels."""
-        power, mixes = np.full(count, float(bool(group.exits))), False
-        for layer in group.readers:
-            columns, matrix = channels.input_channels(layer), _matrix(layer)
-            assert columns is not None
-            squares = np.einsum("ij,ij->j", matrix, matrix) if len(columns) == 1 else matrix**2
-            found = np.bincount(columns.ravel(), squares.ravel(), count)
-            power += found / (found.mean() or 1)
-            mixes |= bool(np.ptp(columns[0]))
-        if not (np.isfinite(power).all() and power.any()):
-            return np.ones(count), mixes
-        return np.sqrt(np.maximum(power, _FLOOR**2 * np.median(power[power > 0]))), mixes
+        seen = [self.observed[tensor] for tensor in group.tensors]
+        ceilings = [(self.observed[tensor], ceiling) for tensor, ceiling in group.ceilings.items()]
+        return best_factors(seen, ceilings, group.readers, bool(group.exits), self.steps)
 
     def apply(self, group: _Group, factors: Array) -> None:
         for layer in group.writers:
@@ -207,10 +169,6 @@ class Equalizer:
         for op in readers:
             graph.update(op, inputs=[result if t is tensor else t for t in op.inputs])
         self.observed[result] = seen
-
-
-def _matrix(layer: Product) -> Array:
-    return layer.matrix(operands.inputs(layer.op, Role.WEIGHT)[0].values().all())
 
 
 def _scaled(layer: Product, values: Values, factors: Array) -> Array:

@@ -20,7 +20,7 @@ class Tuning(NamedTuple):
     correct_bias: bool = True
     equalize: bool = True
     fit_weights: bool | None = None
-    """By default, where the weights' error outweighs that of the activations, or it is cheap."""
+    """By default: in full for 16x8, and for int8 as far as that takes little time."""
     guarded: bool = True
     """Whether to measure them, and leave out those that lose."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -15,19 +16,24 @@ from tflite_types.ops.carried import keeps_state
 from tflite_types.ops.work import multiply_accumulates
 from tflite_types.rewriting.calibration.scoring import Score, Scorer
 from tflite_types.rewriting.context import Context
-from tflite_types.runtime.samples import Sample, read_samples
+from tflite_types.runtime.samples import Sample, Samples, read_samples
 from tflite_types.runtime.session import Session, require_runtime
 from tflite_types.targets import REFERENCE
+from tflite_types.targets.base.target import Engine
 
-HELD_BACK, HELD_BACK_FROM_FITTING = 4, 12
-"""One in so many samples is kept out of calibration to judge it: with a budget, and else where
-weights are fitted, which would flatter the score."""
+HELD_BACK = 4
+"""With a budget, every fourth sample is kept out of calibration to judge it."""
 
 LEAST_SCORED, MOST_SCORED = 4, 64
 """Samples per entry point on which a result's SQNR is measured."""
 
-_SCORING_WORK = 4e9
+_SCORING_WORK, _QUICK_FITTING_WORK = 1e9, 4e8
 """In multiply-accumulates. A large model has large outputs too, so it needs fewer samples."""
+
+_LEAST_FITTED = 16
+
+_HEAVY_WORK = 2e6
+"""From here on, XNNPACK is worth using."""
 
 LOW_SQNR = 15.0
 
@@ -40,37 +46,49 @@ class Judge:
     def __init__(self, context: Context, data: Any, min_sqnr: float | None) -> None:
         require_runtime()
         self.context, self.min_sqnr, keep = context, min_sqnr, context.resources.enter_context
-        self.samples, self.session = keep(read_samples(context.model, data)), keep(Session())
+        self.session = keep(Session())
+        self.samples = keep(read_samples(context.model, data))
         self.reference = keep(context.model.copy())
-        self._run = HELD_BACK_FROM_FITTING if min_sqnr is None else HELD_BACK
-        self._streams = keeps_state(context.model)
+        self._work = max(sum(map(multiply_accumulates, context.model.operators())), 1)
+        self._scored = int(min(max(_SCORING_WORK // self._work, LEAST_SCORED), MOST_SCORED))
+        self.holding_back = False
         self.hold_back(for_fitting=False)
-        work = sum(map(multiply_accumulates, context.model.operators()))
-        self._scored = min(max(_SCORING_WORK // max(work, 1), LEAST_SCORED), MOST_SCORED)
 
     def hold_back(self, *, for_fitting: bool) -> None:
-        enough = min(self.samples.counts.values()) >= self._run
-        self.holding_back = enough and (for_fitting or self.min_sqnr is not None)
+        """Fitted weights do better on their own samples, so they too are judged on others."""
+        least = min(self.samples.counts.values())
+        self.holding_back = least >= (HELD_BACK if self.min_sqnr is not None else 3 * HELD_BACK)
+        self.holding_back &= for_fitting or self.min_sqnr is not None
 
     def calibrating(self) -> Iterator[Sample]:
         return (sample for sample, judges in self._divided() if not (judges and self.holding_back))
+
+    def a_few_calibrating(self) -> Iterator[Sample]:
+        """From all over the samples, as many as a fit takes little time for."""
+        total = sum(1 for _ in self.calibrating()) // len(self.samples.counts)
+        step = max(int(total // max(_QUICK_FITTING_WORK / self._work, _LEAST_FITTED)), 1)
+        seen: Counter[int] = Counter()
+        for sample in self.calibrating():
+            # The pick shifts in each run, as in `_divided`.
+            run, place = divmod(seen[sample.entry], step)
+            seen[sample.entry] += 1
+            if place == run % step or keeps_state(self.reference):
+                yield sample
 
     def judging(self) -> Iterator[Sample]:
         return (sample for sample, judges in self._divided() if judges)
 
     def _divided(self) -> Iterator[tuple[Sample, bool]]:
-        seen, taken = dict.fromkeys(self.samples.counts, 0), dict.fromkeys(self.samples.counts, 0)
+        seen, streams = Counter[int](), keeps_state(self.reference)
         for sample in self.samples:
-            # The pick shifts in each run, lest it always meet the same one of four classes.
-            run, place = divmod(seen[sample.entry], self._run)
+            number, count = seen[sample.entry], self.samples.counts[sample.entry]
             seen[sample.entry] += 1
-            picked = not self.holding_back or place == (run + 3) % self._run
-            if self.holding_back and self._streams:  # Its end, so that neither part has gaps.
-                count = self.samples.counts[sample.entry]
-                picked = seen[sample.entry] > count - min(count // self._run, self._scored)
-            judges = picked and taken[sample.entry] < self._scored
-            taken[sample.entry] += judges
-            yield sample, judges
+            scored = min(count // HELD_BACK if self.holding_back else count, self._scored)
+            # The pick shifts in each run, lest it always meet the same one of four classes.
+            run, place = divmod(number, count // scored)
+            spread = run < scored and place == (run + 3) % (count // scored)
+            # The end of a stream, so that neither part has gaps.
+            yield sample, number >= count - scored if streams else spread
 
     def accept_stand_in(self) -> None:
         """Judge against the model as it is now, if the runtime cannot compute it as it came."""
@@ -78,8 +96,15 @@ class Judge:
             self.reference = self.context.resources.enter_context(self.context.model.copy())
 
     @cached_property
+    def engine(self) -> Engine:
+        """The fastest that is right for the float model."""
+        heavy = self._work >= _HEAVY_WORK and runs_on(self.context.model, REFERENCE)
+        return REFERENCE.engines[-1 if heavy else 0]
+
+    @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.context, self.session, self.reference, self.judging)
+        judging = self.context.resources.enter_context(Samples(self.judging()))
+        return Scorer(self.context, self.session, self.engine, self.reference, judging.__iter__)
 
     def warn_if_none_held_back(self) -> None:
         if not self.holding_back:
@@ -87,7 +112,9 @@ class Judge:
                 f"With fewer than {HELD_BACK} samples, none was held back to judge the budget."
             )
 
-    def at_the_end(self, stand_in: Model, did: str | None, advice: _Advice | None = None) -> None:
+    def at_the_end(
+        self, stand_in: Callable[[], Model], did: str | None, advice: _Advice | None = None
+    ) -> None:
         """Score the final model; or `stand_in`, if that cannot be run or takes other inputs.
 
         The report says what the pass `did`, and gives the `advice` if the score is low.
@@ -102,7 +129,7 @@ class Judge:
             same = model.boundary_edits == edits
             score = scorer.on_target(model) if same else None
             runs = same and not score and runs_on(model, REFERENCE)
-            self._hold(score or scorer.on_reference(model if runs else stand_in), did, advice)
+            self._hold(score or scorer.on_reference(model if runs else stand_in()), did, advice)
 
         context.final_checks.append(judge)
 

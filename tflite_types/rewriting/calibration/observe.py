@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +17,15 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.graph.twins import Twins
+from tflite_types.ops.carried import keeps_state
+from tflite_types.runtime import digests
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed, piece
 from tflite_types.runtime.session import Session
-
-BINS = 1024
-MASK = -1e8
-"""A value below this stands for minus infinity, in an attention mask or the padding of a pool."""
+from tflite_types.targets import REFERENCE
+from tflite_types.targets.base.target import Engine
 
 _IMAGE_ROWS = 1024
-_LONG_ROW = 1024
-"""NumPy reduces over short rows slowly, so several are taken as one."""
 
 _COUNTED_VALUES, _LEAST_COUNTED_SAMPLES = 3e7, 16
 """How much of the samples goes into the histograms."""
@@ -47,33 +46,14 @@ class Observed:
         self._sums: Array | float = 0.0
         self.rows = 0
 
-    def see(self, values: Array) -> None:
-        if not values.size:
-            return
-        width = values.shape[-1] if values.ndim else 1
-        count = values.size // width
-        rows = values.reshape(-1, width * math.gcd(count, 1 << (_LONG_ROW // width).bit_length()))
-        lows, highs = rows.min(0).reshape(-1, width).min(0), rows.max(0).reshape(-1, width).max(0)
-        low, high = float(lows.min()), float(highs.max())
-        if not MASK < low <= high < math.inf:
-            self.masked |= bool((values <= MASK).any())
-            self.see(np.where((values > MASK) & (values < math.inf), values, 0))
-            return
-        self.low, self.high = min(self.low, low), max(self.high, high)
-        self.is_image |= count > _IMAGE_ROWS
-        if np.shape(self._sums) in ((), (width,)):
-            self._sums = self._sums + rows.sum(0).reshape(-1, width).sum(0, np.float64)
-            self.rows += count
+    def see(self, lows: Array, highs: Array, sums: Array, rows: int, masked: bool) -> None:
+        """Takes what `digests.by_channel` gives."""
+        self.low, self.high = min(self.low, float(lows.min())), max(self.high, float(highs.max()))
+        self.is_image, self.masked = self.is_image or rows > _IMAGE_ROWS, self.masked or masked
+        if np.shape(self._sums) in ((), sums.shape):
+            self._sums, self.rows = self._sums + sums, self.rows + rows
             old = self.extremes or (lows, highs)
             self.extremes = np.minimum(old[0], lows), np.maximum(old[1], highs)
-
-    def count(self, values: Array) -> None:
-        """The second pass, once the range is known."""
-        if self.high - self.low > 1e-30 and not self.masked:
-            values = values[(values != 0) & np.isfinite(values)]
-            bins = ((values - self.low) * (BINS / (self.high - self.low))).clip(0, BINS - 1)
-            counts = np.bincount(bins.astype(np.intp), minlength=BINS)
-            self.histogram = counts if self.histogram is None else self.histogram + counts
 
     def scaled(self, factors: Array) -> Observed:
         """Of the same tensor, had each channel been multiplied by its positive factor."""
@@ -100,47 +80,72 @@ Observations = Mapping[Tensor, Observed]
 class Observer:
     """Watches the float32 activations and states of the subgraphs that `feeds` reach."""
 
-    def __init__(self, session: Session, model: Model, feeds: Mapping[Subgraph, Feed]) -> None:
-        self.session, self.model, self.feeds = session, model, feeds
+    def __init__(
+        self, session: Session, engine: Engine, model: Model, feeds: Mapping[Subgraph, Feed]
+    ) -> None:
+        self.session, self.engine, self.model, self.feeds = session, engine, model, feeds
 
     def ranges(self, known: Observations) -> dict[Tensor, Observed]:
         """`known`, and whatever else there is."""
         found: dict[Tensor, Observed] = {}
-        for tensor, array in self._values("Calibrating ranges", known, math.inf):
-            (found.get(tensor) or found.setdefault(tensor, Observed())).see(array)
+        for graph in self.feeds:
+            watched = {tensor: () for tensor in _floats(graph) if tensor not in known}
+            found |= {tensor: Observed() for tensor in watched}
+            for tensor, digest in self._digests(graph, digests.by_channel, watched, math.inf):
+                found[tensor].see(*digest)
         return {**known, **found}
 
     def with_histograms(self, observed: Observations) -> dict[Tensor, Observed]:
         found = {tensor: copy.copy(seen) for tensor, seen in observed.items()}
-        passed_over = {tensor for tensor, seen in found.items() if seen.learned}
-        for tensor, array in self._values(
-            "Calibrating distributions", passed_over, _COUNTED_VALUES
-        ):
-            found[tensor].count(array)
+        for graph in self.feeds:
+            watched = {
+                tensor: (seen.low, seen.high)
+                for tensor in _floats(graph)
+                if (seen := found[tensor]).high - seen.low > 1e-30
+                if not (seen.masked or seen.learned)
+            }
+            most = _COUNTED_VALUES / max(sum(tensor.size for tensor in watched), 1)
+            for tensor, counts in self._digests(graph, digests.histogram, watched, most):
+                old = found[tensor].histogram
+                found[tensor].histogram = counts if old is None else old + counts
         return found
 
-    def _values(
-        self, task: str, passed_over: Collection[Tensor], most: float
-    ) -> Iterator[tuple[Tensor, Array]]:
-        for graph, feed in self.feeds.items():
-            made = [t for op in graph.operators for t in op.outputs]
-            states = [tensor for tensor in graph.tensors if tensor.is_variable]
-            floats = (t for t in [*graph.inputs, *made, *states] if t.type == TensorType.FLOAT32)
-            watched = [tensor for tensor in dict.fromkeys(floats) if tensor not in passed_over]
-            affordable = most / max(sum(tensor.size for tensor in watched), 1)
-            total = int(min(sum(1 for _ in feed()), max(affordable, _LEAST_COUNTED_SAMPLES)))
-            number, wanted = self._load(graph, watched)
-            for done, inputs in enumerate(islice(feed(), total), 1):
-                yield from zip(watched, self.session.run(number, inputs, wanted), strict=True)
-                progress.report(task, done, total)
+    def _digests(
+        self,
+        graph: Subgraph,
+        function: Callable[..., Any],
+        watched: Mapping[Tensor, tuple[Any, ...]],
+        most: float,
+    ) -> Iterator[tuple[Tensor, Any]]:
+        """For about `most` samples, from all over the feed."""
+        feed, twins = self.feeds[graph], Twins()
+        number, total = self._load(graph, list(watched), twins), sum(1 for _ in feed())
+        wanted = {twins.tensors[tensor]: arguments for tensor, arguments in watched.items()}
+        step = (
+            1 if keeps_state(self.model) else math.ceil(total / max(most, _LEAST_COUNTED_SAMPLES))
+        )
+        for done, inputs in enumerate(islice(feed(), 0, None, step or 1), 1):
+            found = zip(watched, self.session.digest(number, inputs, function, wanted), strict=True)
+            yield from ((tensor, digest) for tensor, digest in found if digest is not None)
+            progress.report("Calibrating", min(done * (step or 1), total), total)
 
-    def _load(self, graph: Subgraph, watched: list[Tensor]) -> tuple[int, list[Tensor]]:
-        """The number of the entry point to run, and what stands there for the watched tensors."""
+    def _load(self, graph: Subgraph, watched: list[Tensor], twins: Twins) -> int:
+        """Returns the number of the entry point to run."""
         graphs = [entry.graph for entry in entries(self.model)]
-        if graph in graphs:
+        if graph in graphs and (self.engine == REFERENCE.engines[0] or keeps_state(self.model)):
+            twins.tensors |= {tensor: tensor for tensor in watched}
             self.session.load(self.model, "calibration", keep_tensors=True)
-            return graphs.index(graph), watched
-        twins = Twins()
-        alone = piece(graph.operators, graph.inputs, graph.outputs, twins)
-        self.session.load(alone, "calibration", keep_tensors=True)
-        return 0, [twins.tensors[tensor] for tensor in watched]
+            return graphs.index(graph)
+        # A delegate shows only outputs, and an input's memory may be used again.
+        outputs = list(dict.fromkeys([*graph.outputs, *watched]))
+        alone = piece(graph.operators, graph.inputs, outputs, twins)
+        self.session.load(alone, "calibration", self.engine)
+        return 0
+
+
+def _floats(graph: Subgraph) -> list[Tensor]:
+    made = [t for op in graph.operators for t in op.outputs]
+    states = [tensor for tensor in graph.tensors if tensor.is_variable]
+    return [
+        t for t in dict.fromkeys([*graph.inputs, *made, *states]) if t.type == TensorType.FLOAT32
+    ]

@@ -13,7 +13,8 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import UNBOUNDED, Range, op_def
 from tflite_types.ops.parts import Parts, bounds
-from tflite_types.rewriting.calibration.observe import BINS, MASK, Observed
+from tflite_types.rewriting.calibration.observe import Observed
+from tflite_types.runtime.digests import BINS, MASK
 
 _INT16_HEADROOM = 2.0
 """One bit of sixteen costs less than an unseen sample that saturates."""
@@ -40,6 +41,10 @@ class Ranges:
             self._outputs.update(graph.outputs)
             for output in graph.outputs:
                 self._keep_bounds(graph, Parts(graph, output))
+        # What is fed back would be clipped again and again.
+        self._outputs.update(
+            t for op in model.operators() if op_def(op).recurrent for t in op.outputs
+        )
         for graph in model.subgraphs:
             self._trace_back(graph)
 
@@ -96,9 +101,7 @@ class Ranges:
             if tensor.constant:
                 values = tensor.real_values()
                 seen.masked = any(values.scan(lambda chunk, _: bool((chunk <= MASK).any())))
-                seen.see(
-                    np.array(values.map(lambda chunk: np.where(chunk > MASK, chunk, 0)).extremes())
-                )
+                seen.low, seen.high = values.map(lambda x: np.where(x > MASK, x, 0)).extremes()
         return self._seen[tensor]
 
     def peak(self, tensor: Tensor) -> float:

@@ -34,6 +34,9 @@ _T = TensorType
 GOOD_SQNR = 40.0
 """Above this, nothing is made wider."""
 
+NOISE_DB = 0.3
+"""A refinement that loses less on a few samples may as well gain on others."""
+
 _WORTH_INT16, _WORTH_FLOAT = 3.0, 6.0
 """In dB, what each has to gain."""
 
@@ -70,15 +73,15 @@ class Refiner:
         self.context.journal = copy.deepcopy(outcome.journal)
         return outcome.setting
 
-    def best(self, setting: Setting) -> Setting:
-        """Leaves the model as the setting that it returns needs it."""
+    def best(self, setting: Setting) -> tuple[Setting, float]:
+        """With its SQNR. It leaves the model as that setting needs it."""
         tuning = setting.goal.tuning
         # In int16, that refinement is room for unseen values, which no score can show.
         keeps_room = tuning.minimize_error and setting.goal.activations == _T.INT16
         bare = tuning._replace(minimize_error=keeps_room, correct_bias=False)
         plain = self.outcome(setting.tuned(bare))
         best = self.outcome(self.refined(setting))
-        if best.sqnr_db < plain.sqnr_db:
+        if best.sqnr_db + NOISE_DB < plain.sqnr_db:
             corrected = self.return_to(plain).tuned(bare._replace(correct_bias=tuning.correct_bias))
             best = max(self.outcome(corrected), plain, key=lambda outcome: outcome.sqnr_db)
         for type_, below, worth in (
@@ -89,14 +92,14 @@ class Refiner:
             if best.sqnr_db < below and (wider := self.with_normalizations_in(type_, setting)):
                 outcome = self.outcome(wider)
                 best = outcome if outcome.sqnr_db >= best.sqnr_db + worth else best
-        return self.return_to(best)
+        return self.return_to(best), best.sqnr_db
 
     def refined(self, setting: Setting) -> Setting:
         goal, types, observed = setting.goal, dict(setting.types), dict(setting.observed)
         narrow = {op for op, type_ in types.items() if type_ == goal.activations}
         finer = {op for op, type_ in types.items() if op not in narrow and op_def(op).pure}
         for graph in self.observer.feeds if goal.tuning.equalize else ():
-            added = Equalizer(self.context, graph, observed, narrow, finer).run()
+            added = Equalizer(self.context, graph, observed, narrow, finer, goal.activations).run()
             types |= dict.fromkeys(added, _T.INT16)
         if goal.tuning.minimize_error and goal.activations == _T.INT8:
             observed = self.observer.with_histograms(observed)
@@ -155,7 +158,9 @@ class Refiner:
             )
             if largest * inverse**2 > _WIDE_SPREAD:
                 for rule in in_two_steps(normalization, max(largest / 64, square / 2**14)):
-                    if (draft := drafted(rule, root, graph, editor.around)) and editor.commit(draft):
+                    if (draft := drafted(rule, root, graph, editor.around)) and editor.commit(
+                        draft
+                    ):
                         editor.note("normalization", rule, draft)
                         break
         editor.finish()

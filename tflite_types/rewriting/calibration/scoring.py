@@ -37,12 +37,18 @@ class Scorer:
     """Runs the reference once, and any number of models against its outputs."""
 
     def __init__(
-        self, context: Context, session: Session, reference: Model, samples: SampleSource
+        self,
+        context: Context,
+        session: Session,
+        quickest: Engine,
+        reference: Model,
+        samples: SampleSource,
     ) -> None:
         self.target, self.session, self.samples = context.target, session, samples
         self.reference = context.resources.enter_context(reference.copy())
         self.engines, self.gaps = usable_engines(reference, self.target, samples)
-        session.load(reference, "calibration")
+        self.quickest = quickest
+        session.load(reference, "calibration", quickest)
         results = (Sample(sample.entry, session.run(*sample)) for sample in samples())
         self.expected = context.resources.enter_context(Samples(results))
 
@@ -52,12 +58,13 @@ class Scorer:
         return self._score(model, self.engines) if usable else None
 
     def on_reference(self, model: Model) -> Score:
-        return self._score(model, REFERENCE.engines[:1])
+        engine = self.quickest if runs_on(model, REFERENCE) else REFERENCE.engines[0]
+        return self._score(model, [engine])
 
     def roughly(self, model: Model) -> float:
         """An SQNR that is good enough for ranking: on a few samples and the fastest engine."""
         few = max(len(self.expected) // 4, 1)
-        return self._score(model, REFERENCE.engines[-1:], few).sqnr_db
+        return self._score(model, [self.quickest], few).sqnr_db
 
     def _score(self, model: Model, engines: Sequence[Engine], most: int | None = None) -> Score:
         found: list[Distance] = []

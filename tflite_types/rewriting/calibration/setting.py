@@ -47,21 +47,27 @@ class Setting:
         for graph, plan in plans.items():
             retype(context, graph, plan)
 
-    def trial(self, context: Context, host: Target | None = None) -> Model:
-        """A quantized copy. It holds nothing that the model does not, so it needs no closing."""
-        model, twins, host = context.model, Twins(), host or context.target
+    def copied(self, context: Context) -> tuple[Setting, Context]:
+        """For a copy of the model, which holds nothing of its own and so needs no closing."""
+        model, twins = context.model, Twins()
         with model.copy(twins) as copy:
             operators = dict(zip(model.operators(), copy.operators(), strict=True))
-            Setting(
+            setting = Setting(
                 self.goal,
                 [twins.subgraphs[graph] for graph in self.entries],
                 {operators[op]: type_ for op, type_ in self.types.items()},
                 {twins.tensors[t]: seen for t, seen in self.observed.items() if t in twins.tensors},
                 {twins.tensors[t]: type_ for t, type_ in self.wide.items()},
-            ).apply(Context(copy, context.target))
-            if lacking := examine(copy, host).replaceable:
-                replace_operators(Context(copy, host), lacking)
-            return copy
+            )
+            return setting, Context(copy, context.target)
+
+    def trial(self, context: Context, host: Target | None = None) -> Model:
+        """A quantized copy, with what `host` lacks replaced."""
+        setting, copy = self.copied(context)
+        setting.apply(copy)
+        if lacking := examine(copy.model, host or context.target).replaceable:
+            replace_operators(Context(copy.model, host or context.target), lacking)
+        return copy.model
 
     def for_reference(self, context: Context) -> Model:
         """A trial in which what the reference runtime cannot compute in integers is float."""

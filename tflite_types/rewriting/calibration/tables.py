@@ -50,7 +50,7 @@ def scale_rows(context: Context, chosen: list[Operator], activations: TensorType
                 among.add(_look_up(graph, op, position, *rows[:2]))
                 _share(context, heads, rows[2])
                 context.journal.change(
-                    "quantize", "tables float32 -> int8, by row", table.name, lossy=True
+                    "table", "tables float32 -> int8, by row", table.name, lossy=True
                 )
                 context.prune(graph)
     return [op for op in context.model.operators() if op in among]

@@ -28,7 +28,7 @@ def fit_weights(context: Context, request: Request, data: Any, min_sqnr: float |
         context.journal.warn(doubt)
     # A layer must not make up for the errors of one that a budget may yet widen.
     inputs = feeds(judge.session, judge.reference, judge.calibrating)
-    quantizer = FromSamples(judge.session, inputs, chained=min_sqnr is None)
+    quantizer = FromSamples(judge.session, judge.engine, inputs, chained=min_sqnr is None)
     request = request._replace(quantizer=quantizer)
     if min_sqnr is not None:
         request = _Budget(context, request, judge, min_sqnr).met()
@@ -38,9 +38,8 @@ def fit_weights(context: Context, request: Request, data: Any, min_sqnr: float |
         samples = counted(sum(1 for _ in judge.calibrating()), "sample")
         did = f"{counted(len(quantizer.fitted), 'weight')} fitted on {samples}"
         advice = f"{option('min_sqnr', 20)} keeps the most sensitive weights wider."
-        judge.at_the_end(
-            context.resources.enter_context(context.model.copy()), did, lambda _: advice
-        )
+        stand_in = context.resources.enter_context(context.model.copy())
+        judge.at_the_end(lambda: stand_in, did, lambda _: advice)
 
 
 class _Budget:

@@ -31,6 +31,8 @@ class WeightFormat(NamedTuple):
     """For all channels, or for each."""
     full_range: bool = False
     """The kernel also takes the lowest integer, which has no positive twin."""
+    data: tuple[TensorType, Quantization] | None = None
+    """How the layer's input is to be rounded, if it is."""
 
     def grid(self, shape: tuple[int, ...]) -> Grid:
         """Of its blocks."""

@@ -73,16 +73,19 @@ class Statistics:
             return
         rows, lacks = (np.concatenate(side, 1) for side in zip(*self._waiting, strict=True))
         self._waiting = []
-        usable = np.isfinite(lacks).all((0, 2))
-        rows, lacks = rows[:, usable], lacks[:, usable]
+        if not np.isfinite(lacks).all():
+            usable = np.isfinite(lacks).all((0, 2))
+            rows, lacks = rows[:, usable], lacks[:, usable]
         if self._origin is None and rows.size:
             self._origin = rows.mean(1, keepdims=True)
         if self._origin is not None:
             rows -= self._origin  # So that float32 keeps the digits of the variance.
+            ones = np.ones((1, rows.shape[1]), np.float32)
             sums = [
                 rows.mT @ rows,
                 lacks.mT @ rows,
-                *(x.sum(1, keepdims=True) for x in (rows, lacks)),
+                ones @ rows,
+                ones @ lacks,
             ]
             for total, more in zip(self._sums, sums, strict=False):
                 total += more

@@ -20,33 +20,42 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.decoding import Decoding, decodings
 from tflite_types.ops.definition import Role
+from tflite_types.ops.families.conversion import DEQUANTIZE, QUANTIZE
 from tflite_types.ops.matrices import Product, as_product
+from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.quantizers import feedback
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightFormat, shifted
 from tflite_types.rewriting.quantizers.nearest import NEAREST, is_exact
 from tflite_types.runtime.pieces import Feed, Stepper
-from tflite_types.runtime.session import Session
+from tflite_types.runtime.session import Session, to_real, to_stored
 from tflite_types.runtime.spool import Shelf
+from tflite_types.targets.base.target import Engine
 
 MOST_DEPTH = 4096
 """A deeper layer is fitted in parts of at most this, which bounds the memory at about 1 GB."""
 
+_MOST_QUICK_DEPTH = 600
+
 _MOST_WEIGHTS = 1 << 22
 """So many are fitted at a time."""
 
-_ROWS_PER_COLUMN, _LEAST_ROWS = 32, 16384
+_ROWS_PER_COLUMN, _LEAST_ROWS = 32, 4096
 """How many of a convolution's windows are looked at."""
 
 
 class _Run:
     """One subgraph on its samples, as it came and with the weights that are chosen so far."""
 
-    def __init__(self, session: Session, graph: Subgraph, feed: Feed, chained: bool) -> None:
+    def __init__(
+        self, session: Session, engine: Engine, graph: Subgraph, feed: Feed, chained: bool
+    ) -> None:
         self.graph, self.count = graph, sum(1 for _ in feed())
         self.decoded = decodings(graph)
-        self.true = Stepper(session, graph, feed)
-        self.rounded = Stepper(session, graph, feed) if chained else self.true
-        self.stand_ins: dict[Operator, Operator] = {}
+        self.true = Stepper(session, graph, feed, engine)
+        self.rounded = Stepper(session, graph, feed, engine) if chained else self.true
+        self.stand_ins: dict[Operator, list[Operator]] = {}
+        self.roundings: dict[Operator, list[Operator]] = {}
+        """For a layer that is to compute in integers, operators that round its input."""
         self.readers: dict[Constant | None, list[tuple[Operator, int]]] = {}
         for op in (op for op in graph.operators if not op.writes(self.decoded)):
             for position, tensor in enumerate(op.inputs):
@@ -58,6 +67,15 @@ class _Run:
             return None
         return Decoding(tensor) if tensor.constant else self.decoded.get(tensor)
 
+    def round_input(self, op: Operator, type_: TensorType, quantization: Quantization) -> None:
+        data = operands.inputs(op, Role.DATA)[0]
+        if data.type == TensorType.FLOAT32 and self.rounded is not self.true:
+            stored, real = data.like("", type_, quantization), data.like("", data.type)
+            self.roundings[op] = [
+                new_operator(QUANTIZE, [data], stored),
+                new_operator(DEQUANTIZE, [stored], real),
+            ]
+
     def moments(self, product: Product, columns: slice) -> feedback.Moments | None:
         op, statistics = product.op, feedback.Statistics()
         data = operands.inputs(op, Role.DATA)[0]
@@ -65,9 +83,12 @@ class _Run:
         sides = self.true.values(data, {}), self.rounded.values(data, self.stand_ins)
         for seed, (true, rounded) in enumerate(zip(*sides, strict=True)):
             if true.shape == rounded.shape and true.size:
-                statistics.add(
-                    *(product.rows(x, most, seed)[..., columns] for x in (rounded, true))
+                rows, true_rows = (
+                    product.rows(x, most, seed)[..., columns] for x in (rounded, true)
                 )
+                for step in self.roundings.get(op, [])[:1]:
+                    rows = to_real(step.outputs[0], to_stored(step.outputs[0], rows))
+                statistics.add(rows, true_rows)
         return statistics.moments(centred=self.bias(op) is not None)
 
     def bias(self, op: Operator) -> Decoding | None:
@@ -80,23 +101,35 @@ class _Run:
             old = op.inputs[position]
             if self.rounded is self.true or not (old and operands.gives_float32(op)):
                 continue
-            inputs = [*self.stand_ins.get(op, op).inputs]
+            steps = self.roundings.get(op, [])
+            inputs = [
+                steps[-1].outputs[0] if steps and t is steps[0].inputs[0] else t for t in op.inputs
+            ]
             data = Computed(real, TensorType.FLOAT32)
             inputs[position] = Tensor(old.name, TensorType.FLOAT32, old.shape, data=data)
             if shift is not None and (bias := self.bias(op)):
                 inputs[operands.bias_position(op)] = shifted(bias, shift)
-            self.stand_ins[op] = op.copy(inputs, op.outputs)
+            self.stand_ins[op] = [*steps, op.copy(inputs, op.outputs)]
 
 
 class FromSamples:
     """`feeds` are of a copy of the model that no one edits. Weights are known by their buffers.
 
     With `chained`, a layer also makes up for the errors of those that were asked for before it.
+    With `least_rows` it is quick: it passes over deep layers, and those with fewer rows a sample.
     """
 
-    def __init__(self, session: Session, feeds: Mapping[Subgraph, Feed], *, chained: bool) -> None:
-        self._runs = [_Run(session, graph, feed, chained) for graph, feed in feeds.items()]
-        self._shelf = Shelf()
+    def __init__(
+        self,
+        session: Session,
+        engine: Engine,
+        feeds: Mapping[Subgraph, Feed],
+        *,
+        chained: bool,
+        least_rows: int = 0,
+    ) -> None:
+        self._runs = [_Run(session, engine, graph, feed, chained) for graph, feed in feeds.items()]
+        self._shelf, self._least_rows = Shelf(), least_rows
         self._chosen: dict[object, QuantizedWeight] = {}
         self._layers = sum(
             as_product(op) is not None for run in self._runs for op in run.graph.operators
@@ -108,7 +141,12 @@ class FromSamples:
         self, op: Operator, weight: Decoding, layout: WeightFormat
     ) -> QuantizedWeight | Refusal:
         stored = weight.stored
-        key = stored.data, stored.shape, stored.quantization, layout._replace(least_scale=0)
+        key = (
+            stored.data,
+            stored.shape,
+            stored.quantization,
+            layout._replace(least_scale=0, data=None),
+        )
         if (known := self._chosen.get(key)) and _has_least_scales(known, layout):
             return known
         plain = NEAREST.quantize(op, weight, layout)
@@ -131,6 +169,11 @@ class FromSamples:
         product = as_product(op) if position == 1 else None
         if not product or product.shape != stored.shape or not _suits(product, layout):
             return None
+        rows = op.outputs[0].size // product.channels
+        if self._least_rows and (rows < self._least_rows or product.depth > _MOST_QUICK_DEPTH):
+            return None
+        if layout.data:
+            run.round_input(op, *layout.data)
         fit = _Fit(product.matrix(weight.real_values().all()), layout)
         if product.depth > MOST_DEPTH and plain.quantization:
             fit.keep_scales(plain.quantization.scale)  # The parts of a channel have to agree.

@@ -81,7 +81,7 @@ def _searched(real: Values, scales: Array) -> Array:
         for clip in _CLIPS:
             errors = steps - np.rint(steps / clip).clip(-7, 7) * clip
             losses.append(np.einsum("ij,ij->i", errors, errors))
-        return np.take(_CLIPS, np.argmin(losses, 0)).astype(np.float32)
+        return np.asarray(np.take(_CLIPS, np.argmin(losses, 0)), np.float32)
 
     spans = parallel.spans(0, len(scales), max(parallel.CHUNK // depth, 1))
     return np.asarray(scales * np.concatenate(list(parallel.ordered_map(best, spans))))

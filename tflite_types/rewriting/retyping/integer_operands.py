@@ -146,6 +146,7 @@ class _Layer:
         assert data.quantization
         self.op, self.reps, self.target = op, reps, target
         self.position, self.weight = position, weight
+        self.data = data.type, data.quantization
         self.data_type, self.data_scale = data.type, data.quantization.first[0]
         self.bias = operands.first(op, Role.BIAS)
         self.bias_at = next((i for i, _ in operands.with_role(op, Role.BIAS)), 0)
@@ -209,7 +210,7 @@ class _Layer:
         if learned is not None and len(learned) in (1, self.weight.shape[layout.axis or 0]):
             least = np.maximum(learned, least if len(learned) in (1, len(least)) else least.max())
         result = spec.quantizer.quantize(
-            self.op, Decoding(self.weight), layout._replace(least_scale=least)
+            self.op, Decoding(self.weight), layout._replace(least_scale=least, data=self.data)
         )
         if isinstance(result, Refusal) or not np.isfinite(least).all():
             raise RewriteError(

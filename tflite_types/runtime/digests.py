@@ -1,0 +1,42 @@
+"""What calibration needs to know of an array. It runs in the worker, so it imports only NumPy."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+BINS = 1024
+MASK = -1e8
+"""A value below this stands for minus infinity, in an attention mask or the padding of a pool."""
+
+_LONG_ROW = 1024
+"""NumPy reduces over short rows slowly, so several are taken as one."""
+
+_MOST_COUNTED = 1 << 15
+
+
+def by_channel(values: Any) -> tuple[Any, Any, Any, int, bool] | None:
+    """The lowest, the highest and the sum along the last axis; the rows; whether any is a mask."""
+    if not values.size:
+        return None
+    width = values.shape[-1] if values.ndim else 1
+    count = values.size // width
+    rows = values.reshape(-1, width * math.gcd(count, 1 << (_LONG_ROW // width).bit_length()))
+    lows, highs = rows.min(0).reshape(-1, width).min(0), rows.max(0).reshape(-1, width).max(0)
+    if lows.min() > MASK and highs.max() < math.inf:
+        return lows, highs, rows.sum(0).reshape(-1, width).sum(0, np.float64), count, False
+    plain = by_channel(np.where((values > MASK) & (values < math.inf), values, 0))
+    return plain and (*plain[:4], bool((values <= MASK).any()))
+
+
+def histogram(values: Any, low: float, high: float) -> Any:
+    """Of the values that are not zero. Of many, some that run through all the channels."""
+    step = -(-values.size // _MOST_COUNTED) or 1
+    while math.gcd(step, values.size) > 1 and step > 1:
+        step += 1
+    values = values.reshape(-1)[::step]
+    values = values[(values != 0) & np.isfinite(values)]
+    bins = ((values - low) * (BINS / (high - low))).clip(0, BINS - 1)
+    return np.bincount(bins.astype(np.intp), minlength=BINS)
