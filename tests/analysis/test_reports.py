@@ -144,8 +144,11 @@ def test_types_date_a_model_where_operator_versions_do_not():
 
 
 def test_calibration_is_no_remedy_for_what_it_leaves_float():
-    findings = tt.check(tt.load(own_model("lstm")), require="integer").findings
-    remedies = {"LSTM" in f.message: f.remedy for f in findings if f.code == "float-remains"}
+    b = Builder()
+    x = b.op("ABS", [b.input((1, 4))], (1, 4))
+    model = b.finish(b.op("DIV", [x, x], (1, 4), table=options("Div")))
+    findings = tt.check(tt.load(model), require="integer").findings
+    remedies = {"DIV" in f.message: f.remedy for f in findings if f.code == "float-remains"}
     assert remedies == {True: None, False: "--activations int8 --calibration DATA"}
 
 

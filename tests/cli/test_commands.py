@@ -76,9 +76,9 @@ def test_text_fits_80_columns_without_colour(arguments):
 
 def test_requirements_exit_1_only_for_a_named_blocked_mode():
     path = own_model("lstm")
-    assert cli_json("requirements", path)["modes"]["int8"]["ok"] is False
+    assert cli_json("requirements", path)["modes"]["int16"]["ok"] is False
     cli("requirements", path, "--mode", "float16")
-    (blocker,) = cli_json("requirements", path, "--mode", "int8", status=1)["modes"]["int8"][
+    (blocker,) = cli_json("requirements", path, "--mode", "int16", status=1)["modes"]["int16"][
         "blockers"
     ]
     assert (blocker["operator"], blocker["count"], blocker["nodes"]) == (

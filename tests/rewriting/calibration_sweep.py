@@ -17,15 +17,23 @@ from tests.rewriting import claim_judge, decoding, output_judge, verdicts, weigh
 from tests.rewriting.pins import Case
 from tests.rewriting.sweep import targets
 from tests.support import OWN_MODELS, SHARED_MODELS
+from tflite_types.rewriting.calibration.goal import Tuning
 
-MODES = {"calibrate int8": ("int8", "int8-per-axis"), "calibrate int16": ("int16", "int16")}
-"""By name, the type of the activations and the mode of `requirements` that it leads to."""
+MODES = {
+    "calibrate int8": ("int8", "int8-per-axis", Tuning()),
+    "calibrate int16": ("int16", "int16", Tuning()),
+    "calibrate int8 nearest": ("int8", "int8-per-axis", Tuning(equalize=False, fit_weights=False)),
+}
+"""By name: the activations' type, the mode of `requirements` that it leads to, and the refinements.
+
+The last leaves the weights where they can be judged one by one.
+"""
 
 MODELS = OWN_MODELS + [p for p in SHARED_MODELS if p.parent.name in ("quantizer", "litert")]
 SAMPLE_COUNT = 8
 
 REWEIGHTING = {"equalize", "fit", "replace", "table"}
-"""Changes after which the weights are not the original's, so that only the outputs can be judged."""
+"""Changes after which the weights are not the original's, so only the outputs can be judged."""
 
 REPORT_SLACK = 5
 """In dB. The report's figure comes from one session, in which an LSTM keeps its state."""
@@ -71,7 +79,7 @@ def cases(path):
 
 
 def passes(path, name):
-    return [tt.Activations(MODES[name][0], list(samples(path)))]
+    return [tt.Activations(MODES[name][0], list(samples(path)), _tuning=MODES[name][2])]
 
 
 def judge(path, name, target):

@@ -42,6 +42,7 @@ USUAL_SQNR = {
     "io int16": 72,
     "fix": 120,
     "calibrate int8": 29,
+    "calibrate int8 nearest": 29,
     "calibrate int16": 38,
 }
 """In dB, what each rewrite leaves of every output that is not pinned in pinned_losses.toml.

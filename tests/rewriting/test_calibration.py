@@ -8,6 +8,7 @@ from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import boundary_types, rewritten, sqnr_between, tensor_types
 from tests.rewriting.interface_judge import files
 from tests.support import CLASSIFIER, SAMPLES, TESTDATA, own_model, public_model
+from tflite_types.rewriting.calibration.goal import Tuning
 
 IMAGES = np.load(SAMPLES)[:16]
 ENGINES = ("builtin", "xnnpack", "micro")
@@ -137,16 +138,20 @@ def test_a_signature_without_samples_stays_float_and_is_reported():
     assert not report.complete and "no sample" in report.skipped[0].reason
 
 
-def test_a_budget_rescues_a_model_that_plain_int8_ruins():
+def test_outliers_move_into_the_weights_and_a_budget_widens_the_rest():
     path, samples = own_model("outliers"), np.load(TESTDATA / "outliers_samples.npy")
     unseen = samples[200:, None, None]
-    plain, report = rewritten(path, tt.Activations("int8", samples[:200]))
+    bare = Tuning(equalize=False, fit_weights=False)
+    plain, report = rewritten(path, tt.Activations("int8", samples[:200], _tuning=bare))
     assert worst_sqnr(path, plain, unseen) < 6 and "min_sqnr=30" in report.warnings[0]
-    rescued, report = rewritten(path, tt.Activations("int8", samples[:200], min_sqnr=25))
+    assert "Weights('int8') alone keeps" in report.warnings[0]
+    evened, report = rewritten(path, tt.Activations("int8", samples[:200]))
+    assert worst_sqnr(path, evened, unseen) > 28 and not report.warnings
+    rescued, report = rewritten(
+        path, tt.Activations("int8", samples[:200], min_sqnr=25, _tuning=bare)
+    )
     assert report.sqnr_db >= 25 and worst_sqnr(path, rescued, unseen) > 23
-    assert {name for c in report.changes if c.code == "budget" for name in c.names} == {
-        "dense3",
-        "dense4",
-    }
+    widened = {name for c in report.changes if c.code == "budget" for name in c.names}
+    assert widened == {"dense3", "dense4"}
     with pytest.raises(tt.BudgetError, match=r"IO\('float32'\)"):
         rewritten(path, tt.Activations("int8", samples, min_sqnr=70))

@@ -20,8 +20,9 @@ INT4_STATIC = Case(own_model("classifier_int8"), "weights int4", "litert")
 INT2 = Case(CLASSIFIER, "weights int2", "litert")
 INT2_BLOCKS = Case(CLASSIFIER, "weights int2 blocks", "litert")
 INT8_IO = Case(CLASSIFIER, "io int8", "litert")
-CALIBRATED = Case(CLASSIFIER, "calibrate int8", "litert")
-CALIBRATED_MICRO = Case(CLASSIFIER, "calibrate int8", "tflm")
+CALIBRATED = Case(CLASSIFIER, "calibrate int8 nearest", "litert")
+FITTED = Case(CLASSIFIER, "calibrate int8", "litert")
+CALIBRATED_MICRO = Case(CLASSIFIER, "calibrate int8 nearest", "tflm")
 CALIBRATED_INT16 = Case(CLASSIFIER, "calibrate int16", "litert")
 
 FAR_TOO_SMALL = planted.weight_scales_times(0.05)
@@ -36,7 +37,8 @@ PLANTED = [
     (INT2_BLOCKS, FAR_TOO_SMALL, {"weights"}),
     (CALIBRATED, FAR_TOO_SMALL, {"weights"}),
     (CALIBRATED_MICRO, FAR_TOO_SMALL, {"weights", "output"}),
-    (CALIBRATED_INT16, FAR_TOO_SMALL, {"weights"}),
+    (CALIBRATED_INT16, FAR_TOO_SMALL, {"output"}),
+    (FITTED, FAR_TOO_SMALL, {"output"}),
     (INT4, SLIGHTLY_LARGE, {"weights"}),
     (INT2_BLOCKS, SLIGHTLY_LARGE, {"weights"}),
     (INT4, planted.nibbles_swapped, {"weights"}),

@@ -74,7 +74,7 @@ def within_range(was, now):
     steps = np.maximum(np.abs(was.real).max(1, keepdims=True) / 7, 1e-30)
     unclipped = np.rint(was.real / steps) * steps
     ours, plain = (((x - was.real) ** 2).sum(1, keepdims=True) for x in (now.real, unclipped))
-    clipped = was.real.clip(-7 * now.scales, 7 * now.scales)
+    clipped = was.real.clip(np.minimum(-7 * now.scales, now.real), 7 * now.scales)
     return was._replace(real=np.where(ours <= plain * 1.001, clipped, was.real))
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
-from tflite_types.analysis.census import Census, Group, Node
+from tflite_types.analysis.census import NORMALIZATION_BYTES, Census, Group, Node, operator_bytes
 from tflite_types.analysis.check import examine
 from tflite_types.errors import Refusal
 from tflite_types.graph.model import Model, as_model, reachable
@@ -16,13 +16,15 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.calls import is_followed
 from tflite_types.ops.decoding import decodings, is_conversion
-from tflite_types.ops.definition import Role, all_definitions, defined
+from tflite_types.ops.definition import Role, all_definitions, defined, op_def
+from tflite_types.ops.normalization import normalizations
 from tflite_types.targets.modes import support_named
 from tflite_types.targets.modes.measured import UNVERIFIED, MeasuredSupport
 from tflite_types.targets.modes.replacing import ModeReplacements
 from tflite_types.targets.modes.support import ModeSupport
-from tflite_types.targets.modes.table import MODES, Mode, Scheme
+from tflite_types.targets.modes.table import DYNAMIC_RANGE, MODES, Mode, Scheme
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ class _Survey:
 
     def against(self, mode: Mode) -> Requirements:
         blocked: dict[tuple[str, Refusal], list[Node]] = {}
-        replaced: dict[tuple[str, Refusal, str, str | None], list[Node]] = {}
+        replaced: dict[tuple[str, Refusal, str, str | None, int], list[Node]] = {}
         free = []
         for group in self.census.groups:
             refusal = self.support.blocker(group.example, mode, self.census.decoded)
@@ -146,6 +148,10 @@ class _Survey:
         blockers = [_blocker(name, refusal, nodes) for (name, refusal), nodes in blocked.items()]
         staying = {node.op for nodes in blocked.values() for node in nodes}
         size = self.census.size + sum(group.growth(mode) for group in free)
+        size += sum(
+            operator_bytes(n.op) * key[-1] for key, nodes in replaced.items() for n in nodes
+        )
+        size += self.further_growth(staying) if mode.static else 0
         return replace(
             _general(mode, self.support),
             ok=not blockers,
@@ -153,22 +159,36 @@ class _Survey:
             float_islands=self.islands(staying) if mode.static and staying else [],
             estimated_size=None if mode.scheme is Scheme.SPARSE else size,
             rewrite_options=self.remedy(mode, free, bool(blockers)),
-            replaceable=[_replaceable(*key, nodes) for key, nodes in replaced.items()],
+            replaceable=[_replaceable(*key[:4], nodes) for key, nodes in replaced.items()],
         )
 
-    def replacement(self, node: Node, mode: Mode) -> tuple[str, str | None] | None:
-        """What a rewrite would do about a blocker, and its error. The converter is not ours."""
+    def replacement(self, node: Node, mode: Mode) -> tuple[str, str | None, int] | None:
+        """What a rewrite would do about a blocker, its error, and how many operators that adds.
+
+        The converter is not ours to rewrite for.
+        """
         if not isinstance(self.support, MeasuredSupport) or node.op.is_custom:
             return None
         graph = self.model.subgraphs[node.subgraph]
-        if mode.static and graph in self.called:
+        if mode.static and graph in self.unobservable:
             return None
         found = self.replacements.find(node.op, graph, mode)
-        return (found.summary, found.error) if found else None
+        return (found.summary, found.error, len(found.draft.operators) - 1) if found else None
+
+    def further_growth(self, staying: set[Operator]) -> int:
+        """In a static mode, for normalizations, and for the weights of what stays float."""
+        count = sum(1 for graph in self.model.subgraphs for _ in normalizations(graph))
+        return count * NORMALIZATION_BYTES + sum(
+            group.growth(DYNAMIC_RANGE)
+            for group in self.census.groups
+            if group.example in staying
+            and self.support.admits(op_def(group.example), DYNAMIC_RANGE)
+        )
 
     @cached_property
-    def called(self) -> set[Subgraph]:
-        return self.model.called_subgraphs()
+    def unobservable(self) -> set[Subgraph]:
+        calls = (op for op in self.model.operators() if op.callees and not is_followed(op))
+        return reachable(callee for op in calls for callee in op.callees)
 
     @cached_property
     def replacements(self) -> ModeReplacements:

@@ -39,7 +39,7 @@ from tflite_types.targets.limits import (
 _T = TensorType
 
 BUILTIN = Engine("builtin", "LiteRT", "ai_edge_litert", "runtime")
-XNNPACK = BUILTIN._replace(name="xnnpack", title="LiteRT with XNNPACK")
+XNNPACK = BUILTIN._replace(name="xnnpack", title="LiteRT with XNNPACK", delegates=True)
 
 _LIMITS = Limits(
     litert_ranks.LIMITS,

@@ -15,7 +15,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops import operands
 from tflite_types.ops.carried import keeps_state
-from tflite_types.ops.definition import op_def
+from tflite_types.ops.definition import Role, op_def
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.calibration import budget, doubts
 from tflite_types.rewriting.calibration.goal import Goal
@@ -62,6 +62,7 @@ def calibrate(context: Context, goal: Goal, data: Any) -> None:
     if candidates.all_quantized():
         if candidates.note_already():
             _adjust_quantized(context, goal)
+        _narrow_weights(context, candidates.blocked)
         if judge and goal.min_sqnr is not None:
             stand_in = context.resources.enter_context(model.copy())
             judge.at_the_end(lambda: stand_in, None)
@@ -131,8 +132,7 @@ class _Calibrator:
             if goal.min_sqnr is not None:
                 judge.at_the_end(self.stand_in(setting), None)
             return
-        fitting = goal.tuning.fit_weights is not False
-        judge.hold_back(for_fitting=fitting)
+        judge.hold_back(for_fitting=goal.tuning.fit_weights is not False)
         samples = judge.samples.__iter__ if goal.min_sqnr is None else judge.calibrating
         observer = Observer(
             judge.session, judge.engine, context.model, feeds(judge.session, context.model, samples)
@@ -145,10 +145,14 @@ class _Calibrator:
         )
         setting = replace(setting, goal=goal._replace(tuning=setting.goal.tuning))
         setting = _with_overrides(context, setting)
-        if fitting:
-            setting = self.with_fitted_weights(setting, sqnr_db)
+        unfitted, setting = setting, self.with_fitted_weights(setting, sqnr_db, chained=True)
         if goal.min_sqnr is not None:
-            setting = self.within_budget(setting, goal.min_sqnr)
+            self.judge.warn_if_none_held_back()
+            if (plain_db := self.score(setting)) < goal.min_sqnr:
+                # A layer must not make up for the errors of one that may yet be widened.
+                setting = self.with_fitted_weights(unfitted, sqnr_db, chained=False)
+                setting = self.within_budget(setting, goal.min_sqnr, plain_db)
+        self.note_fitted(setting)
         stand_in = self.stand_in(setting)
         setting.apply(context)
         stream = " as one stream" if keeps_state(context.model) else ""
@@ -213,8 +217,12 @@ class _Calibrator:
     def can_be_int16(self, op: Operator, goal: Goal) -> bool:
         return not self.support.blocker(op, goal.mode(_T.INT16), ())
 
-    def with_fitted_weights(self, setting: Setting, unfitted_db: float) -> Setting:
+    def with_fitted_weights(
+        self, setting: Setting, unfitted_db: float, *, chained: bool
+    ) -> Setting:
         context, judge, goal = self.context, self.judge, setting.goal
+        if goal.tuning.fit_weights is False:
+            return setting
         model = context.resources.enter_context(context.model.copy())
         thorough = bool(goal.tuning.fit_weights) or goal.activations == _T.INT16
         samples = Samples(judge.calibrating() if thorough else judge.a_few_calibrating())
@@ -225,7 +233,7 @@ class _Calibrator:
             judge.session,
             judge.engine,
             inputs,
-            chained=goal.min_sqnr is None,
+            chained=chained,
             least_rows=least_rows,
         )
         weights = goal.weights._replace(quantizer=quantizer)
@@ -238,21 +246,22 @@ class _Calibrator:
             before = unfitted_db if same_weights else self.quick_score(setting)
             if judge.scorer.on_reference(trial).sqnr_db + NOISE_DB < before:
                 return setting
-        for tensor in (t for t in model.tensors() if t.data in quantizer.fitted):
-            context.journal.change("fit", "weights fitted to the samples", tensor.name)
         return fitted
 
-    def within_budget(self, setting: Setting, min_sqnr: float) -> Setting:
-        self.judge.warn_if_none_held_back()
+    def note_fitted(self, setting: Setting) -> None:
+        quantizer = setting.goal.weights.quantizer
+        for weight in filter(None, (operands.first(op, Role.WEIGHT) for op in setting.types)):
+            if isinstance(quantizer, FromSamples) and weight.data in quantizer.fitted:
+                self.context.journal.change("fit", "weights fitted to the samples", weight.name)
+
+    def within_budget(self, setting: Setting, min_sqnr: float, plain_db: float) -> Setting:
         base, goal = setting.types, setting.goal
         between = {
             op: _T.INT16 for op in base if base[op] == _T.INT16 or self.can_be_int16(op, goal)
         }
 
         def score(types: Types) -> float:
-            chosen = replace(setting, types=types)
-            found = self.judge.scorer.on_target(chosen.trial(self.context))
-            return found.sqnr_db if found else self.quick_score(chosen)
+            return self.score(replace(setting, types=types))
 
         def alone(group: Sequence[Operator]) -> float:
             chosen = replace(setting, types={op: base[op] for op in group})
@@ -266,13 +275,13 @@ class _Calibrator:
             widening = f", or widen the inputs and outputs with {Step('IO', 'float32')}"
             raise BudgetError(
                 f"the budget of {min_sqnr:g} dB cannot be met with any layer quantized. "
-                f"All of them give {search.score(base):.1f} dB and none {search.score({}):.1f} dB."
+                f"All of them give {plain_db:.1f} dB and none {search.score({}):.1f} dB."
                 f" Lower the budget{widening if search.score({}) < min_sqnr else ''}."
                 + "".join(f" {warning}" for warning in self.context.journal.warnings)
             )
         chosen = replace(setting, types=types)
         if types != base:
-            self.note_budget(setting, chosen, search.score(base))
+            self.note_budget(setting, chosen, plain_db)
         return chosen
 
     def note_budget(self, plain: Setting, chosen: Setting, plain_db: float) -> None:
@@ -287,6 +296,10 @@ class _Calibrator:
             f"which gives {plain_db:.1f} dB"
         )
         journal.change("budget-cost", message, None)
+
+    def score(self, setting: Setting) -> float:
+        found = self.judge.scorer.on_target(setting.trial(self.context))
+        return found.sqnr_db if found else self.quick_score(setting)
 
     def quick_score(self, setting: Setting) -> float:
         return self.judge.scorer.on_reference(setting.for_reference(self.context)).sqnr_db

@@ -22,7 +22,6 @@ from tflite_types.runtime import digests
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed, piece
 from tflite_types.runtime.session import Session
-from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 
 _IMAGE_ROWS = 1024
@@ -132,7 +131,7 @@ class Observer:
     def _load(self, graph: Subgraph, watched: list[Tensor], twins: Twins) -> int:
         """Returns the number of the entry point to run."""
         graphs = [entry.graph for entry in entries(self.model)]
-        if graph in graphs and (self.engine == REFERENCE.engines[0] or keeps_state(self.model)):
+        if graph in graphs and (not self.engine.delegates or keeps_state(self.model)):
             twins.tensors |= {tensor: tensor for tensor in watched}
             self.session.load(self.model, "calibration", keep_tensors=True)
             return graphs.index(graph)

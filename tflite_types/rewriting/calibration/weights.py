@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tflite_types.advice import option
@@ -26,12 +27,16 @@ def fit_weights(context: Context, request: Request, data: Any, min_sqnr: float |
     judge.hold_back(for_fitting=True)
     for doubt in doubts.about(judge.reference, judge.samples, {}):
         context.journal.warn(doubt)
-    # A layer must not make up for the errors of one that a budget may yet widen.
     inputs = feeds(judge.session, judge.reference, judge.calibrating)
-    quantizer = FromSamples(judge.session, judge.engine, inputs, chained=min_sqnr is None)
-    request = request._replace(quantizer=quantizer)
+    fitting = partial(FromSamples, judge.session, judge.engine, inputs)
+    request = request._replace(quantizer=(quantizer := fitting(chained=True)))
     if min_sqnr is not None:
-        request = _Budget(context, request, judge, min_sqnr).met()
+        judge.warn_if_none_held_back()
+        plain = _Budget(context, request, judge, min_sqnr)
+        if (plain_db := plain.score(plain.base)) < min_sqnr:
+            # A layer must not make up for the errors of one that may yet be widened.
+            request = request._replace(quantizer=(quantizer := fitting(chained=False)))
+            request = _Budget(context, request, judge, min_sqnr).met(plain_db)
     revision = context.model.revision
     store_weights(context, request)
     if context.model.revision != revision or min_sqnr is not None:
@@ -73,15 +78,14 @@ class _Budget:
         alone = self.judge.scorer.roughly(self.trial({data: self.base[data] for data in group}))
         return alone + 10 * math.log10(sum(self.stored[data].size for data in group))
 
-    def met(self) -> Request:
-        self.judge.warn_if_none_held_back()
+    def met(self, plain_db: float) -> Request:
         between = {data: TensorType.INT8 for data in self.base if self.base[data] in NARROW_WEIGHTS}
         search = budget.Search(self.base, between, self.score, self.min_sqnr)
         choice = search.run(lambda: budget.by_harm([[k] for k in self.base], self.gain_per_byte))
         if self.base and not choice:
             raise BudgetError(
                 f"the budget of {self.min_sqnr:g} dB cannot be met with any weight narrowed. "
-                f"All of them give {search.score(self.base):.1f} dB. Lower the budget."
+                f"All of them give {plain_db:.1f} dB. Lower the budget."
             )
         cost = 0
         for data, asked in self.base.items():
@@ -92,9 +96,7 @@ class _Budget:
                 wide, narrow = (row(t).nbytes(weight.size) or 0 for t in (type_, asked))
                 cost += wide - narrow
         if cost:
-            plain = (
-                f"plain {label(self.request.type)}, which gives {search.score(self.base):.1f} dB"
-            )
+            plain = f"plain {label(self.request.type)}, which gives {plain_db:.1f} dB"
             message = f"the budget costs about {cost:,} bytes over {plain}"
             self.context.journal.change("budget-cost", message, None)
         return self.asking(choice)

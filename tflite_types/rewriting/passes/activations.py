@@ -29,6 +29,13 @@ _T = TensorType
 _WEIGHTS = _T.INT8, _T.INT4
 
 
+class _Default(str):
+    """A value that the caller did not choose."""
+
+
+_INT8 = _Default("int8")
+
+
 @dataclass(frozen=True)
 class Activations(Pass):
     """Dequantize a model ("float32"), or quantize it ("int8", "int16") from `calibration` data.
@@ -44,7 +51,7 @@ class Activations(Pass):
     type: object
     calibration: Any = field(default=None, repr=False)
     _: KW_ONLY
-    weights: object = None
+    weights: object = _INT8
     per_tensor: bool = False
     min_sqnr: float | None = None
     keep_io: bool = False
@@ -69,9 +76,8 @@ class Activations(Pass):
 
     def _goal(self) -> Goal:
         type_ = type_among(self.type, (_T.FLOAT32, _T.INT8, _T.INT16), "activations")
-        asked = _T.INT8 if self.weights is None else self.weights
-        weights = type_among(asked, _WEIGHTS, "weights among integer activations")
-        named = self.weights is not None or bool(self.overrides)
+        weights = type_among(self.weights, _WEIGHTS, "weights among integer activations")
+        named = not isinstance(self.weights, _Default) or bool(self.overrides)
         default = None if self.keep_io else type_
         return Goal(
             type_,

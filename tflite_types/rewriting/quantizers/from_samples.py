@@ -36,6 +36,9 @@ MOST_DEPTH = 4096
 
 _MOST_QUICK_DEPTH = 600
 
+_SCARCE = 16
+"""With so many columns for each row of inputs, a deep layer gains nothing for its time."""
+
 _MOST_WEIGHTS = 1 << 22
 """So many are fitted at a time."""
 
@@ -171,6 +174,8 @@ class FromSamples:
             return None
         rows = op.outputs[0].size // product.channels
         if self._least_rows and (rows < self._least_rows or product.depth > _MOST_QUICK_DEPTH):
+            return None
+        if product.depth > max(_MOST_QUICK_DEPTH, _SCARCE * rows * run.count):
             return None
         if layout.data:
             run.round_input(op, *layout.data)

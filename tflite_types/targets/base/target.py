@@ -43,6 +43,8 @@ class Engine(NamedTuple):
     """The extra of tflite-types that installs `package`."""
     flexible: bool = True
     """It resizes inputs, and calls every signature."""
+    delegates: bool = False
+    """It hides the tensors between operators."""
 
     @property
     def installed(self) -> bool:
