@@ -3,10 +3,12 @@
     python -m benchmarks.accuracy [--ablations] [MODEL...]
 
 Both tools calibrate on the same samples and are judged on others, with float32 inputs and outputs,
-on LiteRT's built-in kernels. Needs the public models in ../shared and the `test` extra.
+on LiteRT's built-in kernels. The model `converted` stands for the cases that TensorFlow's converter
+quantized too. Needs ../shared and the `test` extra. Exits 1 if a lead is under -0.3 dB.
 """
 
 import argparse
+import sys
 
 import numpy as np
 from ai_edge_litert import _pywrap_tensorflow_lite_calibration_wrapper as calibration
@@ -15,9 +17,11 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 import tflite_types as tt
 from tests.photos import crops
 from tests.support import SHARED
+from tests.verifying.support import case, data, kept_db
 from tflite_types.rewriting.calibration.goal import Tuning
 
 CALIBRATION, UNSEEN = 100, 200
+LEAST_LEAD = -0.3
 
 
 def photographs(size, mean, std):
@@ -57,10 +61,13 @@ MODELS = {
     ),
     "ad01_fp32": ("mlperf-tiny/ad01_fp32", spectra((5, 128), (-25, 6), (-25, 6))),
 }
+PLAIN = Tuning(False, False, equalize=False, fit_weights=False, guarded=False)
 ABLATIONS = {
-    "min/max": Tuning(minimize_error=False, correct_bias=False),
-    "+ ranges": Tuning(minimize_error=True, correct_bias=False),
-    "+ bias": Tuning(minimize_error=False, correct_bias=True),
+    "min/max": PLAIN,
+    "+ ranges": PLAIN._replace(minimize_error=True),
+    "+ bias": PLAIN._replace(correct_bias=True),
+    "+ equalizing": PLAIN._replace(equalize=True),
+    "+ fit": PLAIN._replace(fit_weights=True),
 }
 
 
@@ -104,33 +111,65 @@ def judge(expected, actual):
     return sqnr, np.mean(a == b)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=list(MODELS))
-    parser.add_argument("--ablations", action="store_true", help="also switch refinements off")
-    arguments = parser.parse_args()
-    tunings = (ABLATIONS if arguments.ablations else {}) | {"tflite-types": Tuning()}
+def beside_the_calibrator(names, tunings):
+    """Prints a table, and returns each lead."""
     print(f"| Model | Mode | LiteRT calibrator | {' | '.join(tunings)} | Lead |")
     print("|---" * (len(tunings) + 4) + "|")
+    leads = []
     for activations in ("int8", "int16"):
-        leads = []
-        for name in arguments.models:
-            path, make = MODELS[name]
-            # The baseline crashes on float16 files and skips hybrid operators, so both get float32.
-            with tt.load(SHARED / f"models/{path}.tflite") as original:
-                model = tt.to_bytes(tt.rewrite(original, tt.Weights("float32"))[0])
-                shape = original.inputs[0].shape
-            seen, unseen = (
-                make(n, seed).reshape(n, *shape) for seed, n in enumerate((CALIBRATION, UNSEEN))
-            )
-            expected = outputs(model, unseen)
-            candidates = [baseline(model, seen, activations)]
-            candidates += [ours(model, seen, activations, tuning) for tuning in tunings.values()]
-            scores = [judge(expected, outputs(candidate, unseen)) for candidate in candidates]
+        for name in names:
+            scores = scored(name, activations, tunings.values())
             leads.append(scores[-1][0] - scores[0][0])
             cells = " | ".join(f"{sqnr:.1f} dB, {top1:.1%}" for sqnr, top1 in scores)
             print(f"| {name} | {activations} | {cells} | {leads[-1]:+.1f} dB |", flush=True)
-        print(f"| mean | {activations} |{' |' * (len(tunings) + 1)} {np.mean(leads):+.1f} dB |")
+        mean = np.mean(leads[-len(names) :])
+        print(f"| mean | {activations} |{' |' * (len(tunings) + 1)} {mean:+.1f} dB |")
+    return leads
+
+
+def scored(name, activations, tunings):
+    path, make = MODELS[name]
+    # The baseline crashes on float16 files and skips hybrid operators, so both get float32.
+    with tt.load(SHARED / f"models/{path}.tflite") as original:
+        model = tt.to_bytes(tt.rewrite(original, tt.Weights("float32"))[0])
+        shape = original.inputs[0].shape
+    seen, unseen = (
+        make(n, seed).reshape(n, *shape) for seed, n in enumerate((CALIBRATION, UNSEEN))
+    )
+    expected = outputs(model, unseen)
+    candidates = [baseline(model, seen, activations)]
+    candidates += [ours(model, seen, activations, tuning) for tuning in tunings]
+    return [judge(expected, outputs(candidate, unseen)) for candidate in candidates]
+
+
+def beside_the_converter():
+    """Prints a table, and returns each lead."""
+    print("\n| Case | Converter | tflite-types | Lead |\n|---|---|---|---|")
+    leads = []
+    for theirs in sorted((SHARED / "cases/converted").glob("*.converter-int8.tflite")):
+        name = f"converted/{theirs.name.partition('.')[0]}"
+        with np.load(data(f"{name}.test")) as arrays:
+            unseen = [[x[None] for x in row] for row in zip(*arrays.values(), strict=True)]
+        with tt.load(case(name)) as model:
+            small, _ = tt.rewrite(model, tt.Activations("int8", data(f"{name}.calibration")))
+        files = theirs.read_bytes(), tt.to_bytes(small)
+        scores = [kept_db(case(name), file, unseen) for file in files]
+        leads.append(scores[1] - scores[0])
+        cells = (f"{db:.1f} dB, {len(file):,} B" for db, file in zip(scores, files, strict=True))
+        print(f"| {case(name).stem} | {' | '.join(cells)} | {leads[-1]:+.1f} dB |", flush=True)
+    return leads
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=[*MODELS, "converted"])
+    parser.add_argument("--ablations", action="store_true", help="also each refinement alone")
+    arguments = parser.parse_args()
+    tunings = (ABLATIONS if arguments.ablations else {}) | {"tflite-types": Tuning()}
+    names = [name for name in arguments.models if name != "converted"]
+    leads = beside_the_calibrator(names, tunings) if names else []
+    leads += beside_the_converter() if "converted" in arguments.models else []
+    sys.exit(int(min(leads) < LEAST_LEAD))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed FOLDER [--peer-python PYTHON] [--only TEXT]
 
-FOLDER keeps the models between runs and needs 13 GiB. ai-edge-quantizer pins an older LiteRT, so
+FOLDER keeps the models between runs and needs 13 GiB. litert-quantizer pins its own LiteRT, so
 PYTHON is the interpreter of an environment of its own; without it those peers are left out. Each
 figure is the best of three runs on a warm page cache. Exits 1 if a limit is missed.
 """

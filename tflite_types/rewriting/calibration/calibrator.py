@@ -48,7 +48,7 @@ WORTHWHILE_DB = 6.0
 
 GOOD_SQNR = 30.0
 
-_LARGE_IMAGE = 2000
+_LARGE_IMAGE = 150
 """In pixels. From a few samples, only the layers that see such images can be fitted well."""
 
 
@@ -133,10 +133,8 @@ class _Calibrator:
                 judge.at_the_end(self.stand_in(setting), None)
             return
         judge.hold_back(for_fitting=goal.tuning.fit_weights is not False)
-        samples = judge.samples.__iter__ if goal.min_sqnr is None else judge.calibrating
-        observer = Observer(
-            judge.session, judge.engine, context.model, feeds(judge.session, context.model, samples)
-        )
+        inputs = feeds(judge.session, context.model, judge.observing)
+        observer = Observer(judge.session, judge.engine, context.model, inputs)
         setting = self.with_wide_boundary(self.observed(setting, observer))
         # The refinements are told apart with weights that do not drown them.
         eight_bits = goal._replace(weights=goal.weights._replace(type=_T.INT8))
@@ -156,7 +154,7 @@ class _Calibrator:
         stand_in = self.stand_in(setting)
         setting.apply(context)
         stream = " as one stream" if keeps_state(context.model) else ""
-        did = f"calibrated on {sum(1 for _ in samples())} samples{stream}"
+        did = f"calibrated on {sum(1 for _ in judge.observing())} samples{stream}"
         judge.at_the_end(stand_in, did, lambda sqnr_db: self.advice(goal, sqnr_db))
 
     def stand_in(self, setting: Setting) -> Callable[[], Model]:

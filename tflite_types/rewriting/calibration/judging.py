@@ -51,7 +51,7 @@ class Judge:
         self.reference = keep(context.model.copy())
         self._work = max(sum(map(multiply_accumulates, context.model.operators())), 1)
         self._scored = int(min(max(_SCORING_WORK // self._work, LEAST_SCORED), MOST_SCORED))
-        self.holding_back = False
+        self.holding_back = self._observed_all = False
         self.hold_back(for_fitting=False)
 
     def hold_back(self, *, for_fitting: bool) -> None:
@@ -62,6 +62,11 @@ class Judge:
 
     def calibrating(self) -> Iterator[Sample]:
         return (sample for sample, judges in self._divided() if not (judges and self.holding_back))
+
+    def observing(self) -> Iterator[Sample]:
+        """For the ranges, which need every extreme. Only a budget is worth missing some."""
+        self._observed_all = self.min_sqnr is None
+        return iter(self.samples) if self._observed_all else self.calibrating()
 
     def a_few_calibrating(self) -> Iterator[Sample]:
         """From all over the samples, as many as a fit takes little time for."""
@@ -154,7 +159,7 @@ class Judge:
 
     def _summary(self, score: Score, did: str) -> str:
         engines = " and ".join(engine.title for engine in score.engines)
-        kind = "held-back" if self.holding_back else "calibration"
+        kind = "held-back" if self.holding_back and not self._observed_all else "calibration"
         part = score.worst and score.worst.worst_part
         return (
             f"{did}; "
