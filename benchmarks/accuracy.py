@@ -148,14 +148,14 @@ def beside_the_converter():
     leads = []
     for theirs in sorted((SHARED / "cases/converted").glob("*.converter-int8.tflite")):
         name = f"converted/{theirs.name.partition('.')[0]}"
-        with np.load(data(f"{name}.test")) as arrays:
-            unseen = [[x[None] for x in row] for row in zip(*arrays.values(), strict=True)]
-        with tt.load(case(name)) as model:
-            small, _ = tt.rewrite(model, tt.Activations("int8", data(f"{name}.calibration")))
-        files = theirs.read_bytes(), tt.to_bytes(small)
-        scores = [kept_db(case(name), file, unseen) for file in files]
+        (unseen,) = np.load(data(f"{name}.test")).values()
+        sized = tt.Shape(unseen.shape[1:])
+        model, converted = (tt.rewrite(tt.load(p), sized)[0] for p in (case(name), theirs))
+        small, _ = tt.rewrite(model, tt.Activations("int8", data(f"{name}.calibration")))
+        files = tt.to_bytes(converted), tt.to_bytes(small)
+        scores = [kept_db(tt.to_bytes(model), file, unseen[:, None]) for file in files]
         leads.append(scores[1] - scores[0])
-        cells = (f"{db:.1f} dB, {len(file):,} B" for db, file in zip(scores, files, strict=True))
+        cells = (f"{db:.1f} dB" for db in scores)
         print(f"| {case(name).stem} | {' | '.join(cells)} | {leads[-1]:+.1f} dB |", flush=True)
     return leads
 

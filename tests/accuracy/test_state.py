@@ -60,6 +60,11 @@ def test_a_quantization_aware_model_needs_no_samples(tmp_path):
     assert "--calibration DATA" in refusal
 
 
+def test_learned_weight_scales_survive_folding():
+    folded, _ = rewritten(case("converted/fake_quantized"), tt.Simplify())
+    assert on_micro("fake_quantized", rewritten(folded, tt.Activations("int8"))[0]) > 38
+
+
 def test_learned_ranges_are_kept_whatever_the_samples():
     b = Builder()
 

@@ -192,7 +192,8 @@ class Assigner:
         if op_def(op).compares and not _comparable(planned):
             reason = "the integer kernel cannot compare values in so wide or so narrow a range"
             return Refusal("blocked", reason)
-        if self.goal.tuning.correct_bias:
+        # Fitted weights count on the bias to take up their mean error.
+        if self.goal.tuning.correct_bias or planned.bias_shift is not None:
             if corrected := with_corrected_bias(draft, planned, self.observed):
                 draft, planned = corrected, complete(corrected, planned, target) or planned
         _raise_scale(planned, _least_output_scale(op, planned, type_))

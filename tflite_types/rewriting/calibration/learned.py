@@ -11,7 +11,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import clamping, operands
-from tflite_types.ops.decoding import FakeQuantization, fake_quantization
+from tflite_types.ops.decoding import FakeQuantization, decodings, fake_quantization
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.context import Context
@@ -31,6 +31,7 @@ class Learned:
                 if all(map(selection.admits, graph.consumers(fake.result))):
                     self._take(graph, fake)
             if found:
+                self._take_stored_scales(graph)
                 context.prune(graph)
         for tensor in self.ranges:
             context.journal.change("learned", "ranges kept from training", tensor.name)
@@ -48,6 +49,12 @@ class Learned:
             bypass(graph, fake.steps[0])
             kept = fake.result if graph.producer(fake.result) else source
             self.ranges[kept] = Observed(*real_range(fake.type, fake.quantization), learned=True)
+
+    def _take_stored_scales(self, graph: Subgraph) -> None:
+        """Of the weights whose rounding was folded already."""
+        for tensor, weight in decodings(graph).items():
+            if weight.stored.quantized and weight.quantization:
+                self._scales |= dict.fromkeys(graph.consumers(tensor), weight.quantization.scale)
 
     @property
     def scales(self) -> dict[Constant | None, Array]:
