@@ -16,7 +16,11 @@ from tflite_types.ops.decoding import Decoding
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightFormat
 
 _CLIPS = (1.0, 0.86, 0.72, 0.6)
-"""For rows of int4. The search helps dense layers and tables; on convolutions it does not."""
+"""For rows of int4."""
+
+_LEAST_SEARCHED = 1 << 17
+"""In elements. The search helps the large matrices of transformers. On convolutions it does not,
+and it cost a small dense autoencoder 5 dB."""
 
 _INT4_ENDS = 7.49, 8.49
 """The steps at which a block's highest or its lowest weight goes. Both still round into range."""
@@ -39,7 +43,8 @@ class Nearest:
         if layout.block_size:
             return _in_blocks(weight, layout, float(largest.max()))
         scales, least = symmetric_scales(largest, layout.type), layout.least_scale
-        if searched := layout.type == TensorType.INT4 and len(stored.shape) == 2 and axis == 0:
+        large_matrix = len(stored.shape) == 2 and stored.size >= _LEAST_SEARCHED
+        if searched := layout.type == TensorType.INT4 and large_matrix and axis == 0:
             scales = _searched(real, scales)
         scales = np.maximum(scales, least if np.size(least) == len(scales) else np.max(least))
         low, high = row(layout.type).limits
