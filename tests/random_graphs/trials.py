@@ -4,6 +4,7 @@
 """
 
 import argparse
+import traceback
 from collections import Counter
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from tflite_types.ops.shapes.inference import Inference
 from tflite_types.ops.shapes.sizes import differ
 
 TARGETS = [target for target in ENGINES if installed(target)]
+
+CALIBRATION_SAMPLES = 2
 
 EXACT_DB = 80
 """Float32 rounding, which the generator lets grow at most 40 times, stays far above this."""
@@ -80,6 +83,7 @@ class Trial:
         self.model = tt.load(self.graph.model)
         self.input_names, self.output_names = self.graph.input_names, self.graph.output_names
         self.sizes, self.loss, self.turned, self.resizable = None, None, (), True
+        self.calibrated = False
 
     def faults(self):
         faults = [*self.wrong_shapes(), *self.wrong_verdicts(), *self.wrong_results()]
@@ -99,7 +103,18 @@ class Trial:
             (EXACT_DB if self.loss is None else LOSSY_DB[self.loss] if smooth[name] else None)
             for name in self.output_names
         ]
+        if self.calibrated:
+            floors = [
+                floor and floor - self.quietness(name, sizes)
+                for floor, name in zip(floors, self.output_names, strict=True)
+            ]
         return Expected(inputs, outputs, floors)
+
+    def quietness(self, name, sizes):
+        """In dB, how far the judged sample lies under all those that set the size of a step."""
+        samples = [self.values(sizes, sample)[name] for sample in range(CALIBRATION_SAMPLES)]
+        powers = [np.sum(np.square(values, dtype=np.float64)) + 1e-300 for values in samples]
+        return max(10 * np.log10(np.mean(powers) / powers[0]), 0)
 
     def laid_out(self, values, name):
         array = np.asarray(values[name])
@@ -216,7 +231,8 @@ class Trial:
             return tt.Weights("int8", min_elements=0, weight_only=self.chance(0.5))
         _, report = tt.rewrite(self.model, *before, tt.Fix())
         self.turned = [n for c in report.changes if c.code == "channels-last" for n in c.names]
-        samples = [self.values(self.sizes, sample) for sample in range(2)]
+        samples = [self.values(self.sizes, sample) for sample in range(CALIBRATION_SAMPLES)]
+        self.calibrated = True
         data = [
             [self.laid_out(values, name)[None] for name in self.input_names] for values in samples
         ]
@@ -232,7 +248,11 @@ def main():
     arguments, counts = parser.parse_args(), Counter()
     for seed in range(arguments.first, arguments.first + arguments.count):
         trial = Trial(seed, counts, extreme=arguments.extreme, runtime=arguments.runtime)
-        for fault in trial.faults():
+        try:
+            faults = trial.faults()
+        except Exception:
+            faults = [f"seed {seed}: {traceback.format_exc()}"]
+        for fault in faults:
             counts["faults"] += 1
             print(fault, flush=True)
     print(dict(counts))

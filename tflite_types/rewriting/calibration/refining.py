@@ -103,6 +103,8 @@ class Refiner:
             types |= dict.fromkeys(added, _T.INT16)
         if goal.tuning.minimize_error and goal.activations == _T.INT8:
             observed = self.observer.with_histograms(observed)
+        # Equalizing prunes the operators that nothing needs.
+        types = {op: types[op] for op in self.context.model.operators() if op in types}
         return replace(setting, types=types, observed=observed)
 
     def with_normalizations_in(self, type_: TensorType, setting: Setting) -> Setting | None:
