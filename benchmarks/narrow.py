@@ -9,16 +9,15 @@ XNNPACK. Of the peer's recipes, the best counts. Exits 1 if a goal is missed.
 
 import argparse
 import multiprocessing
-import os
-import subprocess
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+from benchmarks.speed import timed
 
 MOBILENET = "support/mobilenet_v1_0.25_224_1_metadata_1"
 BLOCKS = "--weights int4 --block-size 32"
@@ -151,17 +150,13 @@ class Result(NamedTuple):
 def attempt(command, stem, out, measure):
     """None if the tool fails, or its model does."""
     out.unlink(missing_ok=True)
-    start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    seconds = time.perf_counter() - start
-    try:
-        figure = None if status else in_child(measured, stem, out, measure)
-    except (BrokenProcessPool, RuntimeError, ValueError):
-        figure = None
-    if figure is None or np.isnan(figure):
+    if not (cost := timed(command)):
         return None
-    return Result(figure, out.stat().st_size / 1e6, seconds, usage.ru_maxrss * 1024 / 1e6)
+    try:
+        figure = in_child(measured, stem, out, measure)
+    except (BrokenProcessPool, RuntimeError, ValueError):
+        return None
+    return None if np.isnan(figure) else Result(figure, out.stat().st_size / 1e6, *cost)
 
 
 def run(race, folder, peer_python, known):

@@ -52,6 +52,14 @@ GROWTH = [
 ]
 
 
+def timed(command):
+    """Seconds and peak MB, or None if it fails."""
+    start = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    return None if status else (time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+
+
 class Bench:
     def __init__(self, folder, peer_python):
         self.folder, self.peer_python, self.out = folder, peer_python, folder / "out.tflite"
@@ -72,12 +80,7 @@ class Bench:
         while key not in self.results and len(runs) < RUNS and (not runs or runs[0][0] < 30):
             self.out.unlink(missing_ok=True)
             os.sync()
-            start = time.perf_counter()
-            child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            _, status, usage = os.wait4(child.pid, 0)
-            runs.append((time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6))
-            if status:
-                sys.exit(f"failed: {command}")
+            runs.append(timed(command) or sys.exit(f"failed: {command}"))
         return self.results.setdefault(key, min(runs, default=None))
 
     def ours(self, text, model):

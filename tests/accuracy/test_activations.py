@@ -161,3 +161,14 @@ def test_no_case_is_behind_the_converter(name):
     # What a normalization needs depends on the samples, and these models are little else.
     leeway = 0.2 if "RSQRT" in judges.operator_names(model) else 0.1
     assert estimate == pytest.approx(report.bytes_after, rel=leeway)
+
+
+def test_a_poor_result_names_the_mode_that_does_better():
+    """No one scale suits samples of all sizes, and dynamic range has one for each."""
+    b = Builder()
+    x = b.dense(b.input((1, 64)), normal(64, 64) / 8)
+    model = b.finish(b.op("L2_NORMALIZATION", [x], (1, 64), table=options("L2Norm")))
+    _, report = rewritten(
+        model, tt.Activations("int8", normal(64, 64) * np.geomspace(1e-4, 1, 64)[:, None])
+    )
+    assert report.sqnr_db < 15 and "Weights('int8') alone keeps" in said(report)

@@ -144,7 +144,7 @@ def test_outliers_move_into_the_weights_and_a_budget_widens_the_rest():
     bare = Tuning(equalize=False, fit_weights=False)
     plain, report = rewritten(path, tt.Activations("int8", samples[:200], _tuning=bare))
     assert worst_sqnr(path, plain, unseen) < 6 and "min_sqnr=30" in report.warnings[0]
-    assert "Weights('int8') alone keeps" in report.warnings[0]
+    assert "alone keeps" not in report.warnings[0]  # Dynamic range does no better here.
     evened, report = rewritten(path, tt.Activations("int8", samples[:200]))
     assert worst_sqnr(path, evened, unseen) > 28 and not report.warnings
     rescued, report = rewritten(

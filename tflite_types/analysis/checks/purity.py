@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tflite_types.advice import CALIBRATE, FLOAT_ACTIVATIONS
 from tflite_types.analysis.findings import Findings
 from tflite_types.dtypes.table import label, row
+from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.decoding import decodings, may_convert
@@ -19,7 +20,7 @@ def require_integer(found: Findings, graph: Subgraph) -> None:
     support, decoded = MeasuredSupport(found.target), decodings(graph)
     blocked = [op for op in graph.operators if support.blocker(op, INT8_PER_AXIS, decoded)]
     stuck = {tensor for op in blocked for tensor in op.operands()}
-    for tensor, text, variant in _used_tensors(graph):
+    for tensor, text, variant in _used_tensors(graph, blamed=blocked):
         if row(tensor.type).kind in ("float", "complex"):
             message = f"{text} is still {label(tensor.type)}"
             remedy = None if tensor in stuck else CALIBRATE
@@ -40,9 +41,12 @@ def require_float(found: Findings, graph: Subgraph) -> None:
 REQUIREMENTS = {"integer": require_integer, "float": require_float}
 
 
-def _used_tensors(graph: Subgraph) -> Iterator[tuple[Tensor, str, object]]:
+def _used_tensors(
+    graph: Subgraph, blamed: Sequence[Operator] = ()
+) -> Iterator[tuple[Tensor, str, object]]:
     """Each with how a message starts, and what sets it apart from others of its kind."""
-    first_user = {tensor: op for op in reversed(graph.operators) for tensor in op.operands()}
+    users = [*blamed, *graph.operators]
+    first_user = {tensor: op for op in reversed(users) for tensor in op.operands()}
     boundary = {*graph.inputs, *graph.outputs}
     for tensor in graph.tensors:
         if op := first_user.get(tensor):
