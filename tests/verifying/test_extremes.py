@@ -44,6 +44,18 @@ def test_check_finds_such_sums_in_another_tools_file():
     np.testing.assert_allclose(judges.run(mended, [x])[0], 16384, rtol=1e-3)
 
 
+def test_one_leaning_channel_among_many_is_found():
+    weights = np.random.default_rng(0).standard_normal((700, 4100), np.float32)
+    weights[334] = 1
+    b = Builder()
+    inputs = [b.input((1, 4100)), b.constant(weights), -1]
+    model = b.finish(b.op("FULLY_CONNECTED", inputs, (1, 700), table=options("FullyConnected")))
+    written, _ = rewritten(model, tt.Weights("int8"))
+    x = np.linspace(0, 1, 4100, dtype=np.float32)[None]
+    for engine in ENGINES["litert"]:
+        assert kept_db(model, written, [[x]], engine) > 30
+
+
 def test_check_finds_a_long_int8_sum():
     def summing(length):
         b = Builder()

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -93,14 +96,18 @@ class Table:
     FIELDS: ClassVar[tuple[Field, ...]] = ()
 
     def _values(self) -> tuple[Any, ...]:
-        return tuple([getattr(self, field.name) for field in self.FIELDS])
+        return _getter(type(self))(self)
 
     def replace(self, **changes: Any) -> Self:
         kept = {field.name: getattr(self, field.name) for field in self.FIELDS}
         return type(self)(**kept | changes)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and all(map(_same, self._values(), other._values()))
+        if not isinstance(other, type(self)):
+            return False
+        if _has_arrays(type(self)):
+            return all(map(_same, self._values(), other._values()))
+        return self._values() == other._values()
 
     def __hash__(self) -> int:
         return hash((type(self), self._values()))
@@ -108,6 +115,19 @@ class Table:
     def __repr__(self) -> str:
         fields = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in self.FIELDS)
         return f"{type(self).__name__}({fields})"
+
+
+@cache
+def _getter(table: type[Table]) -> Callable[[Table], tuple[Any, ...]]:
+    names = [field.name for field in table.FIELDS]
+    if len(names) > 1:  # Only then does `attrgetter` give a tuple.
+        return attrgetter(*names)
+    return lambda instance: tuple(getattr(instance, name) for name in names)
+
+
+@cache
+def _has_arrays(table: type[Table]) -> bool:
+    return any(field.kind is Kind.ARRAY for field in table.FIELDS)
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -30,14 +30,15 @@ def min_runtime(model: Model) -> str | None:
     """The first TensorFlow release that has a model's operator versions, types and forms."""
     releases = set(filter(None, map(first_release, {op.code for op in model.operators()})))
     releases.update(feature.release for feature in late_features(model))
-    alike = {(op.code, op.options, *map(_likeness, op.operands())): op for op in model.operators()}
+    alike = {_likeness(op): op for op in model.operators()}
     for op in alike.values():
         releases.update(need.release for need in LiteRT.needs(op, Form.of(op)))
     return max(releases).tensorflow_number if releases else None
 
 
-def _likeness(tensor: Tensor) -> Hashable:
-    return type_of(tensor), tensor.shape
+def _likeness(op: Operator) -> Hashable:
+    operands = [(type_of(tensor), tensor.shape) for tensor in op.operands()]
+    return op.code, op.options, *operands
 
 
 class LateFeature(NamedTuple):

@@ -66,8 +66,9 @@ class Placement(NamedTuple):
 
     @property
     def outcome(self) -> Outcome:
-        outcomes = [fault.outcome for fault in self.faults]
-        return max(outcomes, key=list(Outcome).index, default=Outcome.RUNS)
+        if not self.faults:
+            return Outcome.RUNS
+        return max((fault.outcome for fault in self.faults), key=list(Outcome).index)
 
 
 class Site:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from tflite_types import parallel
 from tflite_types.advice import DECODED_WEIGHTS, FIX, FLOAT_WEIGHTS
 from tflite_types.dtypes.quantization import largest_step
 from tflite_types.dtypes.table import TensorType, row
+from tflite_types.dtypes.values import Values
 from tflite_types.errors import ModelError
 from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
@@ -30,9 +33,6 @@ _LANE_LIMIT = 2**15 * 0.98
 _SUM_LIMIT = 2**31 * 0.98
 """Both leave room for the rounding of weights that are still float."""
 
-_MOST_READ = 1 << 20
-"""Of a weight with more elements, evenly spread channels are read."""
-
 
 def _depth(op: Operator, weight: Tensor) -> int:
     """How many weights go into one sum."""
@@ -44,28 +44,41 @@ def _depth(op: Operator, weight: Tensor) -> int:
     return math.prod(weight.shape[1:]) if axis == 0 else 0
 
 
-def _channels(op: Operator, weight: Tensor, depth: int) -> Array:
+def _by_channel(op: Operator, weight: Tensor) -> Values:
+    """The weights, with those of each channel together."""
     values = weight.values() if weight.quantized else weight.real_values()
     if op_def(op) is BATCH_MATMUL and not op.option("adj_y"):
-        return values.all().reshape(weight.shape).swapaxes(-1, -2).reshape(-1, depth)
-    count = weight.size // depth
-    chosen = range(0, count, math.ceil(weight.size / _MOST_READ))
-    return np.stack([values.read(i * depth, (i + 1) * depth) for i in chosen])
+        return Values.of(values.all().reshape(weight.shape).swapaxes(-1, -2))
+    return values
+
+
+def _lane_sums(channels: Array) -> Array:
+    """Each lane takes two neighbours at a time."""
+    if spare := -channels.shape[1] % (2 * _LANES):
+        channels = np.pad(channels, [(0, 0), (0, spare)])
+    turns = channels.reshape(len(channels), -1, 2 * _LANES)
+    sums = np.ones(turns.shape[1], np.float32) @ turns.astype(np.float32, copy=False)
+    return np.asarray(sums[:, ::2] + sums[:, 1::2])
 
 
 def _lean(op: Operator, weight: Tensor, type_: TensorType) -> tuple[float, float]:
-    """The largest sum of a channel's integers: in one lane, and in all."""
+    """The largest sum of any channel's integers: in one lane, and in all."""
     depth = _depth(op, weight)
+
+    def largest(values: Values, span: tuple[int, int]) -> tuple[float, float]:
+        channels = values.read(*span).reshape(-1, depth)
+        lanes = _lane_sums(channels)
+        if weight.type != type_:
+            peaks = np.maximum(channels.max(1), -channels.min(1).astype(np.float32))
+            lanes *= largest_step(type_) / np.maximum(peaks[:, None], 1e-30)
+        return float(np.abs(lanes).max()), float(np.abs(lanes.sum(1)).max())
+
+    spans = parallel.spans(0, weight.size, math.ceil(parallel.CHUNK / depth) * depth)
     try:
-        channels = _channels(op, weight, depth).astype(np.float32)
+        found = list(parallel.ordered_map(partial(largest, _by_channel(op, weight)), spans))
     except ModelError:
         return 0, 0
-    padded = np.pad(channels, [(0, 0), (0, -depth % (2 * _LANES))])
-    lanes = padded.reshape(len(padded), -1, 2 * _LANES).sum(1).reshape(-1, _LANES, 2).sum(2)
-    if weight.type != type_:
-        peaks = np.abs(channels).max(1, keepdims=True)
-        lanes *= largest_step(type_) / np.maximum(peaks, 1e-30)
-    return float(np.abs(lanes).max()), float(np.abs(lanes.sum(1)).max())
+    return max(lane for lane, _ in found), max(total for _, total in found)
 
 
 def _readable(op: Operator, weight: Tensor, least_depth: float) -> bool:
@@ -76,12 +89,13 @@ def hybrid_overflow(op: Operator, weight: Tensor, stored: OperandType) -> str | 
     """A float operator is taken to be about to get zero points for its inputs."""
     if stored.spread in (Spread.BLOCK, Spread.TILE) or row(stored.type).kind != "int":
         return None
-    if not _readable(op, weight, _LANE_LIMIT * _LANES / row(stored.type).limits[1]):
-        return None
-    lane, total = _lean(op, weight, stored.type)
     offsets = not operands.is_hybrid(op) or op.option("asymmetric_quantize_inputs")
     if op_def(op) is CONV_2D:
         offsets = stored.spread is Spread.AXIS
+    safe_sum = 2**15 * _LANES if offsets else _SUM_LIMIT / 255
+    if not _readable(op, weight, safe_sum / -row(stored.type).limits[0]):
+        return None
+    lane, total = _lean(op, weight, stored.type)
     if offsets and lane > _LANE_LIMIT:
         return (
             "the built-in hybrid kernel sums a channel's weights in 16 bits, which these overflow"
