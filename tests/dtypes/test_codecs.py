@@ -106,7 +106,7 @@ def test_float64_rounds_once_to_bfloat16(mantissa, nudge, exponent, sign):
     ],
 )
 def test_misfits(items, type_, expected):
-    assert casts.misfit(Values.of(np.array(items)), type_) == expected
+    assert casts.misfit(Values.of(np.array(items)).extremes(), type_) == expected
 
 
 @st.composite

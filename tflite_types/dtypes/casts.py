@@ -74,10 +74,10 @@ _SAFE_FLOAT = 448
 """Every float type holds this, so smaller magnitudes need no trial."""
 
 
-def misfit(values: Values, type_: TensorType) -> float | None:
-    """A finite value that the type cannot hold, if there is one."""
+def misfit(extremes: tuple[float, float], type_: TensorType) -> float | None:
+    """The one of some values' `extremes` that the type cannot hold, if there is one."""
     entry = row(type_)
-    low, high = values.extremes()
+    low, high = extremes
     if entry.is_integer:
         return next((v for v in (low, high) if not entry.limits[0] <= v <= entry.limits[1]), None)
     value = low if -low > high else high
@@ -90,10 +90,7 @@ _FEW_HALF_STEPS = 2.0**-18
 """Below this, float16's subnormal numbers hold no more than int8 would."""
 
 
-def vanishing(values: Values) -> float | None:
+def vanishing(extremes: tuple[float, float]) -> float | None:
     """The largest magnitude, if it is not zero and yet so small that float16 loses them all."""
-    start = values.read(0, min(values.size, _FEW))
-    if not values.size or not np.abs(start).max() < _FEW_HALF_STEPS:
-        return None
-    largest = max(map(abs, values.extremes()))
+    largest = max(map(abs, extremes))
     return largest if 0 < largest < _FEW_HALF_STEPS else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable
-from functools import cache
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -94,9 +93,15 @@ class Table:
 
     __slots__ = ()
     FIELDS: ClassVar[tuple[Field, ...]] = ()
+    _get: ClassVar[Callable[[Table], tuple[Any, ...]]]
+    _has_arrays: ClassVar[bool]
+
+    def __init_subclass__(cls) -> None:
+        cls._get = _getter([field.name for field in cls.FIELDS])
+        cls._has_arrays = any(field.kind is Kind.ARRAY for field in cls.FIELDS)
 
     def _values(self) -> tuple[Any, ...]:
-        return _getter(type(self))(self)
+        return type(self)._get(self)
 
     def replace(self, **changes: Any) -> Self:
         kept = {field.name: getattr(self, field.name) for field in self.FIELDS}
@@ -105,7 +110,7 @@ class Table:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):
             return False
-        if _has_arrays(type(self)):
+        if self._has_arrays:
             return all(map(_same, self._values(), other._values()))
         return self._values() == other._values()
 
@@ -117,17 +122,10 @@ class Table:
         return f"{type(self).__name__}({fields})"
 
 
-@cache
-def _getter(table: type[Table]) -> Callable[[Table], tuple[Any, ...]]:
-    names = [field.name for field in table.FIELDS]
+def _getter(names: list[str]) -> Callable[[Table], tuple[Any, ...]]:
     if len(names) > 1:  # Only then does `attrgetter` give a tuple.
         return attrgetter(*names)
-    return lambda instance: tuple(getattr(instance, name) for name in names)
-
-
-@cache
-def _has_arrays(table: type[Table]) -> bool:
-    return any(field.kind is Kind.ARRAY for field in table.FIELDS)
+    return lambda table: tuple(getattr(table, name) for name in names)
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -137,7 +137,7 @@ class Tensor:
             if not self.quantized or not np.isfinite(array).all():
                 raise UsageError(f"{self!r} holds integers, and these floats have no such form")
             values = self.affine().quantize(values, TensorType.INT64)
-        if (value := casts.misfit(values, self.type)) is not None:
+        if (value := casts.misfit(values.extremes(), self.type)) is not None:
             raise UsageError(f"{self!r} would have to store {value}, which its type cannot hold")
         return values.all() if entry.is_integer else casts.cast(values.all(), self.type)
 

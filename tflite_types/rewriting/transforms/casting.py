@@ -172,13 +172,13 @@ def _declares_int64(op: Operator) -> bool:
 
 
 def _misfit(constant: Tensor, role: Role, to: TensorType) -> float | None:
-    values = constant.values()
-    if (value := misfit(values, to)) is not None or to != _T.FLOAT16:
+    extremes = constant.values().extremes()
+    if (value := misfit(extremes, to)) is not None or to != _T.FLOAT16:
         return value
     if constant.size > 1:
-        return None if role is Role.BIAS else vanishing(values)
+        return None if role is Role.BIAS else vanishing(extremes)
     # An epsilon that becomes 0 turns a guarded division or root into NaN.
-    largest = max(values.extremes(), key=abs)
+    largest = max(extremes, key=abs)
     return largest if 0 < abs(largest) <= 2.0**-25 else None
 
 

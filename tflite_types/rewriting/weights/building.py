@@ -51,10 +51,11 @@ def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     # float64 goes to a narrow float in one rounding, not two.
     stored, wide = weight.stored, weight.stored.type == _T.FLOAT64
     real = stored.values() if wide else weight.real_values()
-    if (type_ != _T.FLOAT32 or wide) and (value := casts.misfit(real, type_)) is not None:
+    extremes = real.extremes() if type_ != _T.FLOAT32 or wide else (0, 0)
+    if (value := casts.misfit(extremes, type_)) is not None:
         reason = f"{stored.name!r} holds {value:.9g}, which overflows {label(type_)}"
         return Refusal("overflow", reason)
-    if type_ == _T.FLOAT16 and (value := casts.vanishing(real)) is not None:
+    if type_ == _T.FLOAT16 and (value := casts.vanishing(extremes)) is not None:
         reason = f"{stored.name!r} holds nothing over {value:.3g}, which underflows float16"
         return Refusal("underflow", reason)
     return StoredWeight(Computed(casts.lazy_cast(real, type_), type_))

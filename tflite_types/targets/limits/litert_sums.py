@@ -64,21 +64,26 @@ def _lane_sums(channels: Array) -> Array:
 def _lean(op: Operator, weight: Tensor, type_: TensorType) -> tuple[float, float]:
     """The largest sum of any channel's integers: in one lane, and in all."""
     depth = _depth(op, weight)
+    step = math.ceil(parallel.CHUNK / depth) * depth
 
-    def largest(values: Values, span: tuple[int, int]) -> tuple[float, float]:
-        channels = values.read(*span).reshape(-1, depth)
+    def lanes_in(values: Values, start: int, stop: int) -> Array:
+        channels = values.read(start, stop).reshape(-1, depth)
         lanes = _lane_sums(channels)
         if weight.type != type_:
             peaks = np.maximum(channels.max(1), -channels.min(1).astype(np.float32))
             lanes *= largest_step(type_) / np.maximum(peaks[:, None], 1e-30)
-        return float(np.abs(lanes).max()), float(np.abs(lanes.sum(1)).max())
+        return lanes
 
-    spans = parallel.spans(0, weight.size, math.ceil(parallel.CHUNK / depth) * depth)
+    def work(values: Values, job: tuple[int, int]) -> Array:
+        return np.concatenate([lanes_in(values, *span) for span in parallel.spans(*job, step)])
+
+    jobs = parallel.spans(0, weight.size, step * parallel.BATCH)
     try:
-        found = list(parallel.ordered_map(partial(largest, _by_channel(op, weight)), spans))
+        parts = list(parallel.ordered_map(partial(work, _by_channel(op, weight)), jobs))
     except ModelError:
         return 0, 0
-    return max(lane for lane, _ in found), max(total for _, total in found)
+    lanes = np.concatenate(parts)
+    return float(np.abs(lanes).max()), float(np.abs(lanes.sum(1)).max())
 
 
 def _readable(op: Operator, weight: Tensor, least_depth: float) -> bool:
