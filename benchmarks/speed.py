@@ -45,11 +45,8 @@ RACES = [
 ]
 # Command, smaller model, larger model, the most growth in time and in memory.
 GROWTH = [
-    *((command, "wide", "huge", 5 * 1.3, 1.3) for command in (FLOAT16, INT4)),
-    *((command, "wide", "tensor", 2 * 1.3, 1.3) for command in (FLOAT16, INT4)),
-    # Their channels are long enough to overflow a kernel's sums, so they are read twice as often.
-    (INT8, "wide", "huge", 5 * 2, 1.3),
-    (INT8, "wide", "tensor", 2 * 2, 1.3),
+    *((command, "wide", "huge", 5 * 1.3, 1.3) for command in (FLOAT16, INT8, INT4)),
+    *((command, "wide", "tensor", 2 * 1.3, 1.3) for command in (FLOAT16, INT8, INT4)),
     *((command, "deep", "deeper", 13, 11) for command in ("inspect", "check", "requirements")),
     (f"{FLOAT16} --min-elements 0", "deep", "deeper", 13, 11),
 ]
