@@ -56,6 +56,29 @@ def test_one_leaning_channel_among_many_is_found():
         assert kept_db(model, written, [[x]], engine) > 30
 
 
+@pytest.mark.parametrize("kind", ["ADD", "SUB"])
+@pytest.mark.parametrize("other_shape", [(2, 3), (1, 3)])
+@pytest.mark.parametrize("powers", [(-10, -11, -10), (-11, -11, -10), (-9, -10, -10), (-9.5,) * 3])
+def test_the_int16_kernel_for_powers_of_two(kind, other_shape, powers):
+    b, (first, second, result) = Builder(), ((2.0**power, 0) for power in powers)
+    inputs = [b.input((2, 3), "int16", first), b.input(other_shape, "int16", second)]
+    table = options(kind.title(), potScaleInt16=True)
+    model = b.finish(b.op(kind, inputs, (2, 3), "int16", result, table=table))
+    x, y = normal(2, 3), normal(*other_shape, seed=1)
+    assert tt.check(tt.load(model)).ok == (judges.failure(model, "litert", [x, y]) is None)
+    mended, _ = rewritten(model, tt.Fix())
+    expected = x + y if kind == "ADD" else x - y
+    np.testing.assert_allclose(judges.run(mended, [x, y])[0], expected, atol=0.003)
+
+
+@pytest.mark.parametrize("rank", [8, 9])
+def test_plain_int16_add_of_high_rank(rank):
+    b, shape = Builder(), (1,) * (rank - 1) + (2,)
+    inputs = [b.input(shape, "int16"), b.input(shape, "int16")]
+    model = b.finish(b.op("ADD", inputs, shape, "int16", table=options("Add")))
+    assert tt.check(tt.load(model)).ok == (judges.failure(model, "litert") is None) == (rank == 8)
+
+
 def test_check_finds_a_long_int8_sum():
     def summing(length):
         b = Builder()

@@ -55,7 +55,7 @@ CODES = {
     "on-host": "An accelerator leaves the operator to the processor beside it.",
     "unsupported-type": "The target refuses any model with a tensor of this type.",
     "sparse": "A sparse tensor goes to a kernel that reads it as dense.",
-    "option-type": "A type in an operator's options contradicts its tensor.",
+    "option-type": "An operator's options contradict the types or scales of its tensors.",
     "operator-version": "An operator version that LiteRT does not register.",
     "runtime-version": "The model needs a later release than `--runtime`, or an unknown one.",
     "scale": "A scale is zero, negative or not finite.",

@@ -32,6 +32,7 @@ from tflite_types.targets.limits import (
     litert_ranks,
     litert_recurrent,
     litert_releases,
+    litert_shifts,
     litert_sums,
     xnnpack,
 )
@@ -49,7 +50,7 @@ _LIMITS = Limits(
     litert_recurrent.LIMITS,
     xnnpack.LIMITS,
 )
-_SCALE_LIMITS = Limits(litert_sums.LIMITS)
+_SCALE_LIMITS = Limits(litert_sums.LIMITS, litert_shifts.LIMITS)
 
 _NOT_DELEGATED = (EMBEDDING_LOOKUP, GATHER, CONV_3D, CONV_3D_TRANSPOSE)
 """Readers of weights that XNNPACK leaves alone, so that LiteRT itself decodes what they read."""

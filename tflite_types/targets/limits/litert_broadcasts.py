@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
-from tflite_types.ops.definition import defined
+from tflite_types.ops.definition import defined, op_def
 from tflite_types.ops.families.activation import (
     PRELU,
 )
@@ -49,6 +50,12 @@ LIMITS = Limits()
 _HIGHEST_BROADCAST = 8
 
 
+def _always_broadcasts(op: Operator) -> bool:
+    return op_def(op) is ADD and all(
+        tensor.type == TensorType.INT16 and not tensor.quantized for tensor in op.outputs
+    )
+
+
 @LIMITS.on(
     ADD,
     BITWISE_XOR,
@@ -74,10 +81,10 @@ _HIGHEST_BROADCAST = 8
     SUB,
 )
 def broadcasts_of_eight_axes(op: Operator, site: Site) -> Iterator[Fault]:
-    """Inputs of different shapes have at most rank 8."""
+    """Inputs of different shapes have at most rank 8, as do those of an unquantized int16 ADD."""
     shapes = input_shapes(op, site)
     rank = max(map(len, shapes), default=0)
-    if rank > _HIGHEST_BROADCAST and len(set(shapes)) > 1:
+    if rank > _HIGHEST_BROADCAST and (len(set(shapes)) > 1 or _always_broadcasts(op)):
         message = (
             f"it broadcasts at rank {rank}, "
             f"but {site.target.title} does that only up to rank {_HIGHEST_BROADCAST}"
