@@ -186,10 +186,12 @@ DEFINITIONS = [
             "sliceSizes": [1, 6],
         },
     ),
+    # Many lookups: for packed int4 the kernel writes nothing, and a short output could match
+    # by chance whatever the memory held before.
     _moves(
         "HASHTABLE_LOOKUP",
-        [Index([7, 2]), Index([2, 5, 7, 9]), Data((4,))],
-        lambda _, __, values: (values[[2, 0]], np.ones(2)),
+        [Index(list(range(141, -1, -3))), Index(list(range(0, 192, 3))), Data((64,))],
+        lambda wanted, _, values: (values[wanted // 3], np.ones(len(wanted))),
     ),
     _moves("SHAPE", [X], lambda x: np.array(x.shape), index_option="outType"),
     _moves("RANK", [X], np.ndim),
