@@ -166,7 +166,7 @@ _SVDF = [
     *_INTEGER,
     Variant(("qi8",), "qi8", ("qi8", "qi16"), "i32"),
     Variant(("qi8",), "qi8", ("qi8", "qi16")),
-    Variant(("qi16",), "qi16", ("qi8", "qi16"), "i32"),
+    *(Variant(("qi16",), "qi16", ("qi8", "qi16"), bias) for bias in ("i32", "i64", None)),
     Variant(("f32",), "f32", ("f32",)),
     Variant(("f32",), "f32", ("qi8",)),
 ]

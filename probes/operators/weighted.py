@@ -135,6 +135,9 @@ class _EmbeddingLookup:
 
 _BIASED = _variants(biased=True)
 _VOLUMES = _variants(True, ("f32", "f16", "qi8", "qi8/axis"), ("bf16",))
+_VOLUMES += [Variant(("qui8",), "qui8", ("qui8",), bias) for bias in ("i32", None)]
+_PRODUCTS = _variants(biased=False)
+_PRODUCTS += [Variant((token,), token, (token,)) for token in ("i32", "i64")]
 _WIDENING = [
     Variant(("qi8",), "qi16", ("qi8",), "i32"),
     Variant(("qui8",), "qi16", ("qui8",), "i32"),
@@ -154,7 +157,7 @@ DEFINITIONS = [
     ),
     Weighted("TRANSPOSE_CONV", (1, 2, 3, 64), (8, 2, 2, 64), 0, _transpose_conv, _BIASED, _VALID),
     Weighted("FULLY_CONNECTED", (3, 64), (8, 64), 0, lambda x, w: x @ w.T, _BIASED + _WIDENING),
-    Weighted("BATCH_MATMUL", (2, 3, 16), (16, 64), 1, np.matmul, _variants(biased=False)),
+    Weighted("BATCH_MATMUL", (2, 3, 16), (16, 64), 1, np.matmul, _PRODUCTS),
     Weighted(
         "CONV_3D", (1, 3, 3, 3, 4), (2, 2, 2, 4, 6), 4, _conv_3d, _VOLUMES, _VALID | {"strideD": 1}
     ),
