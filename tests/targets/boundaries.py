@@ -206,6 +206,7 @@ BOTH = [
     # Axes, indices and paddings.
     operand([-4], [-5], "MEAN", IMAGE, ...),
     operand([3, 3], [4], "SUM", IMAGE, ..., type_="qi8"),
+    operand((3, 1), (3, 0), "SUM", ..., [1], type_="qi8"),
     pair(
         SHAPE,
         Case("CONCATENATION", BLOCK, BLOCK, axis=-3),
@@ -340,6 +341,17 @@ LITERT = [
     operand([1, 2], [0, 2], "DILATE", (2, 3), ..., ()),
     operand([4, 8], [4, 6], "RFFT2D", (4, 6), ...),
     operand([4, 2], [4, 1], "RFFT2D", (4, 2), ...),
+    operand((3, 1), (3, 0), "REDUCE_PROD", ..., [1], type_="qi16"),
+    operand(
+        (9, 2),
+        (9, 1),
+        "REDUCE_PROD",
+        ...,
+        [1],
+        type_="qi8",
+        output_q=(1 / 16, 3),
+        code="same-scale",
+    ),
     operand([0, 1, 1], [0, 2, 2], "SEGMENT_SUM", (3, 2), ...),
     Boundary(OPTION, lambda length: cut([1, 0, 0], [length, 2, 2], offset=True), 3, 4),
     Boundary(OPTION, lambda mask: cut([1] * 4, [2] * 4, [1] * 4, ellipsisMask=mask), 8, 1),

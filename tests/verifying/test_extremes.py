@@ -115,3 +115,16 @@ def test_the_shared_tiny_weights():
     written, report = rewritten(case(name), tt.Weights("float16"))
     assert "underflows float16" in said(report)
     assert kept_db(case(name), written, samples(case(name), data(name))) > 50
+
+
+@pytest.mark.parametrize("type_", ["int8", "int16"])
+def test_a_product_of_one_factor_beside_wider_values(type_):
+    b, table = Builder(), options("Reducer")
+    axis = b.constant(np.array([1], np.int32))
+    product = b.op("REDUCE_PROD", [b.input((9, 1)), axis], (9,), table=table)
+    joined = [product, b.input((9,))]
+    model = b.finish(b.op("CONCATENATION", joined, (18,), table=options("Concatenation")))
+    rows = [[normal(9, 1, seed=i), 3 * normal(9, seed=i + 20)] for i in range(20)]
+    written, _ = rewritten(model, tt.Activations(type_, rows))
+    for engine in ENGINES["litert"]:
+        assert kept_db(model, written, rows, engine) > 30

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import ClassVar
@@ -17,12 +18,14 @@ from tflite_types.ops.families.convolution import CONV_2D, CONV_3D, CONV_3D_TRAN
 from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import GATHER
 from tflite_types.ops.families.recurrent import BIDIRECTIONAL_SEQUENCE_RNN
+from tflite_types.ops.families.reduction import REDUCE_PROD
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import F32, OperandType, Spread, quantized
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release, gains, release_named
 from tflite_types.targets.base.kernels import table_beside
-from tflite_types.targets.base.remedies import requantizing_remedy
+from tflite_types.targets.base.known import shape_of
+from tflite_types.targets.base.remedies import float_remedy, requantizing_remedy
 from tflite_types.targets.base.target import Engine, Target
 from tflite_types.targets.base.verdicts import Fault, Limits, Need, Outcome, Placement, Site
 from tflite_types.targets.limits import (
@@ -204,3 +207,20 @@ def constant_weights_if_hybrid(op: Operator, site: Site) -> Iterator[Fault]:
         )
         remedy = requantizing_remedy(op, Form.of(op), site.target)
         yield Fault("hybrid", message, Outcome.WRONG, remedy)
+
+
+@_SCALE_LIMITS.on(REDUCE_PROD)
+def same_scale_for_one_factor(op: Operator, site: Site) -> Iterator[Fault]:
+    """A product of one factor keeps its input's scale and zero point, for it is only copied."""
+    data, result = op.input(0), op.outputs[0]
+    before, after = shape_of(data, site), shape_of(result, site)
+    if not data or before is None or after is None or data.quantization == result.quantization:
+        return
+    if math.prod(before) == math.prod(after) > 0:
+        message = (
+            f"it has one factor for each result, so it copies {named(data)} without rescaling; "
+            f"{site.target.effect(Outcome.WRONG)}"
+        )
+        yield Fault(
+            "same-scale", message, Outcome.WRONG, float_remedy(op, Form.of(op), site.target)
+        )

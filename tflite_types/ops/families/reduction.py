@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tflite_types.format._generated import tflite as fb
-from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.definition import ALL_QUANTIZED, OpDef, op_def
 from tflite_types.ops.shapes.node import Evaluation, Node, like
 from tflite_types.ops.shapes.sizes import (
     Misfit,
@@ -201,3 +202,8 @@ REDUCE_WINDOW = OpDef(
     fb.ReduceWindowOptions,
     shape=_windows,
 )
+
+
+def has_one_factor(op: Operator) -> bool:
+    """Whether it is a product that only copies, which kernels do without rescaling."""
+    return op_def(op) is REDUCE_PROD and op.operands()[0].size == op.outputs[0].size

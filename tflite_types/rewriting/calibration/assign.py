@@ -19,6 +19,7 @@ from tflite_types.ops.carried import Place, carried_values, carries
 from tflite_types.ops.decoding import is_conversion
 from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.families import comparison
+from tflite_types.ops.families.reduction import has_one_factor
 from tflite_types.ops.operand_type import quantized
 from tflite_types.rewriting.calibration.correct import with_corrected_bias
 from tflite_types.rewriting.calibration.goal import Goal
@@ -95,7 +96,9 @@ class Assigner:
         results = [tensor for tensor in operands.data_outputs(op) if tensor.is_real]
         if definition.fixed_output(quantized(type_)):
             fixed.update(results)
-        if not self.context.target.shares_scale(definition, quantized(type_)):
+        if not (
+            self.context.target.shares_scale(definition, quantized(type_)) or has_one_factor(op)
+        ):
             return []
         if len(sources) == 1 and sources[0] in fixed:
             fixed.update(results)

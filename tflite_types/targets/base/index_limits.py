@@ -78,6 +78,17 @@ def existing_axes(op: Operator, site: Site) -> Iterator[Fault]:
     return _absent_axes(axes, shape_of(op.input(0), site), Outcome.FAILS)
 
 
+@LIMITS.on(REDUCE_PROD, SUM)
+def something_to_reduce(op: Operator, site: Site) -> Iterator[Fault]:
+    """A quantized sum or product has at least one element for each result."""
+    data = op.input(0)
+    shape, result = shape_of(data, site), shape_of(operand_named(op, "output"), site)
+    if data and data.quantized and shape and 0 in shape and 0 not in (result or ()):
+        message = f"it reduces an axis of size 0 in {list(shape)}, which integer kernels get wrong"
+        outcome = unless_resized(data, site, Outcome.WRONG)
+        yield Fault("operand-shape", message, outcome, variant="empty")
+
+
 @LIMITS.on(CONCATENATION, GATHER)
 def existing_axis_option(op: Operator, site: Site) -> Iterator[Fault]:
     """The option `axis` names an axis of the input. A negative one counts from the end."""
