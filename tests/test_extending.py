@@ -17,16 +17,16 @@ from tflite_types.dtypes.values import Values
 from tflite_types.ops.definition import DEFINITIONS, op_def
 from tflite_types.ops.families.activation import SOFTMAX
 from tflite_types.ops.families.dense import FULLY_CONNECTED
-from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.quantizers.base import QuantizedWeight
 from tflite_types.rewriting.selection import EVERYTHING
 from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.schema import metadata
+from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.kernels import KernelTable
 from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.verdicts import Fault, Limits
 
 TOY_KERNELS = """{"custom": [], "operators": {
     "FULLY_CONNECTED": {"forms": {"runs": ["f32 w:f32->f32"], "wrong": ["f32 w:qi8/axis->f32"]}},
@@ -38,12 +38,15 @@ TOY_KERNELS = """{"custom": [], "operators": {
 def toy(tmp_path, monkeypatch):
     (tmp_path / "toy.json").write_text(TOY_KERNELS)
 
-    class Toy(Target):
-        name, title = "toy", "Toy NPU"
-        kernels, limits = KernelTable(tmp_path / "toy.json"), Limits()
+    class Npu(Accelerator):
+        title = "the NPU"
 
         def declines(self, op, site):
             return "it has no exponential" if op_def(op) is SOFTMAX else None
+
+    class Toy(Target):
+        name, title, accelerator = "toy", "Toy NPU", Npu()
+        kernels, limits = KernelTable(tmp_path / "toy.json"), Limits()
 
     @Toy.limits.on(FULLY_CONNECTED)
     def narrow_layers(op, site):
@@ -73,10 +76,8 @@ def test_a_new_target_is_checked(toy):
         ("no-operator", "error"),
         ("operand-shape", "error"),
     }
-    model = tt.load(dense_then("SOFTMAX", 64))
-    site = Site(toy, Inference(model), model.subgraphs[0])
-    outcomes = [toy.place(op, site).outcome for op in model.operators()]
-    assert outcomes == [Outcome.RUNS, Outcome.ON_HOST]
+    placement = tt.check(tt.load(dense_then("SOFTMAX", 64)), target="toy").placement
+    assert (placement.accelerated, placement.partitions) == (1, 1)
 
 
 def test_a_new_target_has_requirements_and_rewrites(toy):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tflite_types.analysis.checks import outputs, purity, shapes, storage, structure, versions
 from tflite_types.analysis.checks.operators import OperatorCheck
 from tflite_types.analysis.findings import Finding, Findings
+from tflite_types.analysis.placement import Placement, Shares
 from tflite_types.errors import choose
 from tflite_types.graph.model import Model, as_model
 from tflite_types.targets import target_named
@@ -21,6 +22,8 @@ class CheckResult:
     ok: bool
     target: str
     findings: list[Finding]
+    placement: Placement | None = None
+    """None for a target without an accelerator, and for a model that is inconsistent."""
 
     def __bool__(self) -> bool:
         return self.ok
@@ -42,11 +45,17 @@ def check(
     """
     found = examine(as_model(model), target_named(target, runtime), custom_ops)
     outputs.check(found)
+    shares = None if found.inconsistencies else Shares.of(found.inference, found.target)
+    if shares:
+        for op, reason in shares.on_host.items():
+            message = f"{op.name} stays on the CPU: {reason}"
+            found.add("on-host", op, message, error=False, variant=reason)
     if require is not None:
         requirement = purity.REQUIREMENTS[choose("requirement", require, list(purity.REQUIREMENTS))]
         for graph in model.subgraphs:
             requirement(found, graph)
-    return CheckResult(not found.errors, found.target.name, found.located())
+    placement = shares.record() if shares else None
+    return CheckResult(not found.errors, found.target.name, found.located(), placement)
 
 
 def examine(model: Model, target: Target, custom_ops: Iterable[str] = ()) -> Findings:

@@ -132,6 +132,10 @@ class Session:
             np.zeros(0) if x is None else to_real(t, x) for t, x in zip(wanted, arrays, strict=True)
         ]
 
+    def time(self, number: int, values: Sequence[Array], repeats: int) -> list[float]:
+        """The seconds that each of several invocations takes, with the setting of its inputs."""
+        return list(self._call("time", repeats, *self._job(number, values, [])))
+
     def digest(
         self,
         number: int,

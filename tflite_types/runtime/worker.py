@@ -12,6 +12,7 @@ import signal
 import sys
 import warnings
 from functools import cache
+from time import perf_counter
 from typing import Any, NamedTuple
 
 
@@ -111,6 +112,17 @@ class Worker:
         assert self.engine
         self.engine.invoke(signature, subgraph, inputs)
         return [self.engine.tensor(index, subgraph) for index in wanted]
+
+    def time(
+        self, repeats: int, signature: str | None, subgraph: int, inputs: list[Any], _: list[int]
+    ) -> list[float]:
+        assert self.engine
+        seconds = []
+        for _repeat in range(repeats):
+            start = perf_counter()
+            self.engine.invoke(signature, subgraph, inputs)
+            seconds.append(perf_counter() - start)
+        return seconds
 
     def digest(self, name: str, arguments: list[Any], *job: Any) -> list[Any]:
         """As `run`, with each array put through a function of digests.py, to spare sending it."""

@@ -36,11 +36,7 @@ def place(op: Operator, site: Site) -> Placement:
         placement = _on_release(op, placement, site.target, site.target.release)
     if placement.form and not placement.outcome.broken:
         placement = _on_other_builds(op, placement, placement.form, site.target)
-    reason = site.target.declines(op, site)
-    if reason is None or placement.outcome.broken:
-        return placement
-    fault = Fault("on-host", f"{op.name} runs on the host: {reason}", Outcome.ON_HOST)
-    return placement._replace(faults=[*placement.faults, fault._replace(variant=reason)])
+    return placement
 
 
 def _on_release(op: Operator, placement: Placement, target: Target, release: Release) -> Placement:

@@ -24,7 +24,7 @@ Fits = Callable[[Operator, Site], bool]
 def runs(op: Operator, site: Site) -> bool:
     """Whether the target is known to compute an operator correctly."""
     placement = site.target.place(op, site)
-    if placement.outcome not in (Outcome.RUNS, Outcome.ON_HOST):
+    if placement.outcome is not Outcome.RUNS:
         return False
     faults = scale_faults(op, placement.form, site) if placement.form else ()
     return not any(fault.outcome.broken for fault in faults)

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import ClassVar, NamedTuple
 
 from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import NOT_NEGATIVE, OpDef, Range, op_def
@@ -17,6 +18,8 @@ from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import F32, QI16, OperandType, Spread, plain
 from tflite_types.targets.base import placement
+from tflite_types.targets.base.accelerator import Accelerator
+from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.deviations import Condition, Deviation
 from tflite_types.targets.base.history import Release
 from tflite_types.targets.base.kernels import Kernel, KernelTable
@@ -62,6 +65,7 @@ class Target:
     release: Release | None = None
     """The oldest that a model has to run on, if one was named."""
     engines: ClassVar[Sequence[Engine]] = ()
+    accelerator: Accelerator | None = None
     limits: ClassVar[Limits] = Limits()
     scale_limits: ClassVar[Limits] = Limits()
     """Those that are asked only of quantized operators whose parameters are sound."""
@@ -92,7 +96,7 @@ class Target:
     # Operators in a model
 
     def place(self, op: Operator, site: Site) -> Placement:
-        """Whether an operator runs, falls to the host, fails, is wrong or is unverified."""
+        """Whether an operator runs, fails, is wrong or is unverified."""
         return placement.place(op, site)
 
     def minds(self, deviation: Deviation, op: Operator | None = None) -> bool:
@@ -190,8 +194,8 @@ class Target:
         """Why its sums would overflow in a float operator, with these weights stored so."""
         return None
 
-    def declines(self, op: Operator, site: Site) -> str | None:
-        """Why its accelerator leaves an operator to the host, if it does."""
+    def arena(self, model: Model) -> Arena | None:
+        """The memory that a model needs, if the runtime takes it from one block of known size."""
         return None
 
     def trusts_shapes(self, op: Operator, site: Site) -> bool:

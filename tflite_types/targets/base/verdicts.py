@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from tflite_types.advice import Remedy
 from tflite_types.format.table import Array
@@ -27,8 +27,6 @@ class Outcome(enum.StrEnum):
     """From best to worst. UNVERIFIED, for lack of a probe, is neither a yes nor a no."""
 
     RUNS = "runs"
-    ON_HOST = "on-host"
-    """Right, but computed by the processor beside the accelerator."""
     FRAGILE = "fragile"
     """Right on the kernels that were probed, but not on others that the target is built with."""
     UNVERIFIED = "unverified"
@@ -126,33 +124,40 @@ class Site:
 Limit = Callable[[Operator, Site], Iterator[Fault]]
 """One thing that a kernel cannot do. Its docstring says what, and it yields each breach."""
 
+_Entry = TypeVar("_Entry")
 
-class Limits:
-    """Limits, by the operators that they apply to. It starts with those of `parts`."""
 
-    def __init__(self, *parts: Limits) -> None:
-        self._by_kind: dict[str, list[Limit]] = {}
+class ByOperator(Generic[_Entry]):
+    """Functions, by the operators that they apply to. It starts with those of `parts`."""
+
+    def __init__(self, *parts: ByOperator[_Entry]) -> None:
+        self._by_kind: dict[str, list[_Entry]] = {}
         for part in parts:
-            for kind, limits in part._by_kind.items():
-                self._by_kind.setdefault(kind, []).extend(limits)
+            for kind, entries in part._by_kind.items():
+                self._by_kind.setdefault(kind, []).extend(entries)
 
-    def on(self, *definitions: OpDef) -> Callable[[Limit], Limit]:
-        """A decorator that adds a limit."""
+    def on(self, *definitions: OpDef) -> Callable[[_Entry], _Entry]:
+        """A decorator that adds one."""
 
-        def add(limit: Limit) -> Limit:
+        def add(entry: _Entry) -> _Entry:
             for definition in definitions:
-                self._by_kind.setdefault(definition.name, []).append(limit)
-            return limit
+                self._by_kind.setdefault(definition.name, []).append(entry)
+            return entry
 
         return add
 
-    def listing(self) -> dict[Limit, list[str]]:
-        """Each limit, with the names of its operators."""
-        found: dict[Limit, list[str]] = {}
-        for kind, limits in self._by_kind.items():
-            for limit in limits:
-                found.setdefault(limit, []).append(kind)
+    def of(self, op: Operator) -> Sequence[_Entry]:
+        return self._by_kind.get(op.code.kind, ())
+
+    def listing(self) -> dict[_Entry, list[str]]:
+        """Each one, with the names of its operators."""
+        found: dict[_Entry, list[str]] = {}
+        for kind, entries in self._by_kind.items():
+            for entry in entries:
+                found.setdefault(entry, []).append(kind)
         return found
 
+
+class Limits(ByOperator[Limit]):
     def faults(self, op: Operator, site: Site) -> list[Fault]:
-        return [fault for limit in self._by_kind.get(op.code.kind, ()) for fault in limit(op, site)]
+        return [fault for limit in self.of(op) for fault in limit(op, site)]

@@ -1,0 +1,88 @@
+"""`Accelerator`: what takes some of a model's operators off the processor beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import ClassVar, NamedTuple
+
+from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.control import CALL_ONCE, IF, WHILE
+from tflite_types.targets.base.verdicts import ByOperator, Site
+
+Constraint = Callable[[Operator, Site], str | None]
+"""One thing that an accelerator needs. Its docstring says what, and it returns why that is not so.
+
+The reason follows "stays on the CPU: ". Operators with the same reason are reported together, so it
+names the limit and no tensor.
+"""
+
+
+class Constraints(ByOperator[Constraint]):
+    def breach(self, op: Operator, site: Site) -> str | None:
+        """The reason that the first unmet one gives."""
+        for constraint in self.of(op):
+            if reason := constraint(op, site):
+                return reason
+        return None
+
+
+class Division(NamedTuple):
+    """How one subgraph is shared out."""
+
+    on_host: Mapping[Operator, str]
+    """With the reason for each."""
+    partitions: int
+    """The runs of operators that the accelerator gets."""
+
+
+class Accelerator:
+    title: str
+    constraints: ClassVar[Constraints] = Constraints()
+
+    def declines(self, op: Operator, site: Site) -> str | None:
+        """Why it leaves an operator to the host, wherever that stands.
+
+        It is also asked of operators that a rewrite only considers, which are in no subgraph.
+        """
+        return self.constraints.breach(op, site)
+
+    def divide(self, site: Site) -> Division:
+        """What becomes of a whole subgraph. Override it where neighbours matter."""
+        on_host = self.declined(site)
+        return Division(on_host, len(partitions(site.graph.operators, on_host)))
+
+    def declined(self, site: Site) -> dict[Operator, str]:
+        return {op: reason for op in site.graph.operators if (reason := self.declines(op, site))}
+
+
+def partitions(operators: Iterable[Operator], on_host: Container[Operator]) -> list[list[Operator]]:
+    """The accelerated operators, grouped as LiteRT groups them for a delegate.
+
+    Host and accelerator take turns, starting with whoever has the first operator. In its turn, each
+    computes all that is ready. Operators with side effects keep their order.
+    """
+    turn_of: dict[Tensor | None, int] = {}
+    found: dict[int, list[Operator]] = {}
+    host_begins, last_effect = None, 0
+    for op in operators:
+        hosted, ordered = op in on_host, _has_side_effects(op)
+        host_begins = hosted if host_begins is None else host_begins
+        turn = max([last_effect if ordered else 0, *[turn_of.get(t, 0) for t in op.inputs]])
+        turn += (turn % 2 == 0) != (hosted == host_begins)
+        for tensor in op.outputs:
+            turn_of[tensor] = turn
+        last_effect = turn if ordered else last_effect
+        if not hosted:
+            found.setdefault(turn, []).append(op)
+    return [found[turn] for turn in sorted(found)]
+
+
+def _has_side_effects(op: Operator) -> bool:
+    definition = op_def(op)
+    if definition.pure and not op.callees:
+        return False
+    handles = (tensor.type == TensorType.RESOURCE for tensor in op.operands())
+    return definition in (CALL_ONCE, IF, WHILE) or any(handles)
