@@ -3,13 +3,18 @@
 from tflite_types.errors import choose
 from tflite_types.targets.base.history import release_named
 from tflite_types.targets.base.target import Target
+from tflite_types.targets.ethos_u import EthosU55, EthosU65, EthosU85
+from tflite_types.targets.gpu import Gpu
 from tflite_types.targets.litert import LiteRT
 from tflite_types.targets.tflm import Micro
 
 REFERENCE = LiteRT()
 """The runtime that defines what a model means, and that calibration observes it on."""
 
-TARGETS: dict[str, Target] = {target.name: target for target in (REFERENCE, Micro())}
+TARGETS: dict[str, Target] = {
+    target.name: target
+    for target in (REFERENCE, Micro(), Gpu(), EthosU55(), EthosU65(), EthosU85())
+}
 
 
 def target_named(name: str, runtime: str | None = None) -> Target:
