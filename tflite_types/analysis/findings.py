@@ -53,6 +53,7 @@ CODES = {
     "inexact": "The kernel is wrong for a few input values.",
     "unverified": "No probe has run this operator with these types, so there is no verdict on it.",
     "on-host": "An accelerator leaves the operator to the processor beside it.",
+    "compiler": "The accelerator's compiler aborts on the operator, or refuses the model.",
     "unsupported-type": "The target refuses any model with a tensor of this type.",
     "sparse": "A sparse tensor goes to a kernel that reads it as dense.",
     "option-type": "An operator's options contradict the types or scales of its tensors.",
