@@ -132,6 +132,7 @@ class _Subgraph:
         )
         if node.operator == "CUSTOM":
             self.model.operatorCodes.append(operator_code("CUSTOM", custom=node.options["name"]))
+            packed.customOptions = list(node.options.get("content", b"")) or None
             return packed
         lowest = table.lowest_version(node.operator)
         self.model.operatorCodes.append(operator_code(node.operator, lowest))

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from tflite_types.dtypes.table import TensorType
+from tflite_types.errors import ModelError
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
@@ -20,6 +22,7 @@ from tflite_types.ops.families.reduction import CUMSUM
 from tflite_types.ops.families.spatial import SPACE_TO_BATCH_ND
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import QI8, Spread
+from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.kernels import table_beside
 from tflite_types.targets.base.remedies import float_remedy, with_bias
@@ -59,6 +62,14 @@ class Micro(Target):
     unknown_spreads = (Spread.BLOCK, Spread.TILE, Spread.MULTI)
     computes_shapes = False
     invalid_outcome = Outcome.WRONG
+
+    def arena(self, model: Model) -> Arena | None:
+        from tflite_types.targets.micro_memory.usage import Usage
+
+        try:
+            return Usage(model).arena
+        except ModelError:
+            return None
 
     def fragile(self, form: Form, op: Operator | None = None) -> str | None:
         return cmsis_nn.objection(form, op)

@@ -1,0 +1,1 @@
+"""How TFLite Micro fills its arena, and how to fill it better."""
