@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tflite_types.advice import DEFAULT_TARGET
-from tflite_types.cli import options, output
+from tflite_types.cli import options, output, sample_data
 from tflite_types.cli.options import open_models
 from tflite_types.errors import UsageError
 from tflite_types.text import counted, short, some
@@ -28,9 +28,10 @@ _SHOWN = 4
 @options.value(
     "--data",
     "DATA",
-    "Samples: an .npy, an .npz or a folder. By default, seeded random inputs.",
+    f"Samples: {sample_data.FORMS}. By default, seeded random inputs.",
     type=options.FILE,
 )
+@sample_data.pixels
 @options.flag("--layers", "Also compare every layer's output.")
 @options.value("--min-sqnr", "DB", "Exit 1 if an output is below this SQNR.", type=float)
 @options.flag("--no-run", "Compare structure and weights only; needs no runtime.")
@@ -42,6 +43,7 @@ def command(
     a: str,
     b: str,
     data: str | None,
+    pixels: str | None,
     layers: bool,
     min_sqnr: float | None,
     no_run: bool,
@@ -62,10 +64,13 @@ def command(
 
     if no_run and (data or layers or min_sqnr is not None or target != DEFAULT_TARGET):
         raise UsageError("--no-run does not go with --data, --layers, --min-sqnr or --target")
+    (samples,) = sample_data.prepare([data], pixels)
     with open_models([a, b], member) as (first, second):
         with output.showing_progress():
             layers = layers or bool(html)
-            found = compare(first, second, data=data, layers=layers, run=not no_run, target=target)
+            found = compare(
+                first, second, data=samples, layers=layers, run=not no_run, target=target
+            )
         names = first.name, second.name
     below = [d.name for d in found.outputs if min_sqnr is not None and not d.within(min_sqnr)]
     ok = not (below or found.failures) and (no_run or found.not_run is None)

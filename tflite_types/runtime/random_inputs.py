@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,14 +9,14 @@ import numpy as np
 
 from tflite_types.dtypes.quantization import real_range
 from tflite_types.dtypes.table import TensorType, row
-from tflite_types.errors import ModelError, UsageError
+from tflite_types.errors import UsageError
 from tflite_types.format._generated import metadata as md
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.metadata.description import read_description
+from tflite_types.metadata.description import described_tensors, normalization, properties
 from tflite_types.ops import operands
 from tflite_types.ops.decoding import is_conversion
 from tflite_types.ops.definition import Range, Role, op_def
@@ -86,25 +85,18 @@ def _real(rng: np.random.Generator, tensors: tuple[Tensor, Tensor], span: Range 
 
 def described_ranges(model: Model) -> dict[Tensor, Range]:
     """What TFLITE_METADATA says that the float inputs stay within."""
-    with contextlib.suppress(ModelError):
-        if described := read_description(model):
-            return {
-                tensor: span
-                for graph in described.root.subgraph_metadata[:1]
-                for tensor, table in zip(model.inputs, graph.input_tensor_metadata, strict=False)
-                if not tensor.quantized and (span := _described_range(table))
-            }
-    return {}
+    return {
+        tensor: span
+        for tensor, table in described_tensors(model).items()
+        if tensor in model.inputs and not tensor.quantized and (span := _described_range(table))
+    }
 
 
 def _described_range(table: md.TensorMetadata) -> Range | None:
     if (stats := table.stats) and stats.min and stats.max:
         return min(stats.min), max(stats.max)
-    is_image = table.content and isinstance(table.content.content_properties, md.ImageProperties)
-    for unit in (unit.options for unit in table.process_units):
-        if is_image and isinstance(unit, md.NormalizationOptions):
-            if unit.mean and unit.std and min(unit.std) > 0:
-                return -max(unit.mean) / min(unit.std), (255 - min(unit.mean)) / min(unit.std)
+    if properties(table, md.ImageProperties) and (unit := normalization(table)):
+        return -max(unit.mean) / min(unit.std), (255 - min(unit.mean)) / min(unit.std)
     return None
 
 

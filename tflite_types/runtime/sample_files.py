@@ -1,19 +1,128 @@
-"""Reading sample data from .npy files, .npz files and folders, a block at a time."""
+"""Finding the files of sample data, and reading .npy and .npz files a block at a time."""
 
 from __future__ import annotations
 
-import shutil
+import enum
+import os
 import tempfile
+import warnings
 import zipfile
-import zlib
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_types.errors import UsageError
+from tflite_types.errors import Error, UsageError
+from tflite_types.format.source import CHUNK_BYTES
 from tflite_types.format.table import Array
+from tflite_types.runtime.spool import writing_temporary
+from tflite_types.text import counted, some
+
+
+class Kind(enum.Enum):
+    """What a file is called, and how its name ends."""
+
+    IMAGE = "image", ".avif .bmp .gif .jfif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp"
+    WAV = "WAV file", ".wav"
+    CSV = "CSV file", ".csv .tsv"
+    ARRAYS = "NumPy file", ".npy .npz"
+
+    def __init__(self, noun: str, suffixes: str) -> None:
+        self.noun, self.suffixes = noun, suffixes.split()
+
+
+def _kind(file: Path) -> Kind | None:
+    return next((kind for kind in Kind if file.suffix.lower() in kind.suffixes), None)
+
+
+class Listing(NamedTuple):
+    """The files that a path stands for, in the order of their names."""
+
+    path: Path
+    kind: Kind
+    files: list[Path]
+    passed_over: list[Path]
+
+    def class_folder(self, file: Path) -> str | None:
+        parts = file.relative_to(self.path).parts
+        return parts[0] if len(parts) > 1 else None
+
+    def note(self) -> str | None:
+        """What the user should know of the files that are not read."""
+        if not self.passed_over:
+            return None
+        return (
+            f"{self.path}: reading {counted(len(self.files), self.kind.noun)}; passed over "
+            f"{counted(len(self.passed_over), 'other file')} ({_names(self.passed_over)})"
+        )
+
+
+def _names(files: list[Path]) -> str:
+    return some([file.name for file in files])
+
+
+def list_files(path: Path) -> Listing:
+    """A folder gives one kind of file: its own NumPy files, or else the kind it has most of."""
+    with reading(path, "a file or a folder"):
+        if not path.is_dir():
+            return Listing(path, _kind(path) or Kind.ARRAYS, [path], [])
+        found = list(_walk(path, set()))
+    # A link to nowhere stays in, so that it is reported. A pipe would block.
+    kinds = {
+        file: kind
+        for file in found
+        if (kind := _kind(file)) and file.name[0] != "." and (file.is_file() or not file.exists())
+    }
+    at_top: dict[Path, Kind] = {
+        f: k for f, k in kinds.items() if k is Kind.ARRAYS and f.parent == path
+    }
+    kinds = at_top or kinds
+    if not kinds:
+        others = f", only {counted(len(found), 'other file')} ({_names(found)})" if found else ""
+        raise UsageError(
+            f"{path}: there are no samples: the folder has no .npy, .npz, WAV or CSV file "
+            f"and no image ({Kind.IMAGE.value[1]}){others}"
+        )
+    most = max(Kind, key=Counter(kinds.values()).__getitem__)
+    files = [file for file in kinds if kinds[file] is most]
+    return Listing(path, most, files, [file for file in found if kinds.get(file) is not most])
+
+
+def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
+    """Through links too, but not in circles, and not into hidden folders."""
+    above = above | {folder.resolve()}
+    for name in sorted(os.listdir(folder)):
+        child = folder / name
+        if not child.is_dir():
+            yield child
+        elif name[0] != "." and child.resolve() not in above:
+            yield from _walk(child, above)
+
+
+@contextmanager
+def reading(file: Path, expected: str) -> Iterator[None]:
+    """For calls into a decoder. On a damaged file, those raise errors of nearly every class."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (Error, MemoryError):
+        raise
+    except ImportError as error:
+        raise UsageError(
+            f"{file}: reading it needs the `runtime` extra "
+            f"(in a clone: pip install '.[runtime]'): {error}"
+        ) from error
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            where = error.filename or file
+            raise UsageError(f"{where}: cannot read it: {error.strerror}") from error
+        raise UsageError(f"{file}: expected {expected} ({error})") from error
+
+
+_ARRAYS = "numeric arrays saved by numpy.save or numpy.savez"
 
 
 class ArrayFile:
@@ -25,43 +134,52 @@ class ArrayFile:
         self.shape, self.dtype = whole.shape, whole.dtype
 
     def _open(self) -> Any:
-        return np.lib.format.open_memmap(self._path, "r")
+        with warnings.catch_warnings(action="ignore"):  # Of headers that Python 2 wrote.
+            return np.lib.format.open_memmap(self._path, "r")
 
     def __getitem__(self, key: Any) -> Array:
         return np.array(self._open()[key], order="C")
 
 
-def read_batches(path: Path) -> Iterator[tuple[str, ArrayFile | dict[str, ArrayFile]]]:
-    """Each file's name and content. The content is valid until the next one is asked for."""
-    files = [path]
-    if path.is_dir():
-        files = [
-            p
-            for p in sorted(path.iterdir())
-            if p.suffix.lower() in (".npy", ".npz") and p.name[0] != "."
-        ]
-        if not files:
-            raise UsageError(f"{path}: there are no samples: the folder has no .npy or .npz file")
-    for file in files:
-        with tempfile.TemporaryDirectory() as folder:
-            yield str(file), _read(file, Path(folder))
+@contextmanager
+def open_arrays(file: Path) -> Iterator[ArrayFile | dict[str, ArrayFile]]:
+    expected = _ARRAYS if _kind(file) else f"{_ARRAYS}, or an image, a .wav or a .csv"
+    with reading(file, expected), open(file, "rb") as stream:
+        array = None if stream.read(2) == b"PK" else ArrayFile(file)
+    if array:
+        yield array
+        return
+    with writing_temporary():
+        scratch = tempfile.TemporaryDirectory()
+    with scratch as folder:
+        yield _unpack(file, Path(folder))
 
 
-def _read(file: Path, folder: Path) -> ArrayFile | dict[str, ArrayFile]:
-    try:
-        with open(file, "rb") as stream:
-            if stream.read(2) != b"PK":
-                return ArrayFile(file)
-        arrays = {}
-        with zipfile.ZipFile(file) as archive:
-            for number, name in enumerate(archive.namelist()):
-                with archive.open(name) as member, open(folder / str(number), "wb") as copy:
-                    shutil.copyfileobj(member, copy)
-                arrays[name.removesuffix(".npy")] = ArrayFile(folder / str(number))
-        return arrays
-    except OSError as error:
-        raise UsageError(f"{file}: cannot read it: {error.strerror or error}") from error
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise UsageError(
-            f"{file}: expected numeric arrays saved by numpy.save or numpy.savez ({error})"
-        ) from error
+def _unpack(file: Path, folder: Path) -> dict[str, ArrayFile]:
+    arrays = {}
+    with reading(file, _ARRAYS), zipfile.ZipFile(file) as archive:
+        for number, member in enumerate(archive.infolist()):
+            _check_packing(file, member)
+            copy = folder / f"{number}.npy"
+            with archive.open(member) as stream:
+                while chunk := stream.read(CHUNK_BYTES):
+                    with writing_temporary(copy), open(copy, "ab") as out:
+                        out.write(chunk)
+            if not copy.exists():
+                raise ValueError(f"{member.filename!r} is empty")
+            arrays[member.filename.removesuffix(".npy")] = ArrayFile(copy)
+    return arrays
+
+
+def _check_packing(file: Path, member: zipfile.ZipInfo) -> None:
+    methods = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA
+    if member.flag_bits & 1:
+        fault = "is encrypted"
+    elif member.compress_type not in methods:
+        fault = "is compressed with a method that Python cannot read, such as Deflate64"
+    else:
+        return
+    raise UsageError(
+        f"{file}: {member.filename!r} {fault}. Unpack it, and give the .npy file or save the "
+        "arrays again with numpy.savez."
+    )

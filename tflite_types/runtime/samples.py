@@ -9,15 +9,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tflite_types.advice import spell
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import UsageError, suggest
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
+from tflite_types.metadata.description import described_tensors
 from tflite_types.runtime.entries import EntryPoint, entries
-from tflite_types.runtime.sample_files import ArrayFile, read_batches
+from tflite_types.runtime.images import Images, Scaling, described_scaling
+from tflite_types.runtime.sample_files import ArrayFile, Kind, Listing, list_files, open_arrays
+from tflite_types.runtime.sample_media import Misfit, read_items, reader_for
 from tflite_types.runtime.session import to_real
 from tflite_types.runtime.spool import Spool
+
+INPUT_KEY, LABELS_KEY = "x", "y"
+"""In an .npz or a mapping, unless the model has inputs of these names."""
+
+_NEEDS = {
+    Kind.IMAGE: "images need a model with one input, of 1, 3 or 4 channels, a height and a width",
+    Kind.WAV: "WAV files need a model with one input that is a waveform, not a spectrogram",
+    Kind.CSV: "CSV files need a model whose inputs are numbers",
+}
 
 
 class Sample(NamedTuple):
@@ -38,24 +51,86 @@ class Samples(Spool[Sample]):
         self.counts[item.entry] = self.counts.get(item.entry, 0) + 1
 
 
-def read_samples(model: Model, data: Any) -> Samples:
-    """Samples from a path, an array, a mapping of arrays by input name, or an iterable of those.
+class Taken(NamedTuple):
+    """A sample, and what the data says beside it."""
+
+    sample: Sample
+    items: int
+    """How many of the user's images, clips or rows it holds: more than one in a batch."""
+    labels: Array | None
+    """Theirs, from `y`, a label column or class folders."""
+
+
+class SampleData:
+    """A path, an array, a mapping of arrays by input name, an iterable of those, or `Images`.
 
     An item of an iterable may also be a list with one array per input.
     """
-    points = entries(model)
-    samples = Samples(s for where, batch in _batches(data) for s in _split(points, batch, where))
-    if not len(samples):
-        with samples:
-            where = data if isinstance(data, str | os.PathLike) else "the data"
-            raise UsageError(f"{where}: there are no samples. Expected {_expected(points)}.")
-    return samples
+
+    def __init__(self, data: Any) -> None:
+        self._scaling = Scaling.parse(data.pixels) if isinstance(data, Images) else None
+        self._data = data.data if isinstance(data, Images) else data
+        is_path = isinstance(self._data, str | os.PathLike)
+        self.listing = list_files(Path(self._data)) if is_path else None
+        self.name = str(self._data) if is_path else "the data"
+
+    def take(self, model: Model) -> Iterator[Taken]:
+        points, listing = entries(model), self.listing
+        if listing and listing.kind is not Kind.ARRAYS:
+            found = _from_media(model, listing, self._scaling)
+        else:
+            batches = _array_files(listing) if listing else _batches(self._data)
+            found = (x for at, batch in batches for x in _split(points, batch, at, self._scaling))
+        if (first := next(found, None)) is None:
+            raise UsageError(f"{self.name}: there are no samples. Expected {_expected(points)}.")
+        yield first
+        yield from found
+
+
+def read_samples(model: Model, data: Any) -> Samples:
+    """From whatever `SampleData` takes."""
+    return Samples(taken.sample for taken in SampleData(data).take(model))
+
+
+def _from_media(model: Model, listing: Listing, given: Scaling | None) -> Iterator[Taken]:
+    points, tables, misfits = entries(model), described_tensors(model), []
+    readers = {
+        number: reader
+        for number, point in enumerate(points)
+        if point.inputs and (reader := reader_for(listing.kind, point, tables.get(point.inputs[0])))
+    }
+    if not readers:
+        raise UsageError(
+            f"{listing.path}: {_NEEDS[listing.kind]}. Save arrays with numpy.savez instead: "
+            f"{_expected(points)}."
+        )
+    if given and listing.kind is Kind.WAV:
+        raise UsageError(f"{listing.path}: {spell('Images', '--pixels')} is not for WAV files")
+    for number, reader in readers.items():
+        tensors, scaling, started = points[number].inputs, given, False
+        if listing.kind is Kind.IMAGE and not scaling:
+            scaling = described_scaling(tensors[0], tables.get(tensors[0]), listing.path)
+        try:
+            for where, arrays, labels in read_items(listing, reader):
+                pairs = zip(tensors, arrays, strict=True)
+                values = [_value(tensor, array, where, scaling) for tensor, array in pairs]
+                known, started = None if None in labels else np.array(labels), True
+                yield Taken(Sample(number, values), len(labels), known)
+        except Misfit as misfit:
+            misfits.append(misfit)
+            if started or len(misfits) == len(readers):
+                raise UsageError(str(misfit)) from None
+
+
+def _array_files(listing: Listing) -> Iterator[tuple[str, Any]]:
+    """Each file's name and content. The content is valid until the next one is asked for."""
+    for file in listing.files:
+        with open_arrays(file) as content:
+            yield str(file), content
 
 
 def _batches(data: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(data, str | os.PathLike):
-        yield from read_batches(Path(data))
-    elif isinstance(data, np.ndarray | Mapping):
+    if isinstance(data, np.ndarray | Mapping):
         yield "the data", data
     elif callable(data) or isinstance(data, Iterable):
         for number, item in enumerate(data() if callable(data) else data):
@@ -86,7 +161,10 @@ def _expected(points: list[EntryPoint]) -> str:
     )
 
 
-def _split(points: list[EntryPoint], batch: Any, where: str) -> Iterator[Sample]:
+def _split(
+    points: list[EntryPoint], batch: Any, where: str, scaling: Scaling | None
+) -> Iterator[Taken]:
+    batch, labels = _without_labels(points, batch, where)
     fed = _assign(points, batch, where)
     problems = []
     for number, arrays in fed.items():
@@ -109,14 +187,28 @@ def _split(points: list[EntryPoint], batch: Any, where: str) -> Iterator[Sample]
             )
         for i in range(min(counts, default=0)):
             values = [
-                _real(tensor, layout.sample(array, i), f"{where}, sample {i}")
+                _value(tensor, layout.sample(array, i), f"{where}, sample {i}", scaling)
                 for tensor, array, layout in zip(tensors, arrays, layouts, strict=True)
                 if layout
             ]
-            yield Sample(number, values)
+            first = next(filter(None, layouts))
+            yield Taken(Sample(number, values), first.rows or 1, first.labels(labels, i))
     # Signatures may use one input name for different shapes, so the data need only fit some.
     if len(problems) == len(fed):
         raise UsageError(problems[0])
+
+
+def _without_labels(points: list[EntryPoint], batch: Any, where: str) -> tuple[Any, Any]:
+    """The inputs, and the labels if there are any."""
+    if not isinstance(batch, Mapping):
+        return batch, None
+    names = {name for p in points for name in (*p.input_names, *(t.name for t in p.inputs))}
+    inputs, labels = dict(batch), None
+    if LABELS_KEY in inputs and LABELS_KEY not in names and len(inputs) > 1:
+        labels = _array(inputs.pop(LABELS_KEY), where)
+    if list(inputs) == [INPUT_KEY] and INPUT_KEY not in names:
+        return _array(inputs[INPUT_KEY], where), labels
+    return inputs, labels
 
 
 def _assign(points: list[EntryPoint], batch: Any, where: str) -> dict[int, list[Any]]:
@@ -175,6 +267,16 @@ class _Layout(NamedTuple):
         part = array[...] if self.rows is None else array[i * self.rows : (i + 1) * self.rows]
         return np.reshape(part, self.shape)
 
+    def labels(self, array: Any, i: int) -> Array | None:
+        """Those of one sample, if the array has some for each."""
+        if array is None:
+            return None
+        if self.count_ == 1:
+            return np.atleast_1d(array[...])
+        if not self.rows or array.shape[:1] != (self.count_ * self.rows,):
+            return None
+        return np.asarray(array[i * self.rows : (i + 1) * self.rows])
+
 
 def _layout(tensor: Tensor, shape: tuple[int, ...]) -> _Layout | None:
     dims = _dims(tensor)
@@ -192,6 +294,24 @@ def _layout(tensor: Tensor, shape: tuple[int, ...]) -> _Layout | None:
     if shape and dims and dims[0] > 1 and shape[0] % dims[0] == 0 and fits((dims[0], *shape[1:])):
         return _Layout(shape[0] // dims[0], dims[0], (dims[0], *shape[1:]))
     return next((_Layout(1, None, one) for one in (shape, (1, *shape)) if fits(one)), None)
+
+
+def _value(tensor: Tensor, array: Array, where: str, scaling: Scaling | None) -> Array:
+    if array.dtype.kind in "VMm" and not np.can_cast(array.dtype, np.float64):
+        advice = (
+            "It has named fields: give one of them, or a plain array."
+            if array.dtype.names
+            else "A file keeps no type that NumPy lacks, such as bfloat16: save it as float32."
+        )
+        raise UsageError(f"{where}: expected numbers, got {array.dtype}. {advice}")
+    if scaling and array.dtype != np.uint8:
+        whole = array.dtype.kind in "iuf" and np.isin(array, np.arange(256)).all()
+        if not whole:
+            raise UsageError(
+                f"{where}: {spell('Images', '--pixels')} is for pixels, which are whole numbers "
+                "from 0 to 255. Leave it out for values that are ready for the model."
+            )
+    return _real(tensor, scaling.apply(array, tensor) if scaling else array, where)
 
 
 def _real(tensor: Tensor, array: Array, where: str) -> Array:

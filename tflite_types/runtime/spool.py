@@ -2,27 +2,50 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import Generic, Self, TypeVar
+from pathlib import Path
+from typing import IO, Generic, Self, TypeVar
 
 import numpy as np
 
 from tflite_types.dtypes.values import Values
+from tflite_types.errors import Error
 from tflite_types.format.table import Array
 
 _Item = TypeVar("_Item")
+
+
+@contextlib.contextmanager
+def writing_temporary(file: Path | None = None) -> Iterator[None]:
+    """Says where the disk is full: the user did not choose this file, and it may have no name."""
+    try:
+        yield
+    except OSError as error:
+        what = f"the temporary file {file}" if file else "a temporary file of sample values"
+        folder = f" in {tempfile.tempdir}" if tempfile.tempdir and not file else ""
+        raise Error(
+            f"cannot write {what}{folder}: {error.strerror or error}. "
+            "Free some space, or set TMPDIR to a folder on another disk."
+        ) from error
+
+
+def _discard(file: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # Closing tries once more to write what did not fit.
+        file.close()
 
 
 class _TemporaryFile:
     """It goes when it is closed or collected."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self.close = weakref.finalize(self, self._file.close)
+        with writing_temporary():
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.close = weakref.finalize(self, _discard, self._file)
 
     def __enter__(self) -> Self:
         return self
@@ -36,21 +59,27 @@ class Spool(_TemporaryFile, Generic[_Item]):
 
     def __init__(self, items: Iterable[_Item] = ()) -> None:
         super().__init__()
-        self._starts: list[int] = []
+        self._count = 0
         for item in items:
             self.append(item)
 
     def append(self, item: _Item) -> None:
-        self._starts.append(self._file.seek(0, 2))
-        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+        with writing_temporary():
+            self._file.seek(0, 2)
+            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+        self._count += 1
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return self._count
 
     def __iter__(self) -> Iterator[_Item]:
-        for start in self._starts:
-            self._file.seek(start)
-            yield pickle.load(self._file)
+        position = done = 0
+        while done < self._count:
+            self._file.seek(position)
+            item = pickle.load(self._file)
+            position, done = self._file.tell(), done + 1
+            yield item
 
 
 class Shelf(_TemporaryFile):
@@ -64,9 +93,10 @@ class Shelf(_TemporaryFile):
         """The elements of all the parts, one after the other."""
         first, size = self._file.seek(0, 2), 0
         for part in parts:
-            with self._lock:
+            with self._lock, writing_temporary():
                 self._file.seek(0, 2)
                 self._file.write(part.astype(dtype).tobytes())
+                self._file.flush()
             size += part.size
         width = np.dtype(dtype).itemsize
 

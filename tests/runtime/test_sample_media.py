@@ -1,0 +1,445 @@
+"""Images, WAV and CSV files as sample data, and the folders that hold them."""
+
+import os
+import struct
+import sys
+import tracemalloc
+import wave
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+import tflite_types as tt
+from tests.builder import Builder
+from tests.support import CLASSIFIER, own_model, public_model
+from tflite_types.format._generated import metadata as md
+from tflite_types.metadata.description import write_description
+from tflite_types.runtime.images import Images
+from tflite_types.runtime.sample_files import list_files
+from tflite_types.runtime.samples import read_samples
+from tflite_types.runtime.session import to_stored
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
+GREY = PIXELS[..., 0]
+
+
+def taking(*shapes, type_="float32", q=None, content=None, norm=None, stats=None):
+    """A model with these inputs, named a and b, and this metadata."""
+    b = Builder()
+    for shape, name in zip(shapes, "ab", strict=False):
+        index = b.input([abs(size) for size in shape], type_, q, name)
+        b.graph.tensors[index].shapeSignature = list(shape)
+    model = tt.load(b.finish(*b.graph.inputs))
+    if content or norm or stats:
+        table = md.TensorMetadata(
+            content=content and md.Content(content_properties=content),
+            process_units=[md.ProcessUnit(md.NormalizationOptions(*norm))] if norm else [],
+            stats=stats and md.Stats(min=stats[:1], max=stats[1:]),
+        )
+        graph = md.SubGraphMetadata(input_tensor_metadata=[table])
+        write_description(model, md.ModelMetadata(subgraph_metadata=[graph]))
+    return model
+
+
+def read(model, data):
+    with read_samples(model, data) as samples:
+        return np.array([sample.values[0] for sample in samples])
+
+
+def save(path, image=PIXELS, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
+    return path
+
+
+def raw(path, shape=(1, 6, 8, 3)):
+    return read(taking(shape), Images(path, (0, 255)))
+
+
+STORED_FOR_ORIENTATION = {
+    1: PIXELS,
+    2: PIXELS[:, ::-1],
+    3: PIXELS[::-1, ::-1],
+    4: PIXELS[::-1],
+    5: PIXELS.transpose(1, 0, 2),
+    6: np.rot90(PIXELS),
+    7: PIXELS[::-1, ::-1].transpose(1, 0, 2),
+    8: np.rot90(PIXELS, -1),
+}
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff", "webp"])
+@pytest.mark.parametrize("orientation", STORED_FOR_ORIENTATION)
+def test_a_picture_is_turned_upright(orientation, suffix, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = STORED_FOR_ORIENTATION[orientation]
+    path = save(tmp_path / f"a.{suffix}", stored, exif=exif, lossless=True)
+    assert np.array_equal(raw(path)[0, 0], PIXELS)
+
+
+def test_a_large_photo_is_turned_and_resized(tmp_path):
+    upright, exif = np.zeros((600, 400, 3), np.uint8), Image.Exif()
+    upright[:300, :, 0] = upright[:, :200, 2] = 255
+    exif[0x0112] = 6
+    (got,) = raw(save(tmp_path / "a.JPG", np.rot90(upright), exif=exif))[0]
+    corners = got[[0, 0, -1, -1], [0, -1, 0, -1]]
+    assert np.allclose(corners, [[255, 0, 255], [255, 0, 0], [0, 0, 255], [0, 0, 0]], atol=3)
+
+
+def palette():
+    image = Image.frombytes("P", (8, 6), bytes(range(48)))
+    image.putpalette(PIXELS.tobytes())
+    image.info["transparency"] = bytes(range(48))
+    return image
+
+
+AS_GREY = np.dstack([GREY] * 3)
+COLOURS = {
+    "grey.png": (GREY, AS_GREY),
+    "grey_alpha.png": (np.dstack([GREY, GREY // 2]), AS_GREY),
+    "bilevel.bmp": (GREY > 127, (AS_GREY > 127) * 255),
+    "rgba.png": (np.dstack([PIXELS, GREY]), PIXELS),
+    "palette.png": (palette(), PIXELS),
+    "16_bits.png": (GREY * np.uint16(257), AS_GREY),
+    "16_bits.pgm": (GREY * np.uint16(257), AS_GREY),
+    "16_bits_big_endian.tif": ((GREY * np.uint16(257)).astype(">u2"), AS_GREY),
+    "cmyk.tif": (
+        Image.frombytes("CMYK", (8, 6), np.dstack([255 - PIXELS, 0 * GREY]).tobytes()),
+        PIXELS,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", COLOURS)
+def test_every_kind_of_colour_becomes_rgb(name, tmp_path):
+    stored, expected = COLOURS[name]
+    assert np.array_equal(raw(save(tmp_path / name, stored))[0, 0], expected)
+
+
+LUMA = PIXELS @ [0.299, 0.587, 0.114]
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ((1, 3, 6, 8), PIXELS.transpose(2, 0, 1)[None]),
+        ((3, 6, 8), PIXELS.transpose(2, 0, 1)),
+        ((6, 8, 3), PIXELS),
+        ((-1, -1, -1, 3), PIXELS[None]),
+        ((1, 6, 8, 4), np.dstack([PIXELS, np.full((6, 8), 255)])[None]),
+        ((1, 6, 8, 1), LUMA[None, ..., None]),
+        ((1, 1, 6, 8), LUMA[None, None]),
+        ((-1, 6, 8), LUMA[None]),
+    ],
+)
+def test_a_picture_takes_the_layout_of_the_input(shape, expected, tmp_path):
+    (got,) = raw(save(tmp_path / "a.png"), shape)
+    assert got.shape == expected.shape and np.allclose(got, expected, atol=0.51)
+
+
+IMAGENET = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+RGB = md.ImageProperties()
+
+
+@pytest.mark.parametrize(
+    ("pixels", "metadata", "expected"),
+    [
+        ("-1:1", {}, PIXELS / 127.5 - 1),
+        ((1, 0), {}, 1 - PIXELS / 255),
+        ("imagenet", {}, IMAGENET),
+        ((0, 1), {"norm": ([127.5], [127.5])}, PIXELS / 255),
+        (None, {"norm": ([127.5], [127.5]), "stats": [0, 255]}, PIXELS / 127.5 - 1),
+        (None, {"norm": ([1, 2, 3], [4, 5, 6])}, (PIXELS - np.array([1, 2, 3])) / [4, 5, 6]),
+        (None, {"content": RGB, "stats": [-2, 2]}, PIXELS / 63.75 - 2),
+    ],
+)
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 0, 1)])
+def test_the_range_is_the_given_one_or_the_metadatas(pixels, metadata, expected, axes, tmp_path):
+    path, expected = save(tmp_path / "a.png"), expected.transpose(axes)
+    model = taking((1, *expected.shape), **metadata)
+    assert np.allclose(read(model, Images(path, pixels) if pixels else path), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {},
+        {"content": RGB},
+        {"norm": ([0], [0])},
+        {"stats": [1, 1]},
+        {"type_": "uint8"},
+        {"type_": "int8", "q": (1 / 255, -128)},
+    ],
+)
+def test_without_a_range_it_asks(metadata, tmp_path):
+    with pytest.raises(tt.UsageError, match=r"does not say.*Images\(DATA, pixels=\(0, 1\)\)"):
+        read(taking((1, 6, 8, 3), **metadata), save(tmp_path / "a.png"))
+
+
+@pytest.mark.parametrize(
+    ("input_", "pixels", "offset"),
+    [
+        ({"type_": "uint8", "q": (1 / 128, 128), "content": RGB, "norm": ([127.5], [127.5])}, 0, 0),
+        ({"type_": "int8", "q": (1 / 255, -128), "norm": ([0], [255])}, None, -128),
+        ({"type_": "int8", "q": (0.5, 3), "stats": [-128, 127]}, None, -128),
+        ({"type_": "int8", "q": (1, -128)}, (0, 255), -128),
+        ({"type_": "uint8"}, (0, 255), 0),
+    ],
+)
+def test_an_integer_input_gets_the_right_integers(input_, pixels, offset, tmp_path):
+    model, path = taking((1, 6, 8, 3), **input_), save(tmp_path / "a.png")
+    (got,) = read(model, Images(path, pixels) if pixels else path)
+    assert np.array_equal(to_stored(model.inputs[0], got)[0], PIXELS.astype(int) + offset)
+
+
+def test_pixels_may_come_as_arrays():
+    model = taking((1, 6, 8, 3))
+    assert np.allclose(read(model, Images({"x": PIXELS[None], "y": [1]}, "imagenet")), IMAGENET)
+    with pytest.raises(tt.UsageError, match="whole numbers from 0 to 255"):
+        read(model, Images(PIXELS / 255, (0, 1)))
+
+
+@pytest.mark.parametrize("pixels", ["1", "0:1:2", "a:b", "1:1", "0:inf", (0,), None, 3])
+def test_a_malformed_range_is_refused(pixels):
+    with pytest.raises(tt.UsageError, match="pixels is a range"):
+        Images("photos", pixels)
+
+
+def test_what_is_no_picture_for_this_model_is_refused(tmp_path):
+    good = save(tmp_path / "a.png")
+    (tmp_path / "cut.png").write_bytes(good.read_bytes()[:100])
+    for path, shapes, pixels, message in [
+        (tmp_path, [(1, 6, 8, 3)], (0, 1), "cut.png: expected an image"),
+        (tmp_path / "no.jpg", [(1, 6, 8, 3)], (0, 1), "no.jpg: cannot read it"),
+        (save(tmp_path / "f.tif", GREY / np.float32(9)), [(1, 6, 8, 3)], (0, 1), "what white is"),
+        (good, [(1, 48)], (0, 1), "images need a model with one input"),
+        (good, [(1, 6, 8, 3), (1, 2)], (0, 1), "images need a model with one input"),
+        (good, [(1, 6, 8, 1)], "imagenet", "for 3 colours"),
+    ]:
+        with pytest.raises(tt.UsageError, match=message):
+            read(taking(*shapes), Images(path, pixels))
+
+
+def test_a_folder_is_read_in_the_order_of_names_and_the_rest_counted(tmp_path):
+    names = ["B.png", "a/deep/z.bmp", "a/x.PNG", "a-b/x.png", "c.png"]
+    for shade in (3, 0, 4, 2, 1):
+        save(tmp_path / names[shade], np.full((2, 2), shade, np.uint8))
+    for other in ("a/._x.png", "labels.csv", "notes.txt", "d.heic"):
+        (tmp_path / other).write_text("1,2")
+    save(tmp_path / ".thumbnails/a.png")
+    if os.name == "posix":
+        (tmp_path / "a/up").symlink_to(tmp_path)
+    assert raw(tmp_path)[:, 0, 0, 0, 0].tolist() == [0, 1, 2, 3, 4]
+    assert "reading 5 images; passed over 4 other files" in list_files(tmp_path).note()
+    assert raw(tmp_path, (3, 6, 8, 3))[..., 0, 0, 0].tolist() == [[0, 1, 2], [3, 4, 3]]
+    np.save(tmp_path / "made.npy", PIXELS)
+    assert "reading 1 NumPy file; passed over 9 other files" in list_files(tmp_path).note()
+
+
+def test_a_folder_without_samples_says_what_it_has(tmp_path):
+    (tmp_path / "a.heic").touch()
+    with pytest.raises(tt.UsageError, match=r"no samples.*only 1 other file \(a.heic\)"):
+        raw(tmp_path)
+
+
+def test_every_pass_and_verify_take_images(tmp_path):
+    pictures = np.random.default_rng(0).integers(0, 256, (4, 16, 16, 3), np.uint8)
+    for number, picture in enumerate(pictures):
+        save(tmp_path / f"{number}.png", picture)
+    with tt.load(CLASSIFIER) as model:
+        results = [
+            tt.rewrite(model, tt.Activations("int8", data))[0]
+            for data in (pictures / 255, tmp_path, Images(tmp_path, (0, 1)))
+        ]
+        assert len({tt.to_bytes(result) for result in results}) == 1
+        assert "on 4 samples" in tt.verify(model, results[0], Images(tmp_path, "0:1")).message
+
+
+def write_wav(path, frames, width=2, rate=16000):
+    """`frames` are real values, a row for each instant."""
+    frames = np.reshape(frames, (len(frames), -1 if len(frames) else 1))
+    integers = (np.rint(frames * 2 ** (8 * width - 1)) + 128 * (width == 1)).astype("<i8")
+    with wave.open(str(path), "wb") as file:
+        file.setparams((frames.shape[1], width, rate, 0, "NONE", ""))
+        file.writeframes(integers.reshape(-1, 1).view(np.uint8)[:, :width].tobytes())
+    return path
+
+
+SOUND = np.arange(-20, 20) / 32
+STEREO = np.stack([SOUND, -SOUND / 2], 1)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+def test_every_bit_depth_gives_the_same_whole_clips(width, tmp_path):
+    got = read(taking((1, 16)), write_wav(tmp_path / "a.wav", SOUND, width))
+    assert np.array_equal(got, SOUND[:32].reshape(2, 1, 16))
+
+
+def test_a_wav_of_floats_is_read(tmp_path):
+    body = b"WAVEfmt " + struct.pack("<IHHIIHH4sI", 16, 3, 1, 8000, 32000, 4, 32, b"data", 160)
+    body += SOUND.astype("<f4").tobytes()
+    (tmp_path / "a.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+    assert np.array_equal(read(taking((40,)), tmp_path), [SOUND])
+
+
+@pytest.mark.parametrize(
+    ("frames", "shape", "more", "expected"),
+    [
+        (SOUND, (50,), {}, np.pad(SOUND, (0, 10))),
+        (SOUND, (1, -1), {}, SOUND[None]),
+        (SOUND, (1, 1, 40), {}, SOUND[None, None]),
+        (SOUND, (2, 20), {}, SOUND.reshape(2, 20)),
+        (SOUND, (1, 40), {"type_": "int16"}, SOUND[None] * 32768),
+        (SOUND, (1, 40), {"type_": "int8", "q": (1 / 128, 0)}, SOUND[None]),
+        (SOUND, (1, 40, 2), {}, np.stack([SOUND] * 2, 1)[None]),
+        (STEREO, (1, 40, 1), {}, SOUND[None, :, None] / 4),
+        (STEREO, (40, 2), {}, STEREO),
+        (STEREO, (1, 2, 40), {}, STEREO.T[None]),
+        (STEREO, (1, 80), {"content": md.AudioProperties(16000, 2)}, STEREO.reshape(1, 80)),
+    ],
+)
+def test_a_clip_takes_the_layout_of_the_input(frames, shape, more, expected, tmp_path):
+    got = read(taking(shape, **more), write_wav(tmp_path / "a.wav", frames))
+    assert np.array_equal(got, [expected])
+
+
+def test_what_is_no_sound_for_this_model_is_refused(tmp_path):
+    good, plain = write_wav(tmp_path / "a.wav", SOUND), taking((1, 40))
+    write_wav(tmp_path / "b.wav", SOUND, rate=44100)
+    (tmp_path / "text.wav").write_text("not sound")
+    for data, model, message in [
+        (good, taking((40,), content=md.AudioProperties(8000, 1)), "16000 Hz.*metadata says 8000"),
+        (tmp_path, plain, r"b.wav: its sample rate is 44100 Hz, but .*a.wav has 16000"),
+        (good, taking((1, 49, 10, 1)), "waveform, not a spectrogram"),
+        (write_wav(tmp_path / "c.wav", np.zeros((9, 3))), taking((1, 9, 2)), "has 3 channels"),
+        (write_wav(tmp_path / "d.wav", []), plain, "d.wav: it holds no sound"),
+        (tmp_path / "text.wav", plain, "text.wav: expected a WAV file"),
+        (Images(good, (0, 1)), plain, "not for WAV"),
+    ]:
+        with pytest.raises(tt.UsageError, match=message):
+            read(model, data)
+
+
+def test_published_metadata_is_understood(tmp_path):
+    with tt.load(public_model("support/yamnet_audio_classifier_with_metadata")) as model:
+        assert read(model, write_wav(tmp_path / "a.wav", SOUND)).shape == (1, 15600)
+        with pytest.raises(tt.UsageError, match="metadata says 16000 Hz"):
+            read(model, write_wav(tmp_path / "a.wav", SOUND, rate=44100))
+    with tt.load(public_model("support/mobilenet_v1_0.25_224_1_metadata_1")) as model:
+        assert np.allclose(read(model, save(tmp_path / "a.png", GREY * 0 + 51)), -0.6)
+
+
+def table(tmp_path, text, *shapes, **more):
+    path = tmp_path / "a.csv"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    with read_samples(taking(*shapes or [(1, 3)], **more), path) as samples:
+        return [[value.tolist() for value in sample.values] for sample in samples]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,2,-3\n4,0.25,6e2",
+        "\ufeff1.5,2,-3\r\n4,0.25,600\r\n",
+        "x1,x2,x3\r1.5,2,-3\r4,0.25,600\r",
+        '"a;b",c,d\n\n"1.5", 2 ,-3,\n,,\n  \n4,.25,+600,\n\n',
+        "Größe;b;c\n1,5;2;-3\n;;\n4;0,25;6,0E+02\n".encode("cp1252"),
+        "sep=;\nExport of May 2024\n\na;b;c\n1.5;2;-3\n4;0.25;600\n",
+        "Readings, second try\n1.5,2,-3\n4,0.25,600\n",
+        '"1,5",2,-3\n4,"0,25",600\n',
+        "1,5\t2\t-3\n4\t0,25\t600\n",
+        "# a b c\n1.5 2  -3\n 4 0.25 600\n",
+        "0,1,2\n1.5,2.0,-3.0\n4.0,0.25,600.0\n",
+        ",0,1,2\n0,1.5,2,-3\n1,4,0.25,600\n",
+        ",a,b,c\n,1.5,2,-3\n,4,0.25,600\n",
+        "Label,a,b,c\ncat,1.5,2,-3\ndog,4,0.25,600\n",
+        "0,1,2,label\n1.5,2,-3,0\n4,0.25,600,1\n",
+    ],
+)
+def test_every_spelling_of_a_table_gives_the_same_rows(text, tmp_path):
+    assert table(tmp_path, text) == [[[[1.5, 2, -3]]], [[[4, 0.25, 600]]]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2,3\n\n4,5\n", "line 3: expected 3 columns as above, got 2"),
+        ("1,2,3\n4,5,6,7\n", "line 2: expected 3 columns as above, got 4"),
+        ("1,,3\n4,5,6\n", "line 1: expected a number as value 2, got an empty cell"),
+        ("1,n/a,3\n4,5,6\n", "line 1: expected a number as value 2, got 'n/a'"),
+        ("1,2,3\n4,nan,6\n", "line 2: expected finite values"),
+        ("a,b,c,d\n1,2,3,4\n", "line 2: expected 3 values in a row.*got 4"),
+        ("1,5;2;3\n1.234;5;6\n", "with a point and with a comma"),
+        ("1;2;3\n1.234;5;6\n", "line 2: 1.234 may be a fraction or 1234"),
+        ('"1,234",2,3\n', "line 1: 1,234 may be a fraction or 1234"),
+        ('1,2,3\n4,5,"6\n', "line 2: expected CSV"),
+        ("a,b,c\n", "no samples"),
+        ("1,2,3\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_table_that_is_wrong_or_ambiguous_says_where(text, message, tmp_path):
+    with pytest.raises(tt.UsageError, match=message):
+        table(tmp_path, text)
+
+
+def test_rows_fit_series_integers_and_several_inputs(tmp_path):
+    rows = "0,1\n2,3\n4,5\n6,7\n"
+    assert table(tmp_path, rows, (1, 2, 2)) == [[[[[0, 1], [2, 3]]]], [[[[4, 5], [6, 7]]]]]
+    assert table(tmp_path, rows, (1, -1, 2)) == [[[[[0, 1], [2, 3], [4, 5], [6, 7]]]]]
+    assert table(tmp_path, "1,2,3,4", (1, 2, 2), type_="int32") == [[[[[1, 2], [3, 4]]]]]
+    assert table(tmp_path, "1,2,3", (1, 3), type_="int8", q=(0.5, 9)) == [[[[1, 2, 3]]]]
+    assert table(tmp_path, "b_0,a,b_1\n1,2,3", (1, 1), (1, 2)) == [[[[2]], [[1, 3]]]]
+    with pytest.raises(tt.UsageError, match="a header must name the input of each column"):
+        table(tmp_path, "1,2,3", (1, 1), (1, 2))
+    with pytest.raises(tt.UsageError, match=r"takes 3 rows of 2 values.*from line 4 on"):
+        table(tmp_path, rows, (1, 3, 2))
+
+
+def test_a_table_feeds_the_signatures_that_it_fits(tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.ones((2, 64)), delimiter=",")
+    with tt.load(own_model("two_signatures")) as model, read_samples(model, tmp_path) as samples:
+        assert [len(sample.values) for sample in samples] == [1, 1]
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(*[st.floats(-1e6, 1e6, width=32)] * 3), min_size=1, max_size=4),
+    st.sampled_from([",.", ";,", "\t.", " ."]),
+    st.booleans(),
+)
+def test_any_numbers_come_back(tmp_path_factory, rows, marks, header):
+    lines = [("a", "b", "c")] * header + rows
+    text = "\n".join(marks[0].join(str(x).replace(".", marks[1]) for x in row) for row in lines)
+    assert table(tmp_path_factory.mktemp("csv"), text) == [[[list(row)]] for row in rows]
+
+
+@pytest.mark.parametrize("kind", ["png", "wav", "csv"])
+def test_memory_does_not_grow_with_the_sample_count(kind, tmp_path):
+    model, peaks = taking((1, 64, 64, 3) if kind == "png" else (1, 1000)), []
+    for count in (1, 10, 50):  # The first run imports the reader.
+        if kind == "png":
+            for number in range(count):
+                save(tmp_path / f"{number}.png")
+        elif kind == "wav":
+            write_wav(tmp_path / "a.wav", np.zeros(count * 1000))
+        else:
+            np.savetxt(tmp_path / "a.csv", np.full((count, 1000), 0.5), "%g", ",")
+        tracemalloc.start()
+        data = Images(tmp_path, (0, 1)) if kind == "png" else tmp_path
+        with read_samples(model, data) as samples:
+            assert len(samples) == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.5 * peaks[1]
+
+
+@pytest.mark.parametrize(("name", "module"), [("a.png", "PIL"), ("a.wav", "soundfile")])
+def test_a_missing_reader_names_the_extra(name, module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    model = taking((1, 6, 8, 3), stats=[0, 1]) if module == "PIL" else taking((1, 40))
+    with pytest.raises(tt.UsageError, match="needs the `runtime` extra"):
+        read(model, name)
