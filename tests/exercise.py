@@ -10,6 +10,7 @@ from tflite_types.analysis.resolver import micro_resolver
 REWRITES = [
     [],
     [tt.Fix()],
+    [tt.Strip()],
     *([tt.Weights(t, min_elements=0)] for t in ("float32", "float16", "bfloat16", "int8", "int2")),
     [tt.Weights("int4", min_elements=0, block_size=8)],
     [tt.Weights("int8", per_tensor=True, weight_only=True, min_elements=0)],

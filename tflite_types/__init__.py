@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.passes.metadata_from import MetadataFrom
     from tflite_types.rewriting.passes.shape import Shape
     from tflite_types.rewriting.passes.simplify import Simplify
+    from tflite_types.rewriting.passes.strip import Strip
     from tflite_types.rewriting.passes.weights import Weights
     from tflite_types.rewriting.pipeline import rewrite
     from tflite_types.rewriting.report import Change, IncompleteError, Report, Skip
@@ -94,6 +95,7 @@ __all__ = [
     "ShapedType",
     "Simplify",
     "Skip",
+    "Strip",
     "Summary",
     "Tensor",
     "TensorType",
@@ -145,6 +147,7 @@ _MODULES = {
     "rewriting.passes.cut": "Cut",
     "rewriting.passes.shape": "Shape",
     "rewriting.passes.simplify": "Simplify",
+    "rewriting.passes.strip": "Strip",
     "rewriting.passes.fix": "Fix",
     "rewriting.passes.io": "IO",
     "rewriting.passes.metadata_from": "MetadataFrom",

@@ -112,7 +112,9 @@ def paired_layers(a: Subgraph, b: Subgraph) -> list[tuple[Operator, Operator]]:
     for key, op in ours.items():
         if counts[0][op.name] == counts[1][op.name]:
             pairs.append((op, theirs[key]))
-        elif op.outputs and (twin := named.get((op.name, op.outputs[0].name))):
+        elif (
+            op.outputs and op.outputs[0].name and (twin := named.get((op.name, op.outputs[0].name)))
+        ):
             pairs.append((op, twin))
     return pairs
 
@@ -125,7 +127,8 @@ def paired_results(a: Subgraph, b: Subgraph) -> Iterator[tuple[Tensor, Tensor]]:
         for x, y in zip(ours.outputs, theirs.outputs, strict=False):
             for _ in range(_MOST_CLAMPS):
                 clamp = b.only_consumer(y)
-                if y.name != x.name and clamp and clamp not in shared and op_def(clamp).clamps:
+                renamed = y.name != x.name or not x.name
+                if renamed and clamp and clamp not in shared and op_def(clamp).clamps:
                     y = clamp.outputs[0]
             yield x, y
 

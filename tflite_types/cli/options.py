@@ -52,8 +52,22 @@ model = click.argument("path", metavar="MODEL", type=FILE)
 member = value("--member", "NAME", "The model to take from a container.")
 html = value("--html", "FILE", "Also write a self-contained report page.", type=FILE)
 json = flag("--json", "Print one JSON document instead of text.")
-target = choice(
-    "--target", ("litert", "tflm"), "LiteRT (default) or TFLite Micro.", default="litert"
+_TARGETS = {
+    "litert": "LiteRT on the CPU, the default",
+    "tflm": "TFLite Micro",
+    "gpu": "LiteRT's GPU accelerator",
+    "ethos-u55": "",
+    "ethos-u65": "",
+    "ethos-u85": "Arm's NPUs, through Vela",
+}
+target = value(
+    "--target",
+    "NAME",
+    "Where it will run: "
+    + ", ".join(f"{name} ({what})" if what else name for name, what in _TARGETS.items())
+    + ".",
+    default="litert",
+    shell_complete=completing(*_TARGETS),
 )
 runtime = value(
     "--runtime", "VERSION", "The oldest release to support, such as 2.14 or litert-1.2.0."

@@ -36,13 +36,20 @@ class Decoded(NamedTuple, Generic[_Root]):
     """Fields and union members in the file that the schema lacks, and `root` therefore too."""
     end: int
     """One past the last byte that anything refers to."""
+    shares: bool = False
+    """Whether some vector or table is referred to more than once."""
 
 
 def decode(data: memoryview, root: type[_Root]) -> Decoded[_Root]:
     """Decode a whole flatbuffer, or raise ModelError. The result does not refer to `data`."""
     reader = _Reader(data)
     (table,) = reader.tables(root, reader.follow(np.zeros(1, np.int64), root.__name__))
-    return Decoded(table, tuple(reader.unknown), reader.end)
+    return Decoded(table, tuple(reader.unknown), reader.end, reader.shares)
+
+
+def most_decoded(file_size: int) -> int:
+    """How large a file's structure may be, counting what is shared each time that it is used."""
+    return MAX_SHARING * file_size + (16 << 20)
 
 
 def ranges(starts: Array, counts: Array, step: int) -> Array:
@@ -79,7 +86,8 @@ class _Reader:
         self.unknown: dict[str, None] = {}
         self.tables_left = MAX_TABLES
         self.memory_left = MAX_DECODED_BYTES
-        self.stored_left = MAX_SHARING * len(data) + (16 << 20)
+        self.stored_left = most_decoded(len(data))
+        self.shares = False
 
     def require(self, starts: Array, sizes: Array | int, what: str) -> None:
         if not len(starts):
@@ -124,6 +132,8 @@ class _Reader:
         targets: Array = at + self.load(at, "<u4", what)
         if (targets & 3).any() or (targets == at).any():
             raise ModelError(f"the file is corrupt: {what} has an invalid offset")
+        if len(targets) > 1 and not self.shares:
+            self.shares = not np.diff(np.sort(targets)).all()
         return targets
 
     def vectors(self, at: Array, width: int, what: str) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ Blobs go last and are only given a position, so that the caller can stream them.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -31,8 +31,9 @@ class Encoded(NamedTuple):
     size: int
 
 
-def encode(root: Table, identifier: bytes) -> Encoded:
-    writer = _Writer()
+def encode(root: Table, identifier: bytes, *, share: bool = False) -> Encoded:
+    """With `share`, equal values of one field are stored once, which takes longer."""
+    writer = _Writer(share)
     writer.append(bytes(4) + identifier, 4)
     writer.link(np.zeros(1, np.int64), writer.tables(type(root), [root]))
     return writer.finish()
@@ -51,7 +52,8 @@ class _Column(NamedTuple):
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, share: bool) -> None:
+        self.share = share
         self.data = bytearray()
         self.links: list[tuple[Array, Array]] = []
         self.blobs: list[tuple[Array, Sequence[Blob]]] = []
@@ -125,29 +127,38 @@ class _Writer:
         """Write what the offset fields at `where` point to."""
         if field.kind is Kind.BLOB:
             self.blobs.append((where, values))
-        elif field.kind in (Kind.TABLE, Kind.UNION):
+        elif self.share:
+            distinct, which = _distinct(field, values)
+            self.link(where, self.values(field, distinct)[which])
+        else:
+            self.link(where, self.values(field, values))
+
+    def values(self, field: Field, values: list[Any]) -> Array:
+        """Write values that are stored apart from their tables, and return their positions."""
+        if field.kind in (Kind.TABLE, Kind.UNION):
             groups: dict[type[Table], list[int]] = {}
             for row, value in enumerate(values):
                 groups.setdefault(type(value), []).append(row)
+            positions = np.zeros(len(values), np.int64)
             for table, rows in groups.items():
-                self.link(where[rows], self.tables(table, [values[row] for row in rows]))
-        elif field.kind is Kind.STRING:
-            self.link(where, self.strings(values))
-        elif field.kind in (Kind.TABLES, Kind.STRINGS):
+                positions[rows] = self.tables(table, [values[row] for row in rows])
+            return positions
+        if field.kind is Kind.STRING:
+            return self.strings(values)
+        if field.kind in (Kind.TABLES, Kind.STRINGS):
             counts, flat = _counts(values), list(chain.from_iterable(values))
             vectors = self.vectors(bytes(4 * len(flat)), counts, 4, 4)
-            self.link(where, vectors)
             items = self.tables(field.tables[0], flat) if field.tables else self.strings(flat)
             self.link(ranges(vectors + 4, counts, 4), items)
+            return vectors
+        if field.kind is Kind.BYTES:
+            data = b"".join(values)
+        elif field.kind is Kind.ARRAY:
+            data = b"".join([np.asarray(value, field.dtype).tobytes() for value in values])
         else:
-            if field.kind is Kind.BYTES:
-                data = b"".join(values)
-            elif field.kind is Kind.ARRAY:
-                data = b"".join([np.asarray(value, field.dtype).tobytes() for value in values])
-            else:
-                data = np.fromiter(chain.from_iterable(values), field.dtype).tobytes()
-            width = np.dtype(field.dtype).itemsize
-            self.link(where, self.vectors(data, _counts(values), width, max(width, field.align)))
+            data = np.fromiter(chain.from_iterable(values), field.dtype).tobytes()
+        width = np.dtype(field.dtype).itemsize
+        return self.vectors(data, _counts(values), width, max(width, field.align))
 
     def strings(self, values: list[str]) -> Array:
         encoded = list(map(to_bytes, values))
@@ -165,6 +176,34 @@ class _Writer:
         is_payload = np.repeat(np.tile([False, True, False], len(counts)), runs.ravel())
         block[is_payload] = np.frombuffer(data, np.uint8)
         return starts + self.append(block.data, alignment, 4)
+
+
+def _distinct(field: Field, values: list[Any]) -> tuple[list[Any], list[int]]:
+    """The values without repeats, and for each value its position among those."""
+    distinct, which, positions = list[Any](), list[int](), dict[Hashable, int]()
+    for value in values:
+        which.append(positions.setdefault(_stored_form(field, value), len(positions)))
+        if len(positions) > len(distinct):
+            distinct.append(value)
+    return distinct, which
+
+
+def _stored_form(field: Field, value: Any) -> Hashable:
+    """Equal only for values that are written as the same bytes, and that may lie in one place."""
+    if value is field.default:
+        return None
+    if field.kind in (Kind.TABLE, Kind.UNION):
+        return type(value), *[_stored_form(f, getattr(value, f.name)) for f in value.FIELDS]
+    if field.kind in (Kind.TABLES, Kind.STRINGS, Kind.BLOB):
+        return object()
+    if field.kind is Kind.STRING:
+        return str(value)
+    if field.kind is Kind.BYTES:
+        return bytes(value)
+    # TFLite Micro reads shapes where they lie, and its RESHAPE writes over a size below 1.
+    if field.name == "shape" and min(value, default=1) < 1:
+        return object()
+    return np.asarray(value, field.dtype).tobytes()
 
 
 def _counts(values: Sequence[Any]) -> Array:

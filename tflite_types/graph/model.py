@@ -85,6 +85,8 @@ class Model:
     """Edits to its metadata, its signatures, its operator codes and its list of subgraphs."""
     boundary_edits: tuple[Callable[[Model], object], ...] = ()
     """What rewrites have done to its inputs and outputs, apart from changing their types."""
+    shares_structure: bool = False
+    """Whether its file stores equal vectors and tables once. Saving keeps to that."""
 
     def __post_init__(self) -> None:
         self._closed = False
@@ -262,6 +264,10 @@ class Model:
     def drop_unused_codes(self) -> None:
         self.own_edits += bool(self.codes)
         self.codes = ()
+
+    def share_structure(self) -> None:
+        self.own_edits += not self.shares_structure
+        self.shares_structure = True
 
     def forget_numbering(self) -> None:
         """Let the writer number operator codes and buffers afresh, leaving out the unused ones."""

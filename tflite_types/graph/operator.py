@@ -71,7 +71,7 @@ class Operator:
     @property
     def label(self) -> str:
         """What reports call this node: operators have no names of their own, so its output's."""
-        return self.outputs[0].name if self.outputs else self.name
+        return self.outputs[0].name if self.outputs and self.outputs[0].name else self.name
 
     def writes(self, tensors: Container[Tensor]) -> bool:
         """Whether its first output is one of these."""

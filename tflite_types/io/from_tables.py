@@ -42,7 +42,7 @@ def _code(slot: int, table: fb.OperatorCode) -> OpCode:
 class _Builder:
     def __init__(self, source: Source, decoded: Decoded[fb.Model]) -> None:
         self.source, self.root, self.blobs = source, decoded.root, Blobs(source, decoded.end)
-        self.unknown = list(decoded.unknown)
+        self.unknown, self.shares = list(decoded.unknown), decoded.shares
         self.faults: dict[str, list[Any]] = {name: [] for name in StorageFaults._fields}
         self.callers: list[Operator] = []
         self.codes = [_code(*pair) for pair in enumerate(self.root.operator_codes)]
@@ -82,6 +82,7 @@ class _Builder:
             unknown_fields=self.unknown,
             source=self.source,
             storage_faults=StorageFaults(**self.faults),
+            shares_structure=self.shares,
         )
 
     def entry(self, name: str, slot: int) -> Entry:

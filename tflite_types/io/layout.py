@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, cast
 
 from tflite_types import parallel, progress
-from tflite_types.format import writer
+from tflite_types.format import reader, writer
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.constant import Constant, InMemory
 from tflite_types.graph.model import Model, as_model
@@ -35,13 +35,20 @@ class _Part(NamedTuple):
 class FileLayout:
     """Where every byte of a file will go."""
 
-    def __init__(self, root: fb.Model, trailer: Constant | None, archive: Archive | None) -> None:
+    def __init__(
+        self, root: fb.Model, trailer: Constant | None, archive: Archive | None, share: bool = False
+    ) -> None:
         """The blobs of `root` are Constants. Past 2 GiB it is edited to refer to them by offset."""
         self._archive, outside = archive, []
         encoded = writer.encode(root, fb.IDENTIFIER)
+        if share:
+            shared = writer.encode(root, fb.IDENTIFIER, share=True)
+            # The reader takes a file that unfolds too far for an attack.
+            share = len(encoded.head) <= reader.most_decoded(shared.size)
+            encoded = shared if share else encoded
         if encoded.size > writer.MAX_SIZE:
             outside = _move_outside(root)
-            encoded = writer.encode(root, fb.IDENTIFIER)
+            encoded = writer.encode(root, fb.IDENTIFIER, share=share)
         self._parts = [_Part(b"", InMemory(encoded.head))]
         self._end = len(encoded.head)
         for position, blob in encoded.blobs:
@@ -52,14 +59,15 @@ class FileLayout:
                 setattr(table, field, writer.aligned(self._end))
                 self._add(bytes(-self._end % writer.ALIGNMENT), data)
             # Only offsets have changed, from one non-zero value to another, so nothing moves.
-            self._parts[0] = _Part(b"", InMemory(writer.encode(root, fb.IDENTIFIER).head))
+            head = writer.encode(root, fb.IDENTIFIER, share=share).head
+            self._parts[0] = _Part(b"", InMemory(head))
         if trailer:
             self._add(b"", trailer)
 
     @classmethod
     def of(cls, model: Model) -> FileLayout:
         require_writable(as_model(model))
-        return cls(to_tables(model), model.trailer, model.archive)
+        return cls(to_tables(model), model.trailer, model.archive, model.shares_structure)
 
     def _add(self, lead: bytes, data: Constant) -> None:
         self._parts.append(_Part(lead, data))

@@ -46,6 +46,7 @@ class Options:
     channels_last: bool = False
     overrides: Mapping[str, object] = field(default_factory=dict)
     """Those of `--weights` that have the form SELECTOR=TYPE."""
+    strip: bool = False
 
     def passes(self) -> list[Pass]:
         """Raises UsageError for an option that lacks the one that it goes with."""
@@ -60,6 +61,7 @@ class Options:
             *self._boundary(),
             *self._fix(),
             *self._metadata(),
+            *self._strip(),
         ]
 
     def _given(self, *names: str) -> bool:
@@ -186,6 +188,13 @@ class Options:
         from tflite_types.rewriting.passes.metadata_from import MetadataFrom
 
         return [MetadataFrom(self.metadata_from)]
+
+    def _strip(self) -> list[Pass]:
+        if not self.strip:
+            return []
+        from tflite_types.rewriting.passes.strip import Strip
+
+        return [Strip()]
 
 
 _WEIGHTS = ("weights", "overrides")

@@ -32,10 +32,12 @@ class _Remembering(Table):
     unknown: Sequence[str] = ()
     tail: tuple[Any, Constant | None] = None, None
     """The zip of label files, and any other bytes after the model."""
+    shares = False
+    """Whether the file stored equal vectors and tables once."""
 
     def replace(self, **changes: Any) -> Self:
         changed = super().replace(**changes)
-        changed.unknown, changed.tail = self.unknown, self.tail
+        changed.unknown, changed.tail, changed.shares = self.unknown, self.tail, self.shares
         return changed
 
 
@@ -55,7 +57,7 @@ def read(data: Bytes) -> fb.Model:
     source = Source(Storage(_as_bytes(data)), "<bytes>")
     if not is_model(source.read(0, 8).tobytes()):
         raise ModelError("these are not the bytes of a .tflite file: bytes 4 to 7 are not TFL3")
-    root, unknown, end = reader.decode(source.map(), Model)
+    root, unknown, end, shares = reader.decode(source.map(), Model)
     blobs = Blobs(source, end)
     for buffer in root.buffers:
         if stored := blobs.blob(buffer.data, buffer.offset, buffer.size):
@@ -65,7 +67,7 @@ def read(data: Bytes) -> fb.Model:
         if stored := blobs.blob(op.custom_options, *place):
             op.custom_options = stored.tobytes()
             op.large_custom_options_offset = op.large_custom_options_size = 0
-    root.unknown, root.tail = unknown, blobs.tail()
+    root.unknown, root.tail, root.shares = unknown, blobs.tail(), shares
     return root
 
 
@@ -80,7 +82,7 @@ def write(root: fb.Model) -> bytes:
     with _numbers_checked():
         staged = _with_constants(root)
         _require_no_offsets(staged)
-        layout = FileLayout(staged, trailer, archive)
+        layout = FileLayout(staged, trailer, archive, isinstance(root, Model) and root.shares)
     file = io.BytesIO()
     layout.write(file)
     return file.getvalue()
@@ -88,7 +90,7 @@ def write(root: fb.Model) -> bytes:
 
 def read_metadata(data: Bytes) -> md.ModelMetadata:
     """Verify and decode the content of a model's TFLITE_METADATA entry."""
-    root, unknown, _ = decode_description(_as_bytes(data), ModelMetadata)
+    root, unknown, *_ = decode_description(_as_bytes(data), ModelMetadata)
     root.unknown = unknown
     return root
 

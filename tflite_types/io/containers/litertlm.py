@@ -29,7 +29,7 @@ class LiteRtLm(Writable):
         if major != 1:
             raise ModelError(f"it is a .litertlm file of version {major}; only version 1 is known")
         header = source.part("the .litertlm header", preamble.size, end - preamble.size)
-        self._root, self._unknown, _ = decode(header.map(), fb.LiteRTLMMetaData)
+        self._root, self._unknown, *_ = decode(header.map(), fb.LiteRTLMMetaData)
         self._sections = (self._root.section_metadata or fb.SectionMetadata()).objects
         check_item_count(len(self._sections))
         self._end = max([end, *(section.end_offset for section in self._sections)])
