@@ -49,7 +49,7 @@ def _litert():
     return importlib.import_module(f"{package}.interpreter")
 
 
-def _run_litert(engine, model, inputs, invocations):
+def _run_litert(engine, model, inputs, invocations, inspect):
     resolvers = {
         "xnnpack": _litert().OpResolverType.AUTO,
         "builtin": _litert().OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
@@ -58,6 +58,8 @@ def _run_litert(engine, model, inputs, invocations):
         model_content=model, num_threads=1, experimental_op_resolver_type=resolvers[engine]
     )
     interpreter.allocate_tensors()
+    if inspect:
+        return inspect(interpreter)
     for _ in range(invocations):
         for position, detail in enumerate(interpreter.get_input_details()):
             interpreter.set_tensor(detail["index"], inputs[position])
@@ -65,7 +67,7 @@ def _run_litert(engine, model, inputs, invocations):
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
-def _run_micro(_, model, inputs, invocations):
+def _run_micro(_engine, model, inputs, invocations, _inspect):
     from ai_edge_litert.schema_py_generated import Model
     from tflite_micro.python.tflite_micro.runtime import Interpreter
 
@@ -152,8 +154,9 @@ class Worker(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         self._stop()
 
-    def run(self, engine, model, inputs=(), invocations=1):
-        request = engine, model, inputs, invocations
+    def run(self, engine, model, inputs=(), invocations=1, inspect=None):
+        """With `inspect`, the outputs are what that makes of LiteRT's interpreter, unrun."""
+        request = engine, model, inputs, invocations, inspect
         inherited = self._used
         reply = self._exchange(request)
         # An earlier model may have corrupted the heap.

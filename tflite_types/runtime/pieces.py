@@ -80,7 +80,7 @@ class Stepper:
         self._session.load(model, "calibration", self._engine)
         spools = {tensor: Spool[Array]() for tensor in outputs}
         columns = [self.values(tensor, stand_ins) for tensor in inputs]
-        for values in zip(*columns, strict=True) if columns else [()]:
+        for values in zip(*columns, strict=True) if columns else (() for _ in self._feed()):
             for spool, array in zip(spools.values(), self._session.run(0, values), strict=True):
                 spool.append(array)
         self._stored = {t: spool for t, spool in self._stored.items() if self._is_live(t)} | spools

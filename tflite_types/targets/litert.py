@@ -14,13 +14,15 @@ from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
-from tflite_types.ops.families.convolution import CONV_2D, CONV_3D, CONV_3D_TRANSPOSE
+from tflite_types.ops.families.convolution import CONV_2D
 from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP, FULLY_CONNECTED
-from tflite_types.ops.families.indexing import GATHER
 from tflite_types.ops.families.recurrent import BIDIRECTIONAL_SEQUENCE_RNN
 from tflite_types.ops.families.reduction import REDUCE_PROD
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import F32, OperandType, Spread, quantized
+from tflite_types.targets.accelerators.xnnpack import DELEGATE
+from tflite_types.targets.accelerators.xnnpack.unpacking import is_unpacked
+from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release, gains, release_named
 from tflite_types.targets.base.kernels import table_beside
@@ -55,9 +57,6 @@ _LIMITS = Limits(
 )
 _SCALE_LIMITS = Limits(litert_sums.LIMITS, litert_shifts.LIMITS)
 
-_NOT_DELEGATED = (EMBEDDING_LOOKUP, GATHER, CONV_3D, CONV_3D_TRANSPOSE)
-"""Readers of weights that XNNPACK leaves alone, so that LiteRT itself decodes what they read."""
-
 _DECODING_INT8_TILES = Form(DEQUANTIZE, (quantized(_T.INT8, Spread.TILE),), (F32,))
 
 
@@ -82,6 +81,7 @@ class LiteRT(Target):
     title = "LiteRT"
     kernels = table_beside(__file__)
     engines = (BUILTIN, XNNPACK)
+    accelerator: Accelerator | None = DELEGATE
     limits, scale_limits = _LIMITS, _SCALE_LIMITS
     minded: ClassVar = {
         Deviation.COMPRESSED_TENSORS: None,
@@ -124,7 +124,7 @@ class LiteRT(Target):
         if form != _DECODING_INT8_TILES:
             return None
         readers = site.graph.consumers(op.outputs[0])
-        if readers and all(op_def(reader) in _NOT_DELEGATED for reader in readers):
+        if readers and not any(DELEGATE.takes(reader, site) for reader in readers):
             return Placement(form=form)
         return None
 
@@ -183,12 +183,10 @@ def plain_bias_if_hybrid(op: Operator, site: Site) -> Iterator[Fault]:
 @_LIMITS.on(DEQUANTIZE, DENSIFY)
 def decoded_constant_is_no_output(op: Operator, site: Site) -> Iterator[Fault]:
     """XNNPACK decodes constants into memory of its own, and never fills in the tensor."""
-    source, result = op.inputs[0], op.outputs[0]
-    if not (source and result in site.outputs and result in site.decoded):
+    result = op.outputs[0]
+    if result not in site.outputs or not is_unpacked(result, site):
         return
-    if op_def(op) is DEQUANTIZE and source.type not in (_T.FLOAT16, _T.INT8):
-        return
-    if not any(op_def(reader) in _NOT_DELEGATED for reader in site.graph.consumers(result)):
+    if all(DELEGATE.takes(reader, site) for reader in site.graph.consumers(result)):
         message = (
             f"{op.name} of a constant writes the output {named(result)}; "
             "LiteRT's default delegate, XNNPACK, fails on that or leaves the output unset"

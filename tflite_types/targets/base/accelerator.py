@@ -15,7 +15,7 @@ from tflite_types.targets.base.verdicts import ByOperator, Site
 Constraint = Callable[[Operator, Site], str | None]
 """One thing that an accelerator needs. Its docstring says what, and it returns why that is not so.
 
-The reason follows "stays on the CPU: ". Operators with the same reason are reported together, so it
+The reason follows "stays on the CPU:". Operators with the same reason are reported together, so it
 names the limit and no tensor.
 """
 
@@ -40,6 +40,10 @@ class Division(NamedTuple):
 
 class Accelerator:
     title: str
+    host = "the CPU"
+    """Where the operators stay that it does not take."""
+    shares_processor: ClassVar[bool] = False
+    """Then handing over costs little, and is no reason to replace an operator."""
     constraints: ClassVar[Constraints] = Constraints()
 
     def declines(self, op: Operator, site: Site) -> str | None:
@@ -48,6 +52,9 @@ class Accelerator:
         It is also asked of operators that a rewrite only considers, which are in no subgraph.
         """
         return self.constraints.breach(op, site)
+
+    def takes(self, op: Operator, site: Site) -> bool:
+        return self.declines(op, site) is None
 
     def divide(self, site: Site) -> Division:
         """What becomes of a whole subgraph. Override it where neighbours matter."""

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
-from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.families.activation import SOFTMAX
 from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
@@ -15,12 +14,13 @@ from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, SPLIT
 from tflite_types.ops.families.reduction import MEAN, REDUCE_MAX, REDUCE_MIN, SUM
 from tflite_types.ops.families.spatial import AVERAGE_POOL_2D, MAX_POOL_2D
+from tflite_types.targets.accelerators.xnnpack import DELEGATE
+from tflite_types.targets.accelerators.xnnpack.constraints import MOST_AXES
 from tflite_types.targets.base.known import (
     cuts,
     depth_multiplier_of_shapes,
     integers_of,
     shape_of,
-    shifts_axes,
     unless_resized,
 )
 from tflite_types.targets.base.ranks import (
@@ -34,71 +34,28 @@ from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
 LIMITS = Limits()
 
 _XNNPACK = "LiteRT's default delegate, XNNPACK,"
-_FLOATS = (TensorType.FLOAT32, TensorType.FLOAT16)
-_BYTES = (TensorType.INT8, TensorType.UINT8)
-_MOST_AXES = 6
 _LONGEST_INT8_ROW = 8192
 
 RANKS: RankTable = {
-    CONCATENATION: {"values": at_most(_MOST_AXES)},
-    FULLY_CONNECTED: {"input": at_most(_MOST_AXES)},
-    MEAN: {"input": at_most(_MOST_AXES)},
-    REDUCE_MAX: {"input": at_most(_MOST_AXES)},
-    REDUCE_MIN: {"input": at_most(_MOST_AXES)},
+    CONCATENATION: {"values": at_most(MOST_AXES)},
+    FULLY_CONNECTED: {"input": at_most(MOST_AXES)},
+    MEAN: {"input": at_most(MOST_AXES)},
+    REDUCE_MAX: {"input": at_most(MOST_AXES)},
+    REDUCE_MIN: {"input": at_most(MOST_AXES)},
     SLICE: {"input": at_least(1)},
-    SOFTMAX: {"input": at_most(_MOST_AXES)},
-    SPLIT: {"value": at_most(_MOST_AXES)},
+    SOFTMAX: {"input": at_most(MOST_AXES)},
+    SPLIT: {"value": at_most(MOST_AXES)},
     STRIDED_SLICE: {"input": at_least(1)},
-    SUM: {"input": at_most(_MOST_AXES)},
+    SUM: {"input": at_most(MOST_AXES)},
 }
 """It declines other operators whose ranks it cannot handle."""
-
-
-def _takes_on(op: Operator, site: Site) -> bool:
-    """Whether XNNPACK claims one of the operators that have a limit here."""
-    data = operands.first(op, Role.DATA)
-    if data is None or not (data.type in _FLOATS or (data.type in _BYTES and data.quantized)):
-        return False
-    fixed = [
-        tensor
-        for role in (Role.WEIGHT, Role.BIAS, Role.INDEX)
-        for tensor in operands.inputs(op, role)
-    ]
-    if not all(tensor.constant or tensor in site.decoded for tensor in fixed):
-        return False
-    condition = _CONDITIONS.get(op_def(op))
-    return condition is None or condition(op, site)
-
-
-def _few_axes(op: Operator, site: Site) -> bool:
-    return 1 <= len(integers_of(op.input(1), site)) <= _MOST_AXES
-
-
-def _plain_slice(op: Operator, site: Site) -> bool:
-    if shifts_axes(op) or op.option("shrink_axis_mask"):
-        return False
-    return all(cut.stride == 1 for cut in cuts(op, site))
-
-
-_CONDITIONS: dict[OpDef, Callable[[Operator, Site], bool]] = {
-    AVERAGE_POOL_2D: lambda op, _: not operands.gives_quantized(op),
-    CONCATENATION: lambda op, _: 2 <= len(op.inputs) <= 5,
-    DEPTHWISE_CONV_2D: lambda op, _: bool(op.input(operands.BIAS)) and not operands.is_hybrid(op),
-    MEAN: _few_axes,
-    REDUCE_MAX: _few_axes,
-    REDUCE_MIN: _few_axes,
-    SOFTMAX: lambda op, _: op.option("beta") == 1 and not operands.gives_quantized(op),
-    SPLIT: lambda op, _: 2 <= len(op.outputs) <= 4,
-    STRIDED_SLICE: _plain_slice,
-    SUM: _few_axes,
-}
 
 
 @LIMITS.on(*RANKS)
 def ranks(op: Operator, site: Site) -> Iterator[Fault]:
     """Float and 8-bit operands have the ranks that XNNPACK takes, unless it declines the node."""
     for fault in rank_faults(op, site, RANKS, _XNNPACK):
-        if _takes_on(op, site):
+        if DELEGATE.takes(op, site):
             yield fault
 
 
@@ -106,7 +63,7 @@ def ranks(op: Operator, site: Site) -> Iterator[Fault]:
 def no_empty_images(op: Operator, site: Site) -> Iterator[Fault]:
     """The input has no axis of size 0, where XNNPACK computes the operator."""
     shape = shape_of(op.input(0), site)
-    if shape and 0 in shape and _takes_on(op, site):
+    if shape and 0 in shape and DELEGATE.takes(op, site):
         message = f"its input has the shape {list(shape)}; {_XNNPACK} fails on an empty one"
         outcome = unless_resized(op.input(0), site, Outcome.FAILS)
         yield Fault("operand-shape", message, outcome, variant="empty")
@@ -129,7 +86,7 @@ def no_plausible_wrong_multiplier(op: Operator, site: Site) -> Iterator[Fault]:
     weights = shape_of(op.input(1), site)
     if actual in (None, stated) or stated < 1 or not weights:
         return
-    if weights[-1] % stated == 0 and _takes_on(op, site):
+    if weights[-1] % stated == 0 and DELEGATE.takes(op, site):
         message = (
             f"its option depth_multiplier is {stated}, but its shapes say {actual}; "
             f"{_XNNPACK} fails on that"
@@ -143,7 +100,7 @@ def no_end_at_zero(op: Operator, site: Site) -> Iterator[Fault]:
     ends_at_zero = any(
         cut.end == 0 and not (op.option("offset") and cut.begin) for cut in cuts(op, site)
     )
-    if ends_at_zero and _takes_on(op, site):
+    if ends_at_zero and DELEGATE.takes(op, site):
         message = f"a slice ends at 0 and is empty, but {_XNNPACK} runs it to the end of its axis"
         yield Fault("operand-shape", message, Outcome.WRONG, variant="end")
 
@@ -152,7 +109,7 @@ def no_end_at_zero(op: Operator, site: Site) -> Iterator[Fault]:
 def short_int8_rows(op: Operator, site: Site) -> Iterator[Fault]:
     """An int8 sum runs over at most 8,192 adjacent elements, or XNNPACK's AVX2 kernel overflows."""
     data, shape = op.input(0), shape_of(op.input(0), site)
-    if not (data and shape and data.type == TensorType.INT8 and _takes_on(op, site)):
+    if not (data and shape and data.type == TensorType.INT8 and DELEGATE.takes(op, site)):
         return
     axes, adjacent = {axis % len(shape) for axis in integers_of(op.input(1), site)}, 1
     for axis in reversed(range(len(shape))):
