@@ -5,14 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tflite_types.analysis.checks import outputs, purity, shapes, storage, structure, versions
+from tflite_types.advice import option
+from tflite_types.analysis.checks import (
+    arena,
+    fallbacks,
+    outputs,
+    purity,
+    shapes,
+    storage,
+    structure,
+    versions,
+)
 from tflite_types.analysis.checks.operators import OperatorCheck
 from tflite_types.analysis.findings import Finding, Findings
 from tflite_types.analysis.placement import Placement, Shares
-from tflite_types.errors import choose
+from tflite_types.errors import UsageError, choose
 from tflite_types.graph.model import Model, as_model
 from tflite_types.targets import target_named
+from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.target import Target
+
+_ACCELERATED = "accelerated"
+REQUIREMENTS = [*purity.REQUIREMENTS, _ACCELERATED]
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,8 @@ class CheckResult:
     findings: list[Finding]
     placement: Placement | None = None
     """None for a target without an accelerator, and for a model that is inconsistent."""
+    arena: Arena | None = None
+    """With `max_arena`, what the model needs."""
 
     def __bool__(self) -> bool:
         return self.ok
@@ -33,29 +49,42 @@ def check(
     model: Model,
     *,
     target: str = "litert",
-    require: str | None = None,
+    require: str | Iterable[str] | None = None,
     runtime: str | None = None,
     custom_ops: Iterable[str] = (),
+    max_arena: int | str | None = None,
 ) -> CheckResult:
     """Check a model for a target.
 
-    `require` is "integer" or "float"; `runtime` is the oldest release to support, such as "2.14"
-    or "litert-1.2.0";
-    `custom_ops` names the custom operators that the application registers.
+    `require` is "integer", "float" or "accelerated", or several; `runtime` is the oldest release
+    to support, such as "2.14" or "litert-1.2.0";
+    `custom_ops` names the custom operators that the application registers;
+    `max_arena` is the most RAM that TFLite Micro may need, in bytes or as text such as "64K".
     """
-    found = examine(as_model(model), target_named(target, runtime), custom_ops)
+    chosen = target_named(target, runtime)
+    required = _requirements(require, chosen)
+    limit = None if max_arena is None else arena.limit_for(chosen, max_arena)
+    found = examine(as_model(model), chosen, custom_ops)
     outputs.check(found)
-    shares = None if found.inconsistencies else Shares.of(found.inference, found.target)
-    if shares:
-        for op, reason in shares.on_host.items():
-            message = f"{op.name} stays on the CPU: {reason}"
-            found.add("on-host", op, message, error=False, variant=reason)
-    if require is not None:
-        requirement = purity.REQUIREMENTS[choose("requirement", require, list(purity.REQUIREMENTS))]
+    for name in filter(required.__contains__, purity.REQUIREMENTS):
         for graph in model.subgraphs:
-            requirement(found, graph)
+            purity.REQUIREMENTS[name](found, graph)
+    if found.inconsistencies:
+        return CheckResult(False, chosen.name, found.located())
+    if shares := Shares.of(found.inference, chosen):
+        fallbacks.check(found, shares, required=_ACCELERATED in required)
+    needed = arena.check(found, limit) if limit else None
     placement = shares.record() if shares else None
-    return CheckResult(not found.errors, found.target.name, found.located(), placement)
+    return CheckResult(not found.errors, chosen.name, found.located(), placement, needed)
+
+
+def _requirements(require: str | Iterable[str] | None, target: Target) -> set[str]:
+    names = [require] if isinstance(require, str) else require or ()
+    chosen = {choose("requirement", name, REQUIREMENTS) for name in names}
+    if _ACCELERATED in chosen and target.accelerator is None:
+        wish = option("require", _ACCELERATED)
+        raise UsageError(f"{wish} needs a target with an accelerator, and {target.title} has none")
+    return chosen
 
 
 def examine(model: Model, target: Target, custom_ops: Iterable[str] = ()) -> Findings:

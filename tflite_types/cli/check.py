@@ -9,7 +9,7 @@ import click
 
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_model
-from tflite_types.text import counted
+from tflite_types.text import counted, size
 
 if TYPE_CHECKING:
     from tflite_types.analysis.check import CheckResult
@@ -20,8 +20,13 @@ if TYPE_CHECKING:
 @options.model
 @options.target
 @options.choice(
-    "--require", ("integer", "float"), "Also fail on any float tensor, or on any quantized one."
+    "--require",
+    ("integer", "float", "accelerated"),
+    "Also fail on any float tensor, any quantized one, or any operator that the accelerator "
+    "does not take. Repeatable.",
+    multiple=True,
 )
+@options.value("--max-arena", "SIZE", "Also fail if TFLite Micro needs more RAM, such as 64K.")
 @options.runtime
 @options.value(
     "--custom-op",
@@ -34,7 +39,8 @@ if TYPE_CHECKING:
 def command(
     path: str,
     target: str,
-    require: str | None,
+    require: tuple[str, ...],
+    max_arena: str | None,
     runtime: str | None,
     custom_op: tuple[str, ...],
     member: str | None,
@@ -46,14 +52,22 @@ def command(
 
     \b
     Examples:
-      tflite-types check model.tflite --target tflm
+      tflite-types check model.tflite --target tflm --max-arena 64K
+      tflite-types check model.tflite --target gpu --require accelerated
       tflite-types check model.tflite --require integer --runtime 2.14
     """
     from tflite_types.analysis.check import check
     from tflite_types.analysis.records import plain
 
     with open_model(path, member) as model:
-        result = check(model, target=target, require=require, runtime=runtime, custom_ops=custom_op)
+        result = check(
+            model,
+            target=target,
+            require=require,
+            runtime=runtime,
+            custom_ops=custom_op,
+            max_arena=max_arena,
+        )
     for name in sorted(set(custom_op) - {op.name for op in model.operators() if op.is_custom}):
         output.complain("warning", f"--custom-op {name} has no effect: the model has no such one")
     if json:
@@ -79,6 +93,10 @@ def _show(name: str, result: CheckResult, runtime: str | None) -> None:
         for number, remedy in enumerate(findings[0].remedies):
             output.say(f"{'Or else' if number else 'Remedy'}: rewrite {remedy} {where}", indent=2)
         output.say()
+    if result.placement:
+        output.say(f"{result.placement}.")
+    if result.arena:
+        output.say(f"Its arena is about {size(result.arena.total)}.")
     errors = sum(finding.severity == "error" for finding in result.findings)
     tally = f"{counted(errors, 'error')}, {counted(len(result.findings) - errors, 'warning')}"
     verdict = "passes" if result.ok else "fails"

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_types.advice import DEFAULT_TARGET, FIX, FIXED_SHAPE, Step, option
-from tflite_types.analysis.findings import Findings
+from tflite_types.analysis.findings import Findings, Group
+from tflite_types.analysis.placement import Shares
 from tflite_types.analysis.summary import file_size, tensor_record
 from tflite_types.errors import ModelError, RewriteError, RunError, UsageError
 from tflite_types.graph.boundary import former_positions
@@ -21,6 +22,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.twins import Twins
 from tflite_types.io.layout import FileLayout
 from tflite_types.io.writable import require_writable
+from tflite_types.rewriting.consequences import warn_of_arena, warn_of_fallbacks
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.metadata.description import follow_boundary
 from tflite_types.rewriting.metadata.indexed import IndexedMetadata
@@ -67,10 +69,10 @@ def run(
     context = Context(model.copy(twins), target, model.storage_faults)
     try:
         with _blamed(model, model.name), context.resources:
-            found = _apply(context, passes, model).latest
+            validator = _apply(context, passes, model)
         layout = FileLayout.of(context.model)
         originals = {twin: graph for graph, twin in twins.subgraphs.items()}
-        report = _report(context, model, found, layout.size(), _boundary(context, originals))
+        report = _report(context, validator, layout.size(), _boundary(context, originals))
         if strict and not (report.changed and report.complete):
             problem = "the request is met only partly" if report.changed else "nothing would change"
             raise IncompleteError(f"{model.name}: {option('strict', True)}: {problem}", report)
@@ -168,23 +170,16 @@ def _boundary(context: Context, originals: dict[Subgraph, Subgraph]) -> list[dic
 
 
 def _report(
-    context: Context, original: Model, found: Findings, size: int, boundary: list[dict[str, Any]]
+    context: Context, validator: Validator, size: int, boundary: list[dict[str, Any]]
 ) -> Report:
-    journal = context.journal
-    errors = [f"{group.code}: {group.message}" for group in found.errors]
-    if errors:
-        tried = any(skip.code == "unmendable" for skip in journal.skipped)
-        remedies = {group.remedy for group in found.errors}
-        mendable = remedies - {None, FIXED_SHAPE} and not tried
-        advice = f" {FIX.spelled} mends some of that." if mendable else ""
-        advice += f" Choose a size with {FIXED_SHAPE.spelled}." if FIXED_SHAPE in remedies else ""
-        journal.warn(
-            f"Like the input, the result does not pass `check` for {context.target.title} "
-            f"({errors[0]}).{advice}"
-        )
-    for group in found.fragile:
-        advice = f" {FIX.spelled} mends that." if group.remedy else ""
-        journal.warn(f"{group.message}.{advice}")
+    journal, target = context.journal, context.target
+    original, found = validator.before.model, validator.latest
+    _warn_of_findings(context, found)
+    arenas = target.arena(original), target.arena(context.model)
+    warn_of_arena(context, *arenas)
+    shares = None if found.inconsistencies else Shares.of(found.inference, target)
+    if shares:
+        warn_of_fallbacks(context, validator.before.inference, shares)
     return Report(
         changed=bool(journal.changes) or any(context.model.graph_revision),
         complete=not any(skip.partial for skip in journal.skipped),
@@ -194,7 +189,31 @@ def _report(
         bytes_before=file_size(original),
         bytes_after=size,
         boundary=boundary,
-        errors=errors,
+        errors=list(map(_cited, found.errors)),
         sqnr_db=journal.sqnr_db,
         min_sqnr=journal.expected_db,
+        arena_before=arenas[0],
+        arena_after=arenas[1],
+        placement=shares.record() if shares else None,
     )
+
+
+def _cited(group: Group) -> str:
+    return f"{group.code}: {group.message}"
+
+
+def _warn_of_findings(context: Context, found: Findings) -> None:
+    journal = context.journal
+    if found.errors:
+        tried = any(skip.code == "unmendable" for skip in journal.skipped)
+        remedies = {group.remedy for group in found.errors}
+        mendable = remedies - {None, FIXED_SHAPE} and not tried
+        advice = f" {FIX.spelled} mends some of that." if mendable else ""
+        advice += f" Choose a size with {FIXED_SHAPE.spelled}." if FIXED_SHAPE in remedies else ""
+        journal.warn(
+            f"Like the input, the result does not pass `check` for {context.target.title} "
+            f"({_cited(found.errors[0])}).{advice}"
+        )
+    for group in found.fragile:
+        advice = f" {FIX.spelled} mends that." if group.remedy else ""
+        journal.warn(f"{group.message}.{advice}")

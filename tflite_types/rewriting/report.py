@@ -6,7 +6,9 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from tflite_types.analysis.placement import Placement
 from tflite_types.errors import RewriteError
+from tflite_types.targets.base.arena import Arena
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Report:
     """After calibration, the lowest SQNR of any output."""
     min_sqnr: float = math.inf
     """The tolerance for `verify` that suits these changes; infinite if they are exact."""
+    arena_before: Arena | None = None
+    arena_after: Arena | None = None
+    """On TFLite Micro, where they can be told."""
+    placement: Placement | None = None
+    """Of the result, on a target with an accelerator."""
 
     def __repr__(self) -> str:
         return (

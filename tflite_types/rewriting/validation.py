@@ -15,20 +15,20 @@ from tflite_types.targets.base.target import Target
 
 class Validator:
     def __init__(self, original: Model, copy: Model, target: Target) -> None:
-        self._before = self.latest = examine(original, target)
-        self._copy, at_fault = copy, _at_fault(self._before)
+        self.before = self.latest = examine(original, target)
+        self._copy, at_fault = copy, _at_fault(self.before)
         twins = zip(original.operators(), copy.operators(), strict=True) if at_fault else ()
         self._at_fault = {twin for op, twin in twins if op in at_fault}
         self._refusal: RewriteError | None = None
 
     def require_editable(self) -> None:
-        if self._before.model.entry(COMPRESSION_ENTRY) is not None:
+        if self.before.model.entry(COMPRESSION_ENTRY) is not None:
             raise RewriteError(
                 f"its weights are compressed ({COMPRESSION_ENTRY}), which ties them to their "
                 "indices. Rewrite the uncompressed model, then compress that."
             )
-        for group in self._before.inconsistencies:
-            first = next(f for f in self._before.located() if f.message == group.message)
+        for group in self.before.inconsistencies:
+            first = next(f for f in self.before.located() if f.message == group.message)
             raise RewriteError(
                 f"it is inconsistent, so its types cannot be changed safely ({_cited(first)}). "
                 "Export it again."
@@ -36,13 +36,13 @@ class Validator:
 
     def examine(self) -> set[Operator]:
         """Check the copy again, and return the operators that have come to need replacing."""
-        self.latest, known = examine(self._copy, self._before.target), self._at_fault
+        self.latest, known = examine(self._copy, self.before.target), self._at_fault
         self._at_fault = _at_fault(self.latest)
         return self.latest.replaceable - known
 
     def blame(self, step: Step) -> None:
         """Note a new error under the pass that brought it. A later pass may still mend it."""
-        code = _new_error(self._before, self.latest)
+        code = _new_error(self.before, self.latest)
         if code is None:
             self._refusal = None
             return

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from tflite_types.analysis.check import examine
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.fixing.fallbacks import remove_fallbacks
 from tflite_types.rewriting.fixing.menders import lower_versions
 from tflite_types.rewriting.fixing.remedies import apply_a_remedy
 from tflite_types.rewriting.passes.base import Pass, Preserved
@@ -19,7 +20,8 @@ _MAX_ROUNDS = 16
 class Fix(Pass):
     """Mend what `check` finds for the target. Inputs and outputs keep their types if they can.
 
-    With `keep_io` they must, even if that leaves an error.
+    With `keep_io` they must, even if that leaves an error. For a GPU or an NPU, it also brings
+    what it can of the operators that would stay on the CPU into forms that are accelerated.
     """
 
     _: KW_ONLY
@@ -34,6 +36,10 @@ class Fix(Pass):
         for _ in range(_MAX_ROUNDS):
             if not apply_a_remedy(context, found, self.keep_io):
                 break
+            found = examine(context.model, context.target)
+        accelerator = context.target.accelerator
+        if accelerator and not accelerator.shares_processor:
+            remove_fallbacks(context)
             found = examine(context.model, context.target)
         for group in found.errors:
             reason = f"could not mend {group.code}: {group.message}"

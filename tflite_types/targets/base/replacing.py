@@ -30,6 +30,11 @@ def runs(op: Operator, site: Site) -> bool:
     return not any(fault.outcome.broken for fault in faults)
 
 
+def is_accelerated(op: Operator, site: Site) -> bool:
+    accelerator = site.target.accelerator
+    return accelerator is not None and accelerator.takes(op, site) and runs(op, site)
+
+
 class Replacement(NamedTuple):
     rule: Rule
     draft: Draft

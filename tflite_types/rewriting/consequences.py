@@ -1,0 +1,68 @@
+"""Warnings for a result that is right, but slower or larger in memory than its input."""
+
+from __future__ import annotations
+
+from tflite_types.advice import CALIBRATE, FIX, FLOAT_WEIGHTS, option, spell
+from tflite_types.analysis.placement import Shares
+from tflite_types.ops.decoding import decodings
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.rewriting.context import Context
+from tflite_types.targets.base.arena import Arena
+from tflite_types.text import size, some
+
+_MUCH_MORE, _NOTICEABLE_BYTES = 1.25, 1024
+"""An arena has grown much if it is so many times as large, and so much larger."""
+
+_NOTICEABLE_SHARE = 0.1
+"""Of the arithmetic, newly on the host."""
+
+
+def warn_of_arena(context: Context, before: Arena | None, after: Arena | None) -> None:
+    if not (before and after):
+        return
+    if after.total < max(before.total * _MUCH_MORE, before.total + _NOTICEABLE_BYTES):
+        return
+    message = (
+        f"The arena grows from {size(before.total)} to {size(after.total)} "
+        f"on {context.target.title}."
+    )
+    if after.activations > before.activations and any(map(decodings, context.model.subgraphs)):
+        message += (
+            " It decodes weights into RAM in every run. To save RAM as well as flash, "
+            f"use {CALIBRATE.spelled}; {FLOAT_WEIGHTS.spelled} keeps them in flash."
+        )
+    context.journal.warn(message)
+
+
+def warn_of_fallbacks(context: Context, original: Inference, after: Shares) -> None:
+    if not after.on_host:
+        return
+    before = Shares.of(original, context.target)
+    assert before
+    if change := _worsening(before, after):
+        timing = spell("compare(latency=True)", f"`compare {option('latency')}`")
+        measuring = f" {timing} times both." if after.accelerator.shares_processor else ""
+        context.journal.warn(
+            f"The result may be slower: {change}. {after.message(after.costliest)}.{measuring}"
+        )
+    explained = any(skip.code == "on-host" for skip in context.journal.skipped)
+    if not (after.accelerator.shares_processor or explained):
+        names = list(dict.fromkeys(op.name for op in after.on_host))
+        context.journal.warn(
+            f"{after.record()}, and leaves {some(names)}. {after.message(after.costliest)}. "
+            f"`check` gives every reason, and {FIX.spelled} removes the fallbacks that it can."
+        )
+
+
+def _worsening(before: Shares, after: Shares) -> str | None:
+    title, changes = after.accelerator.title, []
+    # From none to one, or to several with more of the work, is a gain.
+    gained = after.host_share < before.host_share - _NOTICEABLE_SHARE
+    if after.partitions > max(before.partitions, 1) and not gained:
+        changes.append(f"{title} gets {after.partitions} partitions instead of {before.partitions}")
+    if after.host_share > before.host_share + _NOTICEABLE_SHARE:
+        changes.append(
+            f"{after.host_share:.0%} of the arithmetic stays on {after.accelerator.host} "
+            f"instead of {before.host_share:.0%}"
+        )
+    return ", and ".join(changes) or None

@@ -1,0 +1,135 @@
+"""Bringing the operators that an accelerator leaves to its host into forms that it takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NamedTuple
+
+from tflite_types.analysis.check import examine
+from tflite_types.analysis.placement import Shares
+from tflite_types.dtypes.table import TensorType
+from tflite_types.errors import RewriteError
+from tflite_types.graph.operator import Operator
+from tflite_types.ops import operands
+from tflite_types.ops.definition import Role
+from tflite_types.ops.equivalents.rules import LATE_CLEAN_UPS
+from tflite_types.ops.operand_type import type_of
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.selection import EVERYTHING, Only
+from tflite_types.rewriting.transforms.casting import cast_model
+from tflite_types.rewriting.transforms.editor import Editor
+from tflite_types.rewriting.transforms.replacing import replace_operators
+from tflite_types.rewriting.transforms.shaping import fix_shapes
+from tflite_types.rewriting.weights.request import Request
+from tflite_types.rewriting.weights.store import store_weights
+from tflite_types.targets.base.remedies import CASTS, MendingCast
+from tflite_types.targets.base.replacing import is_accelerated
+
+_MAX_ROUNDS = 4
+
+Attempt = Callable[[Context, Collection[Operator]], None]
+"""An edit that may help the operators that the accelerator declines."""
+
+
+class _Standing(NamedTuple):
+    errors: int
+    shares: Shares
+
+    @classmethod
+    def of(cls, context: Context) -> _Standing:
+        found = examine(context.model, context.target)
+        shares = Shares.of(found.inference, context.target)
+        assert shares
+        return cls(sum(len(group.places) for group in found.errors), shares)
+
+    def is_better_than(self, other: _Standing) -> bool:
+        """No more errors nor arithmetic on the host, and fewer fallbacks and hand-overs."""
+        now, then = self.shares, other.shares
+        if self.errors > other.errors or now.host_work > then.host_work:
+            return False
+        obstacles = [len(shares.declined) + shares.partitions for shares in (now, then)]
+        return now.host_work < then.host_work or obstacles[0] < obstacles[1]
+
+
+def remove_fallbacks(context: Context) -> None:
+    """Make each attempt in turn, and keep those that help. The journal says what is left."""
+    standing = _Standing.of(context)
+    for _ in range(_MAX_ROUNDS):
+        before = standing
+        for attempt in _ATTEMPTS:
+            if standing.shares.declined:
+                standing = _tried(context, attempt, standing)
+        if standing is before:
+            break
+    for op in standing.shares.on_host:
+        context.journal.skip("on-host", standing.shares.message(op), op.label, partial=False)
+
+
+def _tried(context: Context, attempt: Attempt, standing: _Standing) -> _Standing:
+    revision = context.model.revision
+    try:
+        with context.undone_if_refused():
+            attempt(context, standing.shares.declined)
+            if context.model.revision != revision:
+                if (after := _Standing.of(context)).is_better_than(standing):
+                    return after
+            raise RewriteError("it does not help")
+    except RewriteError:
+        return standing
+
+
+def _simplify(context: Context, declined: Collection[Operator]) -> None:
+    editor = Editor(context)
+    readers = {
+        reader
+        for graph in context.model.subgraphs
+        for op in filter(declined.__contains__, graph.operators)
+        for tensor in op.outputs
+        for reader in graph.consumers(tensor)
+    }
+    editor.apply_everywhere(LATE_CLEAN_UPS, "simplify", readers.union(declined).__contains__)
+    editor.finish()
+
+
+def _fold_sizes(context: Context, declined: Collection[Operator]) -> None:
+    """Where sizes cannot change, all that follows from them is constant."""
+    inference = Inference(context.model)
+    if not (context.target.computes_shapes or inference.needs_resizing):
+        open_sizes = any(-1 in tensor.shape_signature[1:] for tensor in inference.dynamic_inputs)
+        if not open_sizes:
+            fix_shapes(context, {tensor: tensor.shape for tensor in inference.dynamic_inputs})
+
+
+def _cast(cast: MendingCast, context: Context, declined: Collection[Operator]) -> None:
+    """Inputs and outputs keep their types, since programs rely on them."""
+    if any(type_of(tensor) is cast.source for op in declined for tensor in op.operands()):
+        cast_model(context, cast.source.type, cast.to.type, EVERYTHING, keep_io=True)
+
+
+def _decode_weights(context: Context, declined: Collection[Operator]) -> None:
+    """The same integers, through DEQUANTIZE."""
+    for type_ in (TensorType.INT8, TensorType.INT4):
+        hybrid = {
+            op
+            for op in filter(operands.is_hybrid, declined)
+            if all(weight.type == type_ for weight in operands.inputs(op, Role.WEIGHT))
+        }
+        if hybrid:
+            request = Request(type_, Only(hybrid, set()), weight_only=True, static=False)
+            store_weights(context, request)
+
+
+def _replace(context: Context, declined: Collection[Operator]) -> None:
+    replace_operators(context, declined, is_accelerated)
+
+
+_ATTEMPTS: list[Attempt] = [
+    _simplify,
+    _fold_sizes,
+    *(partial(_cast, cast) for cast in CASTS.values() if not cast.source.quantized),
+    _decode_weights,
+    _replace,
+]
+"""Those that lose nothing come first."""
