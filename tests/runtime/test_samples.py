@@ -1,13 +1,18 @@
+import contextlib
+import re
+import tempfile
 import tracemalloc
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import tflite_types as tt
 from tests.builder import Builder, normal, options
-from tests.support import CLASSIFIER, own_model
+from tests.support import CLASSIFIER, SAMPLES, cli, own_model, shared
 from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import Session
+from tflite_types.runtime.spool import Shelf
 from tflite_types.targets.litert import XNNPACK
 
 DATA = normal(3, 16, 16, 3)
@@ -34,6 +39,7 @@ FILES = {
     "fortran.npy": lambda path: np.save(path, np.asfortranarray(DATA)),
     "named.npz": lambda path: np.savez_compressed(path, image=DATA),
     "unnamed.npz": lambda path: np.savez(path, DATA),
+    "x_and_y.npz": lambda path: np.savez(path, x=DATA, y=[0, 1, 2]),
     "folder": save_folder,
 }
 OBJECTS = [
@@ -82,6 +88,82 @@ def test_integers_for_a_quantized_input_are_stored_values():
     assert read(stored, path)[0].values[0] == pytest.approx(1)
     with pytest.raises(tt.UsageError, match=r"-128\.\.127.*as floats"):
         read(stored + 1, path)
+
+
+def save_damaged(path):
+    if path.stem in ("bfloat16", "structured"):
+        np.save(path, DATA.astype(ml_dtypes.bfloat16 if path.stem == "bfloat16" else "f4,f4"))
+    elif path.stem == "bad_header":
+        np.save(path, DATA)
+        path.write_bytes(path.read_bytes().replace(b"': (3,", b"':((3,"))
+    else:
+        np.savez(path, image=DATA)
+        content = bytearray(path.read_bytes())
+        offset, value = (8, 1) if path.stem == "encrypted" else (10, 9)
+        content[content.rindex(b"PK\1\2") + offset] = value
+        path.write_bytes(content)
+    return path
+
+
+UNREADABLE = {
+    "bad_header.npy": "expected numeric arrays saved by numpy.save",
+    "bfloat16.npy": "such as bfloat16: save it as float32",
+    "structured.npy": "It has named fields",
+    "deflate64.npz": "such as Deflate64. Unpack it",
+    "encrypted.npz": "is encrypted. Unpack it",
+}
+
+
+@pytest.mark.parametrize("name", UNREADABLE)
+@pytest.mark.parametrize("built", [True, False])
+def test_an_unreadable_file_gets_its_cause(name, built, tmp_path):
+    path = save_damaged(tmp_path / name) if built else shared(f"cases/bad-samples/{name}")
+    with pytest.raises(tt.UsageError, match=f"{name}.*{UNREADABLE[name]}"):
+        read(path)
+
+
+def test_bfloat16_in_memory_is_read():
+    narrow = DATA.astype(ml_dtypes.bfloat16)
+    assert np.array_equal(read(narrow)[0].values[0][0], narrow[0].astype(np.float32))
+
+
+def test_inputs_called_x_and_y_stay_inputs():
+    b = Builder()
+    data = b.finish(b.input((1, 2), name="x"), b.input((1, 2), name="y"))
+    assert read({"x": [[1, 2]], "y": [[3, 4]]}, data)[0].values[1].tolist() == [[3, 4]]
+
+
+@contextlib.contextmanager
+def files_limited_to(size):
+    """Writing fails past this size, as it does on a full disk. Children inherit the limit."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_full_disk_during_calibration_is_one_message(packed, tmp_path):
+    np.savez(tmp_path / "a.npz", np.load(SAMPLES))
+    command = "rewrite", CLASSIFIER, "-o", tmp_path / "out.tflite", "--activations", "int8"
+    data = tmp_path / "a.npz" if packed else SAMPLES
+    env = {"TMPDIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    with files_limited_to(50_000):
+        done = cli(*command, "--calibration", data, status=2, env=env)
+    where = re.escape(str(tmp_path)) + r".*0\.npy" * packed
+    assert re.fullmatch(
+        f"error: .*cannot write .*temporary file.* {where}: .*TMPDIR.*\n", done.stderr
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]
+
+
+def test_a_full_disk_while_fitting_weights_names_the_folder():
+    folder = re.escape(tempfile.gettempdir())
+    with Shelf() as shelf, pytest.raises(tt.Error, match=folder), files_limited_to(100):
+        shelf.put([np.zeros(50)], np.float32)
 
 
 def test_keys_choose_signatures():

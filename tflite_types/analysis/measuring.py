@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tflite_types import progress
 from tflite_types.analysis.check import examine
@@ -13,6 +13,7 @@ from tflite_types.analysis.metrics import Distance, Meter, lowest_db
 from tflite_types.analysis.output_meter import OutputMeter
 from tflite_types.analysis.pairing import Pairing
 from tflite_types.errors import RunError
+from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.runtime.failures import feedable, with_operator
@@ -20,6 +21,12 @@ from tflite_types.runtime.samples import Sample
 from tflite_types.runtime.session import Session, how_to_install, require_runtime
 from tflite_types.targets import REFERENCE, TARGETS
 from tflite_types.targets.base.target import Engine, Target
+
+
+class Grader(Protocol):
+    """Sees both models' outputs, in the reference's order, with the sample and its number."""
+
+    def add(self, number: int, sample: Sample, a: Sequence[Array], b: Sequence[Array]) -> None: ...
 
 
 @dataclass
@@ -36,6 +43,8 @@ class Measurement:
     """Set if the reference runs nowhere."""
     across_engines: bool = False
     """The reference ran on other kernels, which round in their own way."""
+    graders: dict[str, Sequence[Grader]] = field(default_factory=dict)
+    """By the title of the engine."""
 
 
 class Subject(NamedTuple):
@@ -78,13 +87,17 @@ def measure(
     target: Target,
     *,
     layers: bool = False,
+    graders: Callable[[], Sequence[Grader]] = tuple,
 ) -> Measurement:
-    """Where none of the target's engines can be tried, the reference runtime stands in."""
+    """Where none of the target's engines can be tried, the reference runtime stands in.
+
+    `graders` makes new ones for each engine.
+    """
     engines, gaps = usable_engines(subject.model, target, samples)
     if not engines:
         require_runtime()
     with Session() as first, Session() as second:
-        bench = _Bench(reference, subject, pairings, samples, target, (first, second))
+        bench = _Bench(reference, subject, pairings, samples, target, (first, second), graders)
         for number, engine in enumerate(engines or REFERENCE.engines[:1]):
             bench.try_on(engine, layers and not number)
     return replace(bench.found, gaps=gaps)
@@ -108,10 +121,11 @@ class _Bench:
         samples: SampleSource,
         target: Target,
         sessions: tuple[Session, Session],
+        new_graders: Callable[[], Sequence[Grader]],
     ) -> None:
         self.reference, self.subject, self.pairings = reference, subject, pairings
         self.samples, self.target, (self.first, self.second) = samples, target, sessions
-        self.found = Measurement()
+        self.new_graders, self.found = new_graders, Measurement()
         self.sample: Sample | None = None
         """The one being run, as the subject takes it."""
         self.native = runs_on(reference.model, target)
@@ -151,11 +165,11 @@ class _Bench:
                 str(with_operator(error, self.subject.model, engine, self.sample))
             )
 
-    def fed(self, *engines: Engine) -> Iterable[Sample]:
-        samples = self.samples()
-        for engine in engines:
-            samples = feedable(samples, self.reference.model, engine)
-        return samples
+    def fed(self, *engines: Engine) -> Iterable[tuple[int, Sample]]:
+        """The samples that all these engines take, each with its number among all samples."""
+        for number, sample in enumerate(self.samples()):
+            if all(any(feedable([sample], self.reference.model, engine)) for engine in engines):
+                yield number, sample
 
     def for_subject(self, sample: Sample) -> Sample:
         order = self.pairings[sample.entry].inputs
@@ -163,7 +177,7 @@ class _Bench:
         return self.sample
 
     def run_alone(self, engine: Engine) -> None:
-        for number, sample in enumerate(map(self.for_subject, self.fed(engine))):
+        for number, sample in enumerate(self.for_subject(x) for _, x in self.fed(engine)):
             if not number:
                 self.second.load(*self.subject, engine)
             self.second.run(*sample)
@@ -174,7 +188,8 @@ class _Bench:
         inner = [self.watch_layers(pairing) if layers else [] for pairing in self.pairings]
         self.first.load(*self.reference, other, keep_tensors=layers)
         total, entered = sum(1 for _ in self.fed(other, engine)), set[int]()
-        for done, sample in enumerate(self.fed(other, engine), 1):
+        graders = self.new_graders()
+        for done, (number, sample) in enumerate(self.fed(other, engine), 1):
             watched = outputs[sample.entry] + inner[sample.entry]
             expected = self.first.run(*sample, [w.first for w in watched])
             theirs = self.for_subject(sample)
@@ -184,6 +199,8 @@ class _Bench:
             actual = self.second.run(*theirs, [w.second for w in watched])
             for each, x, y in zip(watched, expected, actual, strict=True):
                 each.meter.add(x, y)
+            for grader in graders:
+                grader.add(number, sample, expected, actual)
             progress.report(f"Running on {engine.title}", done, total)
         at_outputs, inside = (
             [
@@ -196,6 +213,7 @@ class _Bench:
         found = self.found
         found.outputs, found.layers = worse(found.outputs, at_outputs), found.layers or inside
         found.engines.append(engine.title)
+        found.graders[engine.title] = graders
         found.across_engines |= other != engine
 
     def prefix(self, pairing: Pairing) -> str:

@@ -16,6 +16,7 @@ from tflite_types.text import counted, short, some
 if TYPE_CHECKING:
     from tflite_types.analysis.compare import Comparison
     from tflite_types.analysis.differences import Difference
+    from tflite_types.analysis.latency import Latency
     from tflite_types.analysis.metrics import Distance
 
 _SHOWN = 4
@@ -32,6 +33,16 @@ _SHOWN = 4
     type=options.FILE,
 )
 @sample_data.pixels
+@options.value(
+    "--labels",
+    "[FILE]",
+    "Give both models' accuracy. FILE has each sample's class; without it, class folders, "
+    "the y of an .npz or a CSV column called label do.",
+    type=options.FILE,
+    is_flag=False,
+    flag_value="",
+)
+@options.flag("--latency", "Also time both models on LiteRT, on this machine's CPU.")
 @options.flag("--layers", "Also compare every layer's output.")
 @options.value("--min-sqnr", "DB", "Exit 1 if an output is below this SQNR.", type=float)
 @options.flag("--no-run", "Compare structure and weights only; needs no runtime.")
@@ -44,6 +55,8 @@ def command(
     b: str,
     data: str | None,
     pixels: str | None,
+    labels: str | None,
+    latency: bool,
     layers: bool,
     min_sqnr: float | None,
     no_run: bool,
@@ -57,7 +70,8 @@ def command(
     \b
     Examples:
       tflite-types compare model.tflite small.tflite --data samples.npy --min-sqnr 30
-      tflite-types compare model.tflite small.tflite --layers
+      tflite-types compare model.tflite small.tflite --data photos --labels
+      tflite-types compare model.tflite small.tflite --layers --latency
     """
     from tflite_types.analysis.compare import compare
     from tflite_types.analysis.records import plain
@@ -69,11 +83,18 @@ def command(
         with output.showing_progress():
             layers = layers or bool(html)
             found = compare(
-                first, second, data=samples, layers=layers, run=not no_run, target=target
+                first,
+                second,
+                data=samples,
+                layers=layers,
+                run=not no_run,
+                target=target,
+                labels=True if labels == "" else labels,
+                latency=latency,
             )
         names = first.name, second.name
     below = [d.name for d in found.outputs if min_sqnr is not None and not d.within(min_sqnr)]
-    ok = not (below or found.failures) and (no_run or found.not_run is None)
+    ok = not (below or found.failures or found.not_timed) and (no_run or found.not_run is None)
     if html:
         from tflite_types.pages import save_html
 
@@ -82,15 +103,21 @@ def command(
         output.emit_json({"ok": ok} | plain(found))
     else:
         _show(found, names)
+    _complain(found, no_run)
+    if below:
+        output.complain("error", f"{names[1]}: below {min_sqnr:g} dB: {some(below)}")
+    sys.exit(0 if ok else 1)
+
+
+def _complain(found: Comparison, no_run: bool) -> None:
     if found.not_run and not no_run:
         output.complain("warning", f"outputs were not compared: {found.not_run}")
     for gap in found.not_run_on:
         output.complain("warning", f"not run on {gap}")
     for failure in found.failures:
         output.complain("error", failure)
-    if below:
-        output.complain("error", f"{names[1]}: below {min_sqnr:g} dB: {some(below)}")
-    sys.exit(0 if ok else 1)
+    if found.not_timed:
+        output.complain("error", f"not timed: {found.not_timed}")
 
 
 def _show(found: Comparison, names: tuple[str, str]) -> None:
@@ -124,6 +151,9 @@ def _show(found: Comparison, names: tuple[str, str]) -> None:
         )
     if found.outputs:
         _show_outputs(found)
+    _show_scores(found)
+    if found.latency:
+        _show_latency(found.latency)
 
 
 def _show_outputs(found: Comparison) -> None:
@@ -146,6 +176,55 @@ def _show_outputs(found: Comparison) -> None:
             output.say(f"Worst part of {short(d.name)}: {d.worst_part}, {d.part_sqnr_db:.1f} dB.")
     lowest = "The lower of " if len(found.engines) > 1 else "On "
     output.say(f"{lowest}{' and '.join(found.engines)}.", style="dim")
+
+
+def _show_scores(found: Comparison) -> None:
+    if accuracy := found.accuracy:
+        output.heading(f"Accuracy on {counted(accuracy.count, 'label')}")
+        change = f"{100 * (accuracy.b - accuracy.a):+.1f} points"
+        cells = [short(accuracy.output, 26), f"{accuracy.a:.1%}", f"{accuracy.b:.1%}", change]
+        output.table(["", "A", "B", "Change"], [cells])
+    if found.token_logits:
+        output.heading("Token logits")
+        rows = [
+            [
+                short(scores.output, 20),
+                f"{scores.tokens:,}",
+                f"{scores.kl_divergence:.3g} nats",
+                _number(scores.perplexity_a, ".4g"),
+                _number(scores.perplexity_b, ".4g"),
+            ]
+            for scores in found.token_logits
+        ]
+        output.table(["", "Tokens", "KL divergence", "Perplexity A", "Perplexity B"], rows)
+        if found.random_inputs:
+            output.say("Perplexity needs real text: give its tokens with --data.", style="dim")
+
+
+def _show_latency(timings: list[Latency]) -> None:
+    output.heading(f"Latency on {timings[0].engine}")
+    rows = [
+        [short(t.signature or "", 20), _milliseconds(t.a_ms), _milliseconds(t.b_ms), _speed(t)]
+        for t in timings
+    ]
+    output.table(["", "A", "B", ""], rows)
+    runs = min(min(t.a_runs, t.b_runs) for t in timings)
+    output.say(
+        f"Medians of at least {runs:,} runs, on one thread of this machine's CPU.", style="dim"
+    )
+
+
+def _milliseconds(value: float) -> str:
+    return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
+
+
+def _speed(timing: Latency) -> str:
+    (a_low, a_high), (b_low, b_high) = timing.a_spread_ms, timing.b_spread_ms
+    if b_high < a_low and timing.b_ms:
+        return f"B is {timing.a_ms / timing.b_ms:.2f} times as fast"
+    if a_high < b_low and timing.a_ms:
+        return f"B takes {timing.b_ms / timing.a_ms:.2f} times as long"
+    return "no clear difference"
 
 
 def _db(distance: Distance) -> str:

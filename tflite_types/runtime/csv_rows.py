@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -44,19 +45,37 @@ class _Line(NamedTuple):
 
 def read_rows(file: Path) -> Iterator[Row]:
     """Every row has the same columns. An index column and a label column are not among them."""
-    with reading(file, "a CSV file"):
-        # Only numbers matter, and those are the same in every encoding that extends ASCII.
-        stream = open(file, encoding="utf-8-sig", errors="replace", newline="")  # noqa: SIM115
-    with stream:
-        delimiter = _delimiter(list(islice(filter(str.strip, stream), _HEAD_LINES)))
-        stream.seek(0)
-        header, lines = _take_header(file, _lines(file, stream, delimiter))
+    with _open(file) as (header, lines, delimiter):
         first, numbers = next(lines), _Numbers(file, delimiter)
         columns = _Columns(header, first.cells)
         for line in chain([first], lines):
             cells, label = columns.split(line, file)
             yield Row(line.number, numbers.parse(cells, line.number), label, columns.names)
         numbers.refuse_if_ambiguous()
+
+
+def read_labels(file: Path) -> Array:
+    """The label column if there is one, or else each row's numbers."""
+    with _open(file) as (header, lines, _):
+        if (column := _label_column(header)) is not None:
+            return np.array([[*line.cells[column:], ""][0] for line in lines])
+    return np.array([row.values for row in read_rows(file)])
+
+
+def _label_column(header: list[str]) -> int | None:
+    return next((i for i, name in enumerate(header) if name.lower() in LABEL_COLUMNS), None)
+
+
+@contextmanager
+def _open(file: Path) -> Iterator[tuple[list[str], Iterator[_Line], str]]:
+    """The header, the lines below it, and the delimiter."""
+    with reading(file, "a CSV file"):
+        # Only numbers matter, and those are the same in every encoding that extends ASCII.
+        stream = open(file, encoding="utf-8-sig", errors="replace", newline="")  # noqa: SIM115
+    with stream:
+        delimiter = _delimiter(list(islice(filter(str.strip, stream), _HEAD_LINES)))
+        stream.seek(0)
+        yield *_take_header(file, _lines(file, stream, delimiter)), delimiter
 
 
 def _delimiter(head: list[str]) -> str:
@@ -96,7 +115,7 @@ def _numbers_the_columns(cells: list[str], below: list[str]) -> bool:
     if numbers != [str(i) for i in range(len(numbers))]:
         return False
     over_index = not cells[0] and bool(below[0])
-    over_labels = any(cell.lower() in LABEL_COLUMNS for cell in cells)
+    over_labels = _label_column(cells) is not None
     over_fractions = len(numbers) > 1 and all(re.search("[.,]", cell) for cell in below if cell)
     return over_index or over_labels or over_fractions
 
@@ -109,7 +128,7 @@ class _Columns:
         named = [i for i, name in enumerate(header) if name]
         if len(named) < len(filled) - 1 or len(header) < filled[-1] + 1:  # A title.
             header, named = [], []
-        self._label = next((i for i in named if header[i].lower() in LABEL_COLUMNS), None)
+        self._label = _label_column(header)
         has_index = bool(named) and header[0] in ("", "Unnamed: 0")
         self._other = {self._label, 0 if has_index else None}
         used = sorted({*filled, *named})

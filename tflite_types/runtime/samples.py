@@ -44,6 +44,8 @@ class Samples(Spool[Sample]):
     def __init__(self, samples: Iterable[Sample] = ()) -> None:
         self.counts: dict[int, int] = {}
         """By entry point."""
+        self.passed_over = 0
+        """The files of their folder that were not read."""
         super().__init__(samples)
 
     def append(self, item: Sample) -> None:
@@ -72,6 +74,7 @@ class SampleData:
         self._data = data.data if isinstance(data, Images) else data
         is_path = isinstance(self._data, str | os.PathLike)
         self.listing = list_files(Path(self._data)) if is_path else None
+        self.passed_over = len(self.listing.passed_over) if self.listing else 0
         self.name = str(self._data) if is_path else "the data"
 
     def take(self, model: Model) -> Iterator[Taken]:
@@ -89,7 +92,10 @@ class SampleData:
 
 def read_samples(model: Model, data: Any) -> Samples:
     """From whatever `SampleData` takes."""
-    return Samples(taken.sample for taken in SampleData(data).take(model))
+    source = SampleData(data)
+    samples = Samples(taken.sample for taken in source.take(model))
+    samples.passed_over = source.passed_over
+    return samples
 
 
 def _from_media(model: Model, listing: Listing, given: Scaling | None) -> Iterator[Taken]:
