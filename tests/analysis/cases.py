@@ -17,7 +17,10 @@ def planted(keep=lambda case, target: True):
 
 
 def findings(model, target="litert", **options):
-    """What `check` finds in a model's bytes. The tests' builder does not align its buffers."""
+    """What `check` finds in a model's bytes. The tests' builder does not align its buffers.
+
+    What XNNPACK leaves alone is no fault, and tests/accelerators judges that.
+    """
     result = tt.check(tt.load(model), target=target, **options)
     assert result.ok == all(finding.severity == "warning" for finding in result.findings)
-    return [finding for finding in result.findings if finding.code != "buffer-alignment"]
+    return [f for f in result.findings if f.code not in ("buffer-alignment", "on-host")]

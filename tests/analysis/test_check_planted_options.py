@@ -84,7 +84,8 @@ def test_static_findings(code, severity, says, model, settings):
 def test_every_code_is_planted():
     planted = {case.expected(target)[0] for case in CASES for target in TARGETS} - {""}
     planted |= {"cmsis-nn", "input-scale", "overflow", "mixed-output"}  # In tests/verifying.
-    assert planted | {code for code, *_ in STATIC} == set(CODES) - {"on-host"}
+    planted |= {"on-host", "compiler", "arena"}  # In tests/accelerators.
+    assert planted | {code for code, *_ in STATIC} == set(CODES)
 
 
 def test_a_stale_signature_fails_on_litert():

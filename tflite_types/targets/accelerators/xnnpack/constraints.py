@@ -126,10 +126,10 @@ def bias_as_wide_as_weights(op: Operator, site: Site) -> str | None:
 
 @CONSTRAINTS.on(*_CONVOLUTIONS, FULLY_CONNECTED)
 def bias_with_scales(op: Operator, site: Site) -> str | None:
-    """An integer bias has scales."""
+    """An integer bias has scales, and zero point 0."""
     bias = operands.first(op, Role.BIAS)
-    if bias and bias.type == _T.INT32 and not bias.quantization:
-        return "its bias has no scale"
+    if bias and bias.type == _T.INT32 and (not bias.quantization or bias.quantization.first[1]):
+        return "XNNPACK needs a bias with a scale, and zero point 0"
     return None
 
 
@@ -144,13 +144,16 @@ def scales_by_output(op: Operator, site: Site) -> str | None:
     return None
 
 
-@CONSTRAINTS.on(FULLY_CONNECTED, BATCH_MATMUL)
+@CONSTRAINTS.on(*_CONVOLUTIONS, FULLY_CONNECTED, BATCH_MATMUL)
 def symmetric_weights(op: Operator, site: Site) -> str | None:
-    """int8 weights have zero point 0, where the data is int8 too."""
-    data, weight = op.input(0), op.input(1)
-    if data and weight and data.type == weight.type == _T.INT8 and weight.quantization:
-        if weight.quantization.first[1]:
-            return "XNNPACK needs zero point 0 in its second operand"
+    """int8 weights have zero point 0: per-axis ones in convolutions, all in int8 products."""
+    weight = op.input(1)
+    if not (weight and weight.type == _T.INT8 and weight.quantization):
+        return None
+    convolves = op_def(op) in _CONVOLUTIONS
+    matters = weight.quantization.per_axis if convolves else operands.gives_quantized(op)
+    if matters and weight.quantization.first[1]:
+        return "XNNPACK needs zero point 0 in its second operand"
     return None
 
 
