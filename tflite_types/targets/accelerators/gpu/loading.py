@@ -1,0 +1,138 @@
+"""What keeps a model from loading with the GPU accelerator, wherever its operators would run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tflite_types.advice import FIXED_SHAPE, SIMPLIFY, Remedy
+from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops.definition import defined, op_def
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.targets.accelerators.gpu.memo import remembered
+from tflite_types.targets.base.verdicts import Fault, Outcome, Site
+
+_FIRST, _SECOND = (0,), (1,)
+_SIZING_INPUTS = {
+    **dict.fromkeys(("FILL", "SPLIT", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"), _FIRST),
+    **dict.fromkeys(("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE"), _FIRST),
+    **dict.fromkeys(("RESHAPE", "EXPAND_DIMS", "TRANSPOSE", "TILE", "BROADCAST_TO"), _SECOND),
+    **dict.fromkeys(("PAD", "PADV2", "MIRROR_PAD", "DILATE", "RFFT2D", "SEGMENT_SUM"), _SECOND),
+    **dict.fromkeys(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "SPARSE_TO_DENSE"), _SECOND),
+    **dict.fromkeys(("MEAN", "SUM", "ARG_MAX", "ARG_MIN", "TOPK_V2", "ONE_HOT"), _SECOND),
+    **{f"REDUCE_{kind}": _SECOND for kind in ("MAX", "MIN", "PROD", "ANY", "ALL")},
+    **{f"UNSORTED_SEGMENT_{kind}": (1, 2) for kind in ("SUM", "PROD", "MAX", "MIN")},
+    **dict.fromkeys(("SPLIT_V", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"), (1, 2)),
+    **dict.fromkeys(("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "SCATTER_ND"), (2,)),
+    "STRIDED_SLICE": (1, 2, 3),
+    "RANGE": (0, 1, 2),
+    "MULTINOMIAL": (0, 1),
+    "WHERE": _FIRST,
+}
+"""By operator, the inputs whose values the size of its output depends on."""
+
+_SIZED_BY_CONSTANTS_ONLY = ("TRANSPOSE_CONV", "DILATE")
+_NEVER_SIZED = ("UNIQUE", "HASHTABLE", "SKIP_GRAM", "EMBEDDING_LOOKUP_SPARSE")
+_READING_SHAPES = ("SHAPE", "RANK")
+_FOLDED = (
+    *("BROADCAST_ARGS", "CONCATENATION", "GATHER", "MUL", "PACK", "RANGE", "REDUCE_PROD"),
+    *("RESHAPE", "STRIDED_SLICE", "TILE"),
+)
+"""LiteRT computes these while it loads a model, if their inputs are known by then."""
+
+_UNKNOWN_TO_LOADER = (defined("STABLEHLO_SHIFT_LEFT"), defined("STABLEHLO_CASE"))
+
+_REFUSED = "LiteRT refuses such a model with the GPU accelerator"
+
+
+def faults(op: Operator, site: Site) -> Iterator[Fault]:
+    if op.intermediates or any(tensor and tensor.is_variable for tensor in op.inputs):
+        message = (
+            f"{op.name} has variable or intermediate tensors, which CompiledModel refuses; "
+            "export the model with the layer unrolled, or run it on the CPU with Interpreter"
+        )
+        yield Fault("compiler", message)
+    if op_def(op) in _UNKNOWN_TO_LOADER:
+        yield Fault("no-operator", f"CompiledModel, which drives the GPU, has no {op.name}")
+    if site.graph in _entry_subgraphs(site.inference):
+        yield from _unsized(op, site)
+        yield from _boundary_faults(op, site)
+
+
+@remembered
+def _entry_subgraphs(inference: Inference) -> set[Subgraph]:
+    return set(inference.model.entry_subgraphs())
+
+
+@remembered
+def known_at_load(site: Site) -> set[Tensor]:
+    """The tensors other than constants whose values LiteRT has before it runs a model."""
+    known: set[Tensor] = set()
+    for op in site.graph.operators:
+        _note_if_known(op, known)
+    return known
+
+
+def _note_if_known(op: Operator, known: set[Tensor]) -> None:
+    kind = op.code.kind
+    folded = kind in _FOLDED and all(t.constant or t in known for t in op.inputs if t)
+    if folded or kind in _READING_SHAPES:
+        known.update(op.outputs)
+
+
+def _unsized(op: Operator, site: Site) -> Iterator[Fault]:
+    """The accelerator needs the size of every tensor beforehand, even of those on the CPU."""
+    kind, known = op.code.kind, known_at_load(site)
+    _note_if_known(op, known)  # It may be one that a rewrite only considers.
+    if kind in _NEVER_SIZED or any(t.type == TensorType.STRING for t in op.outputs):
+        message = f"the size of what {op.name} gives is open until it runs; {_REFUSED}"
+        yield Fault("dynamic-shape", message)
+        return
+    for tensor in filter(None, map(op.input, _SIZING_INPUTS.get(kind, ()))):
+        if tensor.constant or (tensor in known and kind not in _SIZED_BY_CONSTANTS_ONLY):
+            continue
+        message = f"the size of what {op.name} gives depends on {named(tensor)}; {_REFUSED}"
+        yield Fault("dynamic-shape", message, remedy=_sizing_remedy(tensor, site))
+        return
+
+
+def _sizing_remedy(tensor: Tensor, site: Site) -> Remedy | None:
+    inference = site.inference
+    if inference.at_stored_size.values(tensor) is None:
+        return None
+    return FIXED_SHAPE if inference.dynamic_inputs else SIMPLIFY
+
+
+def _boundary_faults(op: Operator, site: Site) -> Iterator[Fault]:
+    unfilled = _outputs_that_are_inputs(site)
+    for tensor in op.inputs:
+        if tensor in unfilled:
+            message = f"{named(tensor)} is an input and an output, which CompiledModel leaves unset"
+            yield Fault("compiler", message, Outcome.WRONG)
+    namesakes = _namesakes(site)
+    for tensor in op.operands() if namesakes else ():
+        if tensor in namesakes:
+            message = (
+                f"several inputs or outputs are named {tensor.name!r}, and without a signature "
+                "CompiledModel finds them by name; give each a name of its own"
+            )
+            yield Fault("signature", message, Outcome.WRONG)
+
+
+@remembered
+def _outputs_that_are_inputs(site: Site) -> set[Tensor]:
+    return site.outputs.intersection(site.graph.inputs)
+
+
+@remembered
+def _namesakes(site: Site) -> set[Tensor]:
+    if site.model.signatures:
+        return set()
+    found: set[Tensor] = set()
+    for side in (set(site.graph.inputs), site.outputs):
+        counts = Counter(tensor.name for tensor in side)
+        found.update(tensor for tensor in side if counts[tensor.name] > 1)
+    return found
