@@ -44,7 +44,14 @@ def observe(model, target):
     for position, identity in enumerate(_operators(model)):
         positions[identity].append(position)
     left = [identity for identity in result if identity[0] != _NPU_OPERATOR]
-    return Seen({positions[identity].pop(0) for identity in left}, len(result) - len(left))
+    on_host = {(positions[each] or positions[_before_renaming(each)]).pop(0) for each in left}
+    return Seen(on_host, len(result) - len(left))
+
+
+def _before_renaming(identity):
+    """Vela gives a bool input or output a twin in the NPU's own form."""
+    kind, name = identity
+    return kind, name.removesuffix(b"_int8")
 
 
 def compiled(model, target):
@@ -54,8 +61,8 @@ def compiled(model, target):
         (folder / "model.tflite").write_bytes(model)
         status = _launcher().submit(_launch, folder, CONFIGURATIONS[target]).result()
         if status:
-            words = (folder / "log").read_text(errors="replace").strip().splitlines()[-4:]
-            raise Aborted(f"Vela ends with status {status}: {' '.join(words)}")
+            _, raised, words = (folder / "log").read_text(errors="replace").rpartition("Runtime")
+            raise Aborted(" ".join(words.split()) if raised else f"it ends with status {status}")
         return (folder / "model_vela.tflite").read_bytes()
 
 

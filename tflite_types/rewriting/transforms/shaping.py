@@ -13,7 +13,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.shapes.facts import declared_shape
 from tflite_types.ops.shapes.inference import Inference
-from tflite_types.ops.shapes.sizes import spelled
+from tflite_types.ops.shapes.sizes import known, spelled
 from tflite_types.rewriting.context import Context
 
 Sizes = Mapping[Tensor, tuple[int, ...]]
@@ -33,7 +33,26 @@ def store_true_shapes(context: Context) -> list[str]:
             graph.update(tensor, **fields[tensor])
             context.journal.change(*CORRECTED, tensor.name)
             names.append(tensor.name)
+    drop_misread_signatures(context)
     return names
+
+
+def drop_misread_signatures(context: Context) -> None:
+    """Unmark the dynamic sizes that mislead the target, where it cannot resize them anyway."""
+    model, misreads = context.model, context.target.misreads_signature
+    marked = [
+        (graph, tensor)
+        for graph in model.subgraphs
+        for tensor in graph.tensors
+        if tensor.shape_signature and misreads(tensor) and graph.producer(tensor)
+    ]
+    if not marked or (inference := Inference(model)).needs_resizing:
+        return
+    for graph, tensor in marked:
+        if known(inference.at_stored_size.shape(tensor)) == tensor.shape:
+            graph.update(tensor, shape_signature=NO_ITEMS)
+            message = f"dynamic sizes stored as fixed ones for {context.target.title}"
+            context.journal.change("shapes", message, tensor.name)
 
 
 def _resize_inputs(model: Model, sizes: Mapping[tuple[int, int], tuple[int, ...]]) -> None:

@@ -10,6 +10,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import CALL_ONCE, IF, WHILE
+from tflite_types.ops.forms import Form
 from tflite_types.targets.base.verdicts import ByOperator, Site
 
 Constraint = Callable[[Operator, Site], str | None]
@@ -55,6 +56,10 @@ class Accelerator:
 
     def takes(self, op: Operator, site: Site) -> bool:
         return self.declines(op, site) is None
+
+    def would_take(self, op: Operator, form: Form, site: Site) -> bool:
+        """Whether it would take an operator that was given these types. False if it cannot tell."""
+        return False
 
     def divide(self, site: Site) -> Division:
         """What becomes of a whole subgraph. Override it where neighbours matter."""

@@ -101,6 +101,15 @@ def _with_kernel(op: Operator, site: Site) -> Placement:
     return Placement(faults + target.limits.faults(op, site), taken)
 
 
+def operand_faults(op: Operator, site: Site) -> list[Fault]:
+    """What is wrong with an operator whichever kernel takes it."""
+    form = Form.of(op)
+    faults = list(surplus_operands(form))
+    if missing := missing_operand(form):
+        return [*faults, missing]
+    return [*faults, *OPERAND_LIMITS.faults(op, site), *_sparse_faults(op, site.target)]
+
+
 @cache
 def _form_facts(form: Form, target: Target) -> tuple[list[Fault], Fault | None, bool, bool]:
     """Its faults of count, whether its types run, and whether it has index operands."""

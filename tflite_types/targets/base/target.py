@@ -93,6 +93,11 @@ class Target:
         older.release = release
         return older
 
+    @property
+    def stand_in(self) -> Target:
+        """The target whose kernels its `engines` have: itself, unless it cannot be run here."""
+        return self
+
     # Operators in a model
 
     def place(self, op: Operator, site: Site) -> Placement:
@@ -201,6 +206,10 @@ class Target:
     def trusts_shapes(self, op: Operator, site: Site) -> bool:
         """Whether it takes the shapes of an operator's outputs from the file."""
         return not self.computes_shapes
+
+    def misreads_signature(self, tensor: Tensor) -> bool:
+        """Whether the marks of dynamic sizes make it take a tensor for another shape."""
+        return False
 
     def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
         """The verdict on an operator whose form is listed as broken, if it knows better."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from tflite_types.advice import Remedy
 from tflite_types.format.table import Array
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -87,6 +88,19 @@ class Site:
         )
         self.custom_ops = custom_ops
         """The custom operators that the application registers."""
+        self._others: dict[Target, Site] = {}
+
+    @classmethod
+    def empty(cls, target: Target) -> Site:
+        """For questions about an operator apart from its model."""
+        graph = Subgraph([], [], [], [])
+        return cls(target, Inference(Model([graph])), graph)
+
+    def of(self, target: Target) -> Site:
+        """The same place, as another target sees it."""
+        if target not in self._others:
+            self._others[target] = Site(target, self.inference, self.graph, self.custom_ops)
+        return self._others[target]
 
     def shape(self, tensor: Tensor) -> tuple[int, ...] | None:
         """The shape that a tensor has at the stored input sizes, or else its stored one, if any."""

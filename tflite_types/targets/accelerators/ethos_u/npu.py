@@ -1,0 +1,101 @@
+"""The two generations of NPU, as accelerators."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.control import VAR_HANDLE
+from tflite_types.ops.forms import Form
+from tflite_types.targets.accelerators.ethos_u import (
+    aborts,
+    dilation,
+    miscompiled,
+    repertoire,
+    schedule,
+    u55,
+    u85,
+)
+from tflite_types.targets.base.accelerator import Accelerator, Division
+from tflite_types.targets.base.operand_limits import missing_operand
+from tflite_types.targets.base.verdicts import Fault, Site
+
+COMPILED = "ethos-u"
+"""The custom operator that Vela puts in the place of each partition."""
+
+
+def is_compiled(op: Operator) -> bool:
+    return op.is_custom and op.name == COMPILED
+
+
+class Npu(Accelerator):
+    types: ClassVar[repertoire.TypeTable]
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+
+    def dropped(self, site: Site) -> set[Operator]:
+        """The operators whose results the compiled model does not need."""
+        steps = schedule.Schedule(site.graph, self.declined(site)).steps
+        return {op for op in site.graph.operators if op not in steps}
+
+    def takes_types(self, form: Form) -> bool:
+        return not (repertoire.obstacle(form, self.types) or aborts.by_types(form))
+
+    def would_take(self, op: Operator, form: Form, site: Site) -> bool:
+        return self.takes_types(form) and not self.constraints.breach(op, site)
+
+    def declines(self, op: Operator, site: Site) -> str | None:
+        if is_compiled(op) or self.folds(op, site):
+            return None
+        if (
+            op_def(op) is VAR_HANDLE
+            and op.outputs
+            and repertoire.VARIABLE_ACCESSES[0] in self.types
+        ):
+            users = site.graph.consumers(op.outputs[0])
+            return next(filter(None, (self._alone(user, site) for user in users)), None)
+        return self._alone(op, site)
+
+    def _alone(self, op: Operator, site: Site) -> str | None:
+        form = Form.of(op)
+        if reason := repertoire.obstacle(form, self.types):
+            return reason
+        return "it lacks an operand" if missing_operand(form) else self.constraints.breach(op, site)
+
+    def folds(self, op: Operator, site: Site) -> dilation.Dilation | None:
+        """The dilated convolution that an operator becomes part of."""
+        found = dilation.around(op, site)
+        return found if found and not self._alone(found.folded(), site) else None
+
+    def divide(self, site: Site) -> Division:
+        declined = self.declined(site)
+        plan = schedule.Schedule(site.graph, declined)
+        on_host = {op: why for op, why in declined.items() if op in plan.steps}
+        if compiled := sum(map(is_compiled, site.graph.operators)):
+            why = "Vela left it there when it compiled the model"
+            left = [op for op in site.graph.operators if not is_compiled(op)]
+            return Division({op: on_host.get(op, why) for op in left}, compiled)
+        return Division(on_host, plan.partitions())
+
+    def compiler_faults(self, op: Operator, site: Site, *, accelerated: bool) -> list[Fault]:
+        """What makes Vela abort on an operator, or compile it into something else."""
+        if missing_operand(Form.of(op)):
+            return []
+        faults = [*aborts.ABORTS.faults(op, site), *aborts.on_operands(op, site, self.types)]
+        if folded := self.folds(op, site):
+            return faults + list(miscompiled.dilated(op, folded))
+        if accelerated:
+            faults += [*miscompiled.MISCOMPILED.faults(op, site), *miscompiled.batches(op, site)]
+        return faults
+
+
+class U55(Npu):
+    """The U65 takes the same."""
+
+    types, constraints = repertoire.U55, u55.U55
+
+
+class U85(Npu):
+    types, constraints = repertoire.U85, u85.U85

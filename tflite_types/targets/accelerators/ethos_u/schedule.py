@@ -1,0 +1,67 @@
+"""The order in which Vela runs a subgraph, which decides how many `ethos-u` operators it makes."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import op_def
+
+Step = Operator | Tensor
+"""A tensor stands for the NPU's conversion of a bool input or output."""
+
+
+def converted_flags(graph: Subgraph) -> list[Tensor]:
+    """The inputs and outputs that Vela has the NPU convert to and from its own form of bool."""
+    ends = [*filter(graph.consumers, graph.inputs), *filter(graph.producer, graph.outputs)]
+    return [t for t in ends if t.type == TensorType.BOOL and (t.shape or t.shape_signature)]
+
+
+class Schedule:
+    def __init__(self, graph: Subgraph, declined: Container[Step]) -> None:
+        self.graph, self.declined, self.flags = graph, declined, set(converted_flags(graph))
+        self.steps: dict[Step, list[Step]] = {}
+        """Those that it keeps, in order, each with those that it waits for."""
+        ends = [*map(self._source, graph.outputs), *(o for o in graph.operators if not o.outputs)]
+        # Depth first from the outputs, and the last operand first.
+        pending: list[tuple[Step, list[Step] | None]] = [(step, None) for step in ends if step]
+        seen = set()
+        while pending:
+            step, sources = pending.pop()
+            if sources is not None:
+                self.steps[step] = sources
+            elif step not in seen:
+                seen.add(step)
+                sources = self._sources(step)
+                pending += [(step, sources), *((source, None) for source in sources)]
+
+    def _source(self, tensor: Tensor) -> Step | None:
+        return tensor if tensor in self.flags else self.graph.producer(tensor)
+
+    def _sources(self, step: Step) -> list[Step]:
+        if isinstance(step, Tensor):
+            return [writer] if (writer := self.graph.producer(step)) else []
+        # The NPU reshapes to the stored shape, so whatever computes a new one is dropped.
+        by_file = op_def(step).reshapes and step not in self.declined
+        inputs = step.inputs[:1] if by_file else step.inputs
+        return [source for tensor in inputs if tensor and (source := self._source(tensor))]
+
+    def partitions(self) -> int:
+        """Host operators go first if they can. Else each waits for its reader, or the next one."""
+        first: set[Step] = set()
+        for step, sources in self.steps.items():
+            if step in self.declined and first.issuperset(sources):
+                first.add(step)
+        # Going back from the end, `closed` of the NPU's `met` steps are in the `count` partitions.
+        count = closed = met = 0
+        met_at_first_reader: dict[Step, int] = {}
+        for step, sources in reversed(self.steps.items()):
+            if step not in self.declined:
+                met += 1
+                met_at_first_reader |= dict.fromkeys(sources, met)
+            elif step not in first and met_at_first_reader.get(step, 0) > closed:
+                count, closed = count + 1, met_at_first_reader[step]
+        return count + (met > closed)
