@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import io
 import struct
 import zipfile
 import zlib
@@ -15,6 +16,9 @@ from tflite_types.format.source import CHUNK_BYTES, Source
 
 MAX_EXPANSION = 200
 """Members may unpack to this multiple of the archive's size, plus 64 MiB."""
+
+MAX_DIRECTORY_BYTES = 4 << 20
+"""The list of an archive's entries, which takes about 100 bytes for each."""
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 """The signature, and the lengths of the name and of the extra field that follow."""
@@ -48,12 +52,24 @@ def check_expansion(packed: int, unpacked: int) -> None:
         )
 
 
+class _BoundedReads(io.BufferedReader):
+    """zipfile reads the whole list of entries in one call, and then spends seconds on a million."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > MAX_DIRECTORY_BYTES:
+            raise ModelError(
+                "its zip archive has too many entries: their list is over the limit of "
+                f"{MAX_DIRECTORY_BYTES >> 20} MiB"
+            )
+        return super().read(size)
+
+
 class Archive:
     """A zip that ends a source. Members are read when asked for."""
 
     def __init__(self, source: Source) -> None:
         with _reading():
-            self._zip = zipfile.ZipFile(source.open())
+            self._zip = zipfile.ZipFile(source.open(_BoundedReads))
         self._source, self.comment = source, self._zip.comment
         self.members = self._zip.infolist()
         self._owners = dict.fromkeys(self.members, self._zip)

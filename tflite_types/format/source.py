@@ -37,6 +37,7 @@ class Storage:
         self._holders = 0
         self._lock = threading.Lock()
         self._adopt(content)
+        _ALL_STORAGE.add(self)
         self.size = len(content) if isinstance(content, bytes) else content.seek(0, os.SEEK_END)
 
     def _adopt(self, content: IO[bytes] | bytes) -> None:
@@ -96,6 +97,8 @@ class Storage:
     def is_file(self, path: str | os.PathLike[str]) -> bool:
         if self._content is None or isinstance(self._content, bytes) or not os.path.exists(path):
             return False
+        if self._content.closed:  # By whoever lent it.
+            return False
         return os.path.samestat(os.fstat(self._content.fileno()), os.stat(path))
 
     def detach(self) -> None:
@@ -127,6 +130,16 @@ class Storage:
         with self._lock:
             content.seek(offset)
             return int(content.readinto(target))  # type: ignore[attr-defined]
+
+
+_ALL_STORAGE: weakref.WeakSet[Storage] = weakref.WeakSet()
+
+
+def let_go_of(path: str | os.PathLike[str]) -> None:
+    """Detach all storage from a file, whichever models it belongs to."""
+    for storage in list(_ALL_STORAGE):
+        if storage.is_file(path):
+            storage.detach()
 
 
 def _temporary_copy(chunks: Iterable[bytes]) -> IO[bytes]:
@@ -190,9 +203,9 @@ class Source:
     def chunks(self, size: int = CHUNK_BYTES) -> Iterator[bytes]:
         return (self.read(offset, size).tobytes() for offset in range(0, self.size, size))
 
-    def open(self) -> IO[bytes]:
+    def open(self, kind: type[io.BufferedReader] = io.BufferedReader) -> IO[bytes]:
         """A seekable binary file with its own position."""
-        return io.BufferedReader(_Cursor(self))
+        return kind(_Cursor(self))
 
 
 class _Cursor(io.RawIOBase):
