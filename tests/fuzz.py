@@ -7,6 +7,7 @@ and rewrite. Anything but one of our own errors is a finding.
 """
 
 import contextlib
+import io
 import random
 import sys
 import tempfile
@@ -15,11 +16,12 @@ import zipfile
 from pathlib import Path
 
 import atheris
+import numpy as np
 
 with atheris.instrument_imports(include=["tflite_types"]):
     import tflite_types as tt
     from tests.exercise import exercise
-    from tflite_types.io.containers import c_source, members  # noqa: F401 - instrumented by being imported.
+    from tflite_types.io.containers import members  # noqa: F401 - instrumented by being imported.
     from tflite_types.io.load import Input
 
 TESTDATA = Path(__file__).parent.parent / "testdata"
@@ -31,7 +33,17 @@ def fuzz_file(data):
     with contextlib.suppress(tt.Error), Input(data) as opened:
         for name in [member.name for member in opened.members[:3]] or [None]:
             with opened.model(name) as model:
+                if name:
+                    put_back(model)
                 exercise(model, random.Random(data))
+
+
+def put_back(model):
+    """A container that takes its own member back must give that member again."""
+    source, file = model.source, io.BytesIO()
+    source.container.write(file, source.index, source)
+    with Input(file.getvalue()) as again:
+        assert again.members
 
 
 def fuzz_type(data):
@@ -71,7 +83,9 @@ def mutate_model(data, max_size, seed):
 
 
 def models():
-    return [tt.to_bytes(tt.load(path)) for path in sorted(TESTDATA.glob("*.tflite"))]
+    loaded = [tt.load(path) for path in sorted(TESTDATA.glob("*.tflite"))]
+    stripped = [tt.rewrite(model, tt.Strip())[0] for model in loaded]
+    return [tt.to_bytes(model) for model in loaded + stripped]
 
 
 def types():
@@ -88,7 +102,13 @@ def types():
 def c_arrays():
     small = min(models(), key=len)
     hexes, decimals = (", ".join(map(form, small)) for form in (hex, str))
+    escapes = ["".join(map(form.format, small)) for form in ("\\x{:02x}", "\\{:o}")]
+    words = [", ".join(map(hex, np.frombuffer(small, dtype))) for dtype in ("<u2", "<u4")]
     return [
+        f'const char m[] = "{escapes[0][:40]}" // cut\n"{escapes[0][40:]}";'.encode(),
+        f'char m[{len(small) + 1}] = {{"{escapes[1]}"}}; int m_size = {len(small)};'.encode(),
+        f"#define LEN {len(small) // 2}\nconst uint16_t m[LEN] = {{{words[0]}}};".encode(),
+        f"uint32_t m[] = {{{words[1]}}}; const int model_bytes = {len(small)};".encode(),
         f"unsigned char m[] = {{\n  {hexes}\n}};\nunsigned int m_len = {len(small)};\n".encode(),
         f'// A "model"\r\nalignas(16) const char m[{len(small)}] = {{{decimals}}}; /* }} */'.encode(
             "utf-16"
@@ -99,13 +119,18 @@ def c_arrays():
 
 
 def containers():
-    from tests.io.test_containers import bundle, litertlm
+    from tests.io.test_containers import bundle, early_litertlm, litertlm
 
     first, second = sorted(models(), key=len)[:2]
     inner = bundle({"a.tflite": first, "notes.txt": b"text"}, zipfile.ZIP_DEFLATED)
     with tempfile.TemporaryDirectory() as folder:
         sections = litertlm(Path(folder), first, second)
-    return [inner, bundle({"in.task": inner, "b.tflite": second}, lead=bytes(2)), sections]
+    return [
+        inner,
+        bundle({"in.task": inner, "b.tflite": second}, lead=bytes(2)),
+        sections,
+        early_litertlm(first),
+    ]
 
 
 def main(name, folder, *flags):

@@ -8,7 +8,7 @@ recursive, so nesting is bounded by the schema itself.
 from __future__ import annotations
 
 import mmap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -40,9 +40,14 @@ class Decoded(NamedTuple, Generic[_Root]):
     """Whether some vector or table is referred to more than once."""
 
 
-def decode(data: memoryview, root: type[_Root]) -> Decoded[_Root]:
-    """Decode a whole flatbuffer, or raise ModelError. The result does not refer to `data`."""
-    reader = _Reader(data)
+def decode(
+    data: memoryview, root: type[_Root], unread: Collection[type[Table]] = ()
+) -> Decoded[_Root]:
+    """Decode a whole flatbuffer, or raise ModelError. The result does not refer to `data`.
+
+    Union members of the types in `unread` are not looked at, and decode as None.
+    """
+    reader = _Reader(data, unread)
     (table,) = reader.tables(root, reader.follow(np.zeros(1, np.int64), root.__name__))
     return Decoded(table, tuple(reader.unknown), reader.end, reader.shares)
 
@@ -80,8 +85,8 @@ def _python_values(field: Field, values: Array) -> list[Any]:
 
 
 class _Reader:
-    def __init__(self, data: memoryview) -> None:
-        self.data = data
+    def __init__(self, data: memoryview, unread: Collection[type[Table]]) -> None:
+        self.data, self.unread = data, unread
         self.end = 0
         self.unknown: dict[str, None] = {}
         self.tables_left = MAX_TABLES
@@ -190,6 +195,8 @@ class _Reader:
         for tag in sorted(set(tags.tolist()) - {0}):
             if tag > len(field.tables):
                 self.unknown[f"member {tag} of {what}"] = None
+                continue
+            if field.tables[tag - 1] in self.unread:
                 continue
             rows = np.flatnonzero(tags == tag)
             members = self.tables(field.tables[tag - 1], self.follow(where[rows], what))

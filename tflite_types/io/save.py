@@ -5,68 +5,128 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
 
+from tflite_types.advice import option
 from tflite_types.errors import UsageError
 from tflite_types.format.source import Source, Storage
 from tflite_types.graph.model import Model
 from tflite_types.io.atomic import replacing
 from tflite_types.io.containers import c_array
-from tflite_types.io.containers.base import Writable, nesting
+from tflite_types.io.containers.base import Contained, nesting
 from tflite_types.io.layout import FileLayout
 
-MODEL_SUFFIXES = (".tflite", *c_array.SUFFIXES)
-"""The endings that ask for the model alone, without a container that it came from."""
-
-_CONTAINER_SUFFIXES = (".task", ".litertlm")
+CONTAINER_SUFFIXES = (".task", ".litertlm")
 
 Writer = Callable[[IO[bytes]], None]
 """Fills an empty file."""
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> int:
+Destination = str | os.PathLike[str] | IO[bytes]
+
+_Wrapper = Callable[..., None]
+"""Fills an empty file with something that holds its `content`."""
+
+
+def save(model: Model, path: Destination, *, header: bool = False) -> int:
     """Write a model and return the size of the file, which may be the one it was loaded from.
 
     A path ending in .h, .hpp, .c, .cc or .cpp gets a C array, and one in .tflite the bare model.
     With any other, a member of a .task or .litertlm file is written inside a copy of that.
-    On any failure, what was at `path` stays as it was.
+    On any failure, what was at `path` stays as it was. A binary file is written at its position,
+    in the form that its name asks for, and left open. `header` adds a .h beside a C source file.
     """
-    return write_model(model, FileLayout.of(model).write, path)
+    return write_model(model, FileLayout.of(model).write, path, header=header)
 
 
-def write_model(model: Model, write: Writer, path: str | os.PathLike[str]) -> int:
-    """`save`, for a model whose bytes `write` gives."""
-    target, levels = Path(path), nesting(model.source)
-    suffix = target.suffix.lower()
-    wrappers: list[Callable[..., None]] = [
-        partial(level.container.write, index=level.index)
-        for level in levels
-        if suffix not in MODEL_SUFFIXES and isinstance(level.container, Writable)
-    ]
-    reading = input_of(model)
+def write_model(
+    model: Model, write: Writer, path: Destination, *, header: bool = False, alone: bool = False
+) -> int:
+    """`save`, for a model whose bytes `write` gives. `alone` leaves out all that was around it."""
+    if not isinstance(path, str | os.PathLike):
+        _require_binary(path, header)
+        wrappers = _wrappers(model, Path(str(getattr(path, "name", ""))), False, alone)
+        # Zip archives are written with seeks, and from the start of a file.
+        with _staged(_wrapped(write, wrappers, None), None) as whole:
+            for chunk in whole.chunks():
+                path.write(chunk)
+            return whole.size
+    target, reading = Path(path), input_of(model)
     in_place = reading is not None and reading.storage.is_file(path)
-    came_from = levels[-1].container.SUFFIX if levels else ""
-    if suffix in _CONTAINER_SUFFIXES and suffix != came_from and not in_place:
-        raise UsageError(
-            f"{path}: the model did not come from a {suffix} file, so there is none to put it in. "
-            "Name a .tflite file."
-        )
-    if levels and not wrappers and in_place:
-        if levels[-1].container.holds_more:
-            raise UsageError(
-                f"{path}: writing the model over it would lose what else it holds. "
-                "Name another output file."
-            )
-    if suffix in c_array.SUFFIXES:
-        wrappers = [partial(c_array.write, path=target)]
-    with replacing(path, reading) as file:
-        for wrap in wrappers:
-            write = partial(_write_wrapped, write, wrap, os.path.dirname(file.name))
-        write(file)
+    wrappers = _wrappers(model, target, in_place, alone or header)
+    with ExitStack() as stack:
+        if header:
+            declarations = c_array.header_for(target, symbols_for(model, target))
+            stack.enter_context(replacing(header_beside(target))).write(declarations)
+        file = stack.enter_context(replacing(path))
+        _wrapped(write, wrappers, os.path.dirname(file.name))(file)
         return file.tell()
+
+
+def _require_binary(file: object, header: bool) -> None:
+    if hasattr(file, "encoding"):
+        raise UsageError('the file is open as text: open it with "wb"')
+    if not hasattr(file, "write"):
+        raise UsageError(f"cannot save to {type(file).__name__}: give a path or a binary file")
+    if isinstance(file, io.IOBase) and (file.closed or not file.writable()):
+        raise UsageError('the file is not open for writing: open it with "wb"')
+    if header:
+        raise UsageError(f"{option('header', True)} needs the path of a .c, .cc or .cpp file")
+
+
+def _wrappers(model: Model, target: Path, in_place: bool, alone: bool) -> list[_Wrapper]:
+    """What goes around the model, from the inside out."""
+    levels, suffix = nesting(model.source), target.suffix.lower()
+    came_from = levels[-1].container.SUFFIX if levels else ""
+    if suffix in CONTAINER_SUFFIXES and suffix != came_from and not in_place:
+        raise UsageError(
+            f"{target}: the model did not come from a {suffix} file, so there is none to put it "
+            "in. Name a .tflite file."
+        )
+    if levels and not alone and levels[-1].container.suits(levels[-1].index, target, in_place):
+        return [partial(level.container.write, index=level.index) for level in levels]
+    if levels and in_place and levels[-1].container.holds_more:
+        raise UsageError(
+            f"{target}: writing the model over it would lose what else it holds. "
+            "Name another output file."
+        )
+    if suffix in c_array.SUFFIXES:
+        return [partial(c_array.write, path=target, symbols=symbols_for(model, target))]
+    return []
+
+
+def symbols_for(model: Model, path: Path) -> c_array.Symbols:
+    """What a C array of the model is called: as it was, if it came from one."""
+    source = model.source
+    kept = source.container.symbols(source.index) if isinstance(source, Contained) else None
+    return kept or c_array.Symbols.after(path)
+
+
+def header_beside(path: Path) -> Path:
+    """Where the header of a C source file goes. Raises UsageError if none can."""
+    if not c_array.has_header(path):
+        raise UsageError(f"{option('header', True)} goes with a .c, .cc or .cpp file as the output")
+    header = path.with_suffix(".h")
+    with suppress(OSError), open(header, "rb") as file:
+        if file.read(len(c_array.HEADER_OPENING)) != c_array.HEADER_OPENING:
+            raise UsageError(
+                f"{header}: cannot write the header: it would replace one that tflite-types did "
+                f"not make for this. Remove it, or drop {option('header', True)}."
+            )
+    return header
+
+
+def suffix_keeping(model: Model) -> str:
+    """The ending of a file that keeps whatever the model came in."""
+    levels = nesting(model.source)
+    if not levels:
+        return ".tflite"
+    outermost = levels[-1].container
+    own = Path(outermost.source.name).suffix
+    return outermost.SUFFIX or (own if own.lower() in c_array.SUFFIXES else ".cc")
 
 
 def input_of(model: Model) -> Source | None:
@@ -75,13 +135,19 @@ def input_of(model: Model) -> Source | None:
     return levels[-1].container.source if levels else model.source
 
 
-def _write_wrapped(inner: Writer, wrap: Callable[..., None], folder: str, file: IO[bytes]) -> None:
+def _wrapped(write: Writer, wrappers: list[_Wrapper], folder: str | None) -> Writer:
+    for wrap in wrappers:
+        write = partial(_write_wrapped, write, wrap, folder)
+    return write
+
+
+def _write_wrapped(inner: Writer, wrap: _Wrapper, folder: str | None, file: IO[bytes]) -> None:
     with _staged(inner, folder) as content:
         wrap(file, content=content)
 
 
 @contextmanager
-def _staged(write: Writer, folder: str) -> Iterator[Source]:
+def _staged(write: Writer, folder: str | None) -> Iterator[Source]:
     """What `write` gives, kept beside the output: the temporary folder may be small, or memory."""
     import tempfile
 

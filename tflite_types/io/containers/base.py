@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import IO, NamedTuple
 
 from tflite_types.errors import ModelError
 from tflite_types.format._generated.tflite import IDENTIFIER
 from tflite_types.format.source import Source
+from tflite_types.io.containers import c_array
 
 MAX_ITEMS = 10_000
 """Files, sections or model arrays in one input, nested ones included."""
 
 HEAD_BYTES = 4096
+
+MODEL_SUFFIXES = (".tflite", *c_array.SUFFIXES)
+"""The endings that ask for the model without a bundle or a .litertlm file that it came from."""
 
 
 def is_model(head: bytes) -> bool:
@@ -57,9 +62,13 @@ class Container:
     def open(self, index: int) -> Contained:
         return Contained(self, index)
 
+    def symbols(self, index: int) -> c_array.Symbols | None:
+        """What C code calls an item, if it does."""
+        return None
 
-class Writable(Container):
-    """A container that a rewritten item goes back into."""
+    def suits(self, index: int, target: PurePath, in_place: bool) -> bool:
+        """Whether a rewritten item goes back into the container, in a file of this name."""
+        return target.suffix.lower() not in MODEL_SUFFIXES
 
     def write(self, file: IO[bytes], index: int, content: Source) -> None:
         """Write the whole container to an empty file, with new content for one item."""

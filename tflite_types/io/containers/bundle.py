@@ -11,7 +11,7 @@ from tflite_types.errors import ModelError, RewriteError
 from tflite_types.format.archive import Archive
 from tflite_types.format.source import Source, Storage
 from tflite_types.format.writer import ALIGNMENT
-from tflite_types.io.containers.base import HEAD_BYTES, Item, Writable
+from tflite_types.io.containers.base import HEAD_BYTES, Container, Item
 
 _PAGE = 4096
 _ENCRYPTED, _SIZES_FOLLOW, _UTF8_NAME = 0x1, 0x8, 0x800
@@ -20,7 +20,7 @@ _ZIP64_FROM = 2_000_000_000
 """A little below the size at which zipfile itself turns to the wide header."""
 
 
-class Bundle(Writable):
+class Bundle(Container):
     SUFFIX = ".task"
 
     def __init__(self, source: Source) -> None:

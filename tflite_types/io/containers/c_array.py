@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,13 +15,15 @@ from tflite_types.format.writer import ALIGNMENT
 HEADER_SUFFIXES = (".h", ".hpp")
 SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp")
 
-_PER_LINE = 12
+HEADER_OPENING = b"/* The declarations of a TensorFlow Lite model, written by tflite-types. */"
+
+_BYTES_PER_LINE = 12
 
 # Without the declarations, C++ would keep the constants private to the file.
 _OPENING = """\
 /* A TensorFlow Lite model, written by tflite-types. To use it from another file, declare: */
 extern const unsigned char {name}[];
-extern const unsigned int {name}_len;
+extern const unsigned int {length};
 {weak}
 #if defined(__GNUC__)
 __attribute__((aligned({alignment})))
@@ -29,36 +32,111 @@ alignas({alignment})
 #else
 _Alignas({alignment})
 #endif
-const unsigned char {name}[] = {{
-"""
+const unsigned char {name}[] = {{"""
 _WEAK = """
 #if defined(__GNUC__)
 extern const unsigned char {name}[] __attribute__((weak));
-extern const unsigned int {name}_len __attribute__((weak));
+extern const unsigned int {length} __attribute__((weak));
+#endif
+"""
+_HEADER = """
+#ifndef {guard}
+#define {guard}
+
+{declarations}
+#endif
+"""
+_DECLARATIONS = """\
+extern const unsigned char {name}[];
+extern const unsigned int {length};
+"""
+_C_LINKAGE = """\
+#ifdef __cplusplus
+extern "C" {{
+#endif
+{}#ifdef __cplusplus
+}}
 #endif
 """
 
 
-def identifier(path: PurePath) -> str:
-    """The array's name. The prefix keeps it clear of keywords, macros and library functions."""
-    return "g_" + ("_".join(re.findall("[A-Za-z0-9]+", path.stem.removeprefix("g_"))) or "model")
+class Symbols(NamedTuple):
+    """What an array and the constant with its length are called."""
+
+    name: str
+    length: str
+
+    @classmethod
+    def of(cls, name: str, length: str | None = None) -> Symbols:
+        return cls(name, length or f"{name}_len")
+
+    @classmethod
+    def after(cls, path: PurePath) -> Symbols:
+        """The prefix keeps them clear of keywords, macros and library functions."""
+        words = re.findall("[A-Za-z0-9]+", path.stem.removeprefix("g_"))
+        return cls.of("g_" + ("_".join(words) or "model"))
 
 
-def write(file: IO[bytes], content: Source, path: PurePath) -> None:
+def language(path: PurePath) -> str | None:
+    """Text that suits one file suits another of the same language."""
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        return None
+    return "header" if suffix in HEADER_SUFFIXES else "C" if suffix == ".c" else "C++"
+
+
+def has_header(path: PurePath) -> bool:
+    """Whether it is a file of the kind that a header goes with."""
+    return language(path) in ("C", "C++")
+
+
+def write(file: IO[bytes], content: Source, path: PurePath, symbols: Symbols) -> None:
     """In a header the definitions are weak, so that several files of a program can include it."""
-    name, header = identifier(path), path.suffix.lower() in HEADER_SUFFIXES
-    opening = _OPENING.format(name=name, alignment=ALIGNMENT, weak=_WEAK.format(name=name) * header)
-    closing = f"}};\nconst unsigned int {name}_len = {content.size};\n"
+    names, header = symbols._asdict(), language(path) == "header"
+    opening = _OPENING.format(**names, alignment=ALIGNMENT, weak=_WEAK.format(**names) * header)
+    closing = f"}};\nconst unsigned int {symbols.length} = {content.size};\n"
     if header:
-        guard = f"{name.upper()}_TFLITE_INCLUDED"
+        guard = f"{symbols.name.upper()}_TFLITE_INCLUDED"
         opening, closing = f"#ifndef {guard}\n#define {guard}\n\n{opening}", f"{closing}\n#endif\n"
     file.write(opening.encode())
-    spellings = np.array([b" 0x%02x," % byte for byte in range(256)])
-    for chunk in content.chunks(_PER_LINE << 15):
-        text = spellings[np.frombuffer(chunk, np.uint8)]
-        lines, rest = np.split(text, [len(text) - len(text) % _PER_LINE])
-        for block in (lines.reshape(-1, _PER_LINE), rest.reshape(1, -1)):
-            if block.size:
-                framed = np.pad(block.view(np.uint8), ((0, 0), (1, 1)), constant_values=(32, 10))
-                file.write(framed.data)
+    file.writelines(elements(content, 1, "hex"))
     file.write(closing.encode())
+
+
+def header_for(path: PurePath, symbols: Symbols) -> bytes:
+    """The declarations of what `write` defines in the source file at `path`."""
+    declarations = _DECLARATIONS.format(**symbols._asdict())
+    if language(path) == "C":
+        declarations = _C_LINKAGE.format(declarations)
+    guard = f"{symbols.name.upper()}_TFLITE_DECLARED"
+    return HEADER_OPENING + _HEADER.format(guard=guard, declarations=declarations).encode()
+
+
+def elements(
+    content: Source, width: int, spelling: Literal["hex", "signed", "character"]
+) -> Iterator[bytes]:
+    """The text between a list's braces. Zeros fill up the last word."""
+    form = {"hex": b" 0x%%0%dx," % (2 * width), "signed": b" %d,", "character": b" '\\x%02x',"}
+    dtype = f"<{'i' if spelling == 'signed' else 'u'}{width}"
+    yield b"\n"
+    yield from _lines(content, np.dtype(dtype), form[spelling], b" %s\n")
+
+
+def literals(content: Source) -> Iterator[bytes]:
+    """Adjacent string literals, from the first quote to the last."""
+    lines = _lines(content, np.dtype("u1"), b"\\x%02x", b'\n  "%s"')
+    yield next(lines).lstrip()
+    yield from lines
+
+
+def _lines(
+    content: Source, dtype: np.dtype[np.integer], form: bytes, frame: bytes
+) -> Iterator[bytes]:
+    per_line = _BYTES_PER_LINE // dtype.itemsize
+    full_line = frame % (form * per_line)
+    for chunk in content.chunks(_BYTES_PER_LINE << 15):
+        values = np.frombuffer(chunk + bytes(-len(chunk) % dtype.itemsize), dtype)
+        lines, rest = divmod(len(values), per_line)
+        yield (full_line * lines + (frame % (form * rest) if rest else b"")) % tuple(
+            values.tolist()
+        )

@@ -1,213 +1,227 @@
-"""Reading models out of C and C++ source: brace lists of bytes with TFL3 in the right place.
+"""C and C++ source as a container: its items are the arrays that hold models.
 
-Nothing is preprocessed. Every pattern is possessive or runs on a bounded window, so time is linear.
+Nothing is preprocessed. A model goes back in by an edit to the text, which leaves names, types,
+linkage and attributes as the project's header expects them.
 """
 
 from __future__ import annotations
 
-import io
-import json
 import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import PurePath
 from typing import IO, NamedTuple
 
 from tflite_types.errors import ModelError
 from tflite_types.format._generated.tflite import IDENTIFIER
-from tflite_types.format.source import CHUNK_BYTES, Source, Storage
-from tflite_types.io.containers.base import HEAD_BYTES, Container, Item, check_item_count
+from tflite_types.format.source import Source, Storage
+from tflite_types.format.writer import ALIGNMENT
+from tflite_types.io.containers import c_array
+from tflite_types.io.containers.base import Container, Item, check_item_count
+from tflite_types.io.containers.c_initializers import (
+    Initializer,
+    decode,
+    element_count,
+    initializers,
+)
+from tflite_types.io.containers.c_text import CText
 
 MAX_SOURCE_BYTES = 512 << 20
 """As xxd writes it, a model of about 80 MiB."""
 
-MAX_COMMENTS = 1_500_000
-"""Strings and character constants count too. One comment a line allows a model of 17 MiB."""
-
 _DECLARATION_BYTES = 400
-"""How far before its opening brace an array's name is looked for."""
+"""How far before its first element an array's name is looked for."""
 
-_NOT_CODE = re.compile(
-    rb"""//(?:[^\\\n]++|\\.?)*+
-      | /\*(?:[^*]++|\*(?!/))*+(?:\*/)?
-      | "(?:[^"\\\n]++|\\.?)*+"?
-      | '(?P<character>[^'\\\n]|\\(?:x[0-9a-fA-F]{1,2}|[0-7]{1,3}|[abfnrtv\\'"?]))'
-      | \\\n""",
-    re.VERBOSE | re.DOTALL,
+_NAME = rb"\b(?P<name>[A-Za-z_]\w*+)"
+_DECLARATORS = (
+    re.compile(_NAME + rb"\s*+\[(?P<extent>[^][]*+)\]"),
+    re.compile(rb"\barray\s*+<[^,<]*+,(?P<extent>[^<>]*+)>\s*+(?:const\b)?\s*+" + _NAME),
+    re.compile(_NAME + rb"(?P<extent>)\s*+(?:=|\{\Z)"),
 )
-_ESCAPES = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
+"""From the most telling on."""
 
-
-def _element(number: bytes) -> bytes:
-    """The pattern of a number with a cast such as (char) or char(...), and a suffix."""
-    return rb"\s*+(?:\([a-z][\w\s:]*+\)|[a-z][\w\s:<>]*+\()?+\s*+%s[ul]*+\s*+\)?\s*+" % number
-
-
-_BYTE = re.compile(
-    _element(
-        rb"(?P<sign>[-+]?)\s*+(?:0x(?P<hex>[\da-f]{1,16})|0b(?P<binary>[01]{1,64})"
-        rb"|(?P<octal>0[0-7]{0,22})|(?P<decimal>[1-9]\d{0,2}))"
-    ),
-    re.IGNORECASE,
-)
-_BASES = {"hex": 16, "binary": 2, "octal": 8, "decimal": 10}
-_MODEL_START = re.compile(
-    rb"\{(?:[^{},]*+,){4}"
-    + b",".join(
-        _element(f"\\+?(?:0x0*+{byte:x}|0b0*+{byte:b}|0++{byte:o}|{byte})".encode())
-        for byte in IDENTIFIER
-    ),
-    re.IGNORECASE,
-)
+_NUMBER = rb"(?P<number>0[xX][\da-fA-F]{1,16}|[1-9]\d{0,18})[uUlL]*+"
+_CONSTANT = re.compile(_NAME + rb"[\s={(]*+" + _NUMBER + rb"[ \t)}]*+(?:[;,\n]|\Z)")
+_IS_LENGTH = re.compile(rb"(?i)(?!.*(?:arena|input|output)).*(?:len|size|bytes)")
+_IS_ALIGNED = re.compile(rb"(?i)align\w*+\W*+(?:16|32|64|128)\b")
+_ALIGNED = b"\n#if defined(__GNUC__)\n__attribute__((aligned(%d)))\n#endif\n" % ALIGNMENT
 
 
 class _Array(NamedTuple):
     name: str
-    extent: bytes
-    """What its declaration gives as its length, if anything."""
-    start: int
-    stop: int
+    """Empty if nothing declares it."""
+    declaration: tuple[int, int]
+    extent: tuple[int, int]
+    """Where its declaration gives its number of elements; an empty span if it does not."""
+    found: Initializer
+    elements: int
+
+    @property
+    def label(self) -> str:
+        return self.name or "model"
+
+    @property
+    def lengths(self) -> list[int]:
+        """What may rightly be given as its length: in bytes less any padding, or in elements."""
+        size = self.elements * self.found.width
+        return [*range(size, size - self.found.width, -1), self.elements + self.found.is_string]
 
 
-def _as_text(source: Source) -> IO[str]:
-    encoding = json.detect_encoding(source.read(0, 4).tobytes())  # By the byte-order mark.
-    return io.TextIOWrapper(source.open(), encoding, errors="replace")
+class _Constant(NamedTuple):
+    name: str
+    value: int
+    span: tuple[int, int]
 
 
-def is_text(source: Source) -> bool:
-    return not re.search("[\0-\x08]", _as_text(source).read(HEAD_BYTES))
+_Edit = tuple[int, int, Iterable[bytes]]
+"""A span of the text, and what takes its place."""
 
 
 class CSource(Container):
-    """Its items are the arrays that hold models."""
-
     def __init__(self, source: Source) -> None:
         if source.size > MAX_SOURCE_BYTES:
             raise ModelError(
                 f"this is text, and over the limit of {MAX_SOURCE_BYTES >> 20} MiB for C source. "
                 "Use the .tflite file that it was made from."
             )
-        self.source, self._code = source, _code(source)
+        self.source, self._c = source, CText(source)
         self._arrays: list[_Array] = []
-        after = 0
-        while match := _MODEL_START.search(self._code, after):
-            start = match.start() + 1
-            name, extent = _declared(self._code[max(after, start - _DECLARATION_BYTES) : start])
-            after = self._code.find(b"}", start)
-            if after < 0:
-                raise ModelError(
-                    f"the file is truncated: the array {name} on line {self._line(start)} has no "
-                    "closing brace. Download or copy it again."
-                )
-            last = self._code.rfind(b",", start, after)
-            stop = after if self._code[last + 1 : after].strip() else last
-            self._arrays.append(_Array(name, extent, start, stop))
+        for found in initializers(self._c):
+            self._arrays.append(self._declared(found))
             check_item_count(len(self._arrays))
-        self.items = [
-            Item(a.name, self._code.count(b",", a.start, a.stop) + 1) for a in self._arrays
-        ]
+        self._arrays.sort(key=lambda array: array.found.start)
+        self.items = [Item(a.label, a.elements * a.found.width) for a in self._arrays]
+
+    def _declared(self, found: Initializer) -> _Array:
+        start = max(found.start - _DECLARATION_BYTES, 0)
+        before = re.split(rb"[;}]", self._c.code[start : found.start])[-1]
+        before = re.sub(rb"#.*+|\[\[[^][]*+\]\]", lambda match: b" " * len(match[0]), before)
+        start = found.start - len(before)
+        name, extent = "", (start, start)
+        if matches := next(filter(None, (list(p.finditer(before)) for p in _DECLARATORS)), None):
+            first, last = matches[-1].span("extent")
+            name, extent = matches[-1]["name"].decode(), (start + first, start + last)
+        array = _Array(name, (start, found.start), extent, found, 0)
+        if not found.is_whole:
+            where = f"{array.label} on line {self._c.line(found.start)}"
+            if found.is_string:
+                raise ModelError(
+                    f"the string {where} breaks off on line {self._c.line(found.stop)}: the file "
+                    "is truncated, or something other than literals is among its parts"
+                )
+            raise ModelError(
+                f"the file is truncated: the array {where} has no closing brace. "
+                "Download or copy it again."
+            )
+        return array._replace(elements=element_count(self._c, found))
 
     def head(self, index: int) -> bytes:
         return bytes(4) + IDENTIFIER
 
     def content(self, index: int) -> Source:
-        name, _, start, stop = self._arrays[index]
-        pieces, values = [], _Values()
-        while start <= stop:
-            cut = self._code.find(b",", start + CHUNK_BYTES, stop)
-            cut = stop if cut < 0 else cut
-            elements = self._code[start:cut].split(b",")
-            try:
-                pieces.append(bytes(map(values.__getitem__, elements)))
-            except KeyError as error:
-                (bad,) = error.args
-                start += sum(len(element) + 1 for element in elements[: elements.index(bad)])
-                line = self._line(start + len(bad) - len(bad.lstrip()))
-                text = " ".join(bad.strip()[:40].decode().split())
-                raise ModelError(
-                    f"line {line}: the array {name} has {text!r} where a byte should be. "
-                    "Its elements must be numbers from -128 to 255, with commas between them."
-                ) from None
-            start = cut + 1
-        return Source(Storage(b"".join(pieces), self.source.storage), name)
+        array = self._arrays[index]
+        data = decode(self._c, array.found, array.label)
+        for length in self._lengths(array):
+            if 0 < len(data) - length.value < array.found.width and not any(data[length.value :]):
+                data = data[: length.value]  # The last word was filled up.
+                break
+        return Source(Storage(data, self.source.storage), array.label)
 
     def warnings(self, index: int) -> list[str]:
         """A length that disagrees is usually left from an older model, and runtimes ignore it."""
         array, size = self._arrays[index], self.items[index].size
-        constant = re.compile(
-            rb"\b%s_?(?:len|length|size)\b[\s={(]*+(\w++)[\s)}]*?[;\n]" % array.name.encode(),
-            re.IGNORECASE,
-        )
-        stated = [array.extent]
-        for span in ((0, array.start), (array.stop, len(self._code))):
-            stated += constant.findall(self._code, *span)
-        numbers = (re.fullmatch(rb"(?i)(0x[\da-f]{1,16}|[1-9]\d{0,18})[ul]*", s) for s in stated)
-        wrong = sorted({int(number[1], 0) for number in numbers if number} - {size})
+        stated = {length.value for length in self._lengths(array)}
+        if extent := re.fullmatch(_NUMBER, self._extent(array)):
+            stated.add(int(extent["number"], 0))
+        wrong = sorted(stated.difference(array.lengths))
         return [
             f"the array has {size:,} bytes, but its length is given as {n:,}" for n in wrong[:1]
         ]
 
     @property
     def holds_more(self) -> bool:
-        first = self._arrays[0]
-        before, after = self._code[: first.start].rstrip(b"{ \n"), self._code[first.stop :]
-        return any(re.search(rb"[=\])]\s*+\{", part) for part in (before, after))
+        code, first = self._c.code, self._arrays[0].found
+        before, after = code[: first.start].rstrip(b"{ \n"), code[first.stop :]
+        others = any(re.search(rb"[=\])]\s*+\{", part) for part in (before, after))
+        return others or len(self._arrays) > 1
 
-    def _line(self, position: int) -> int:
-        return self._code.count(b"\n", 0, position) + 1
+    def symbols(self, index: int) -> c_array.Symbols | None:
+        """What the source calls an array and its length. None if nothing declares the array."""
+        array = self._arrays[index]
+        variables = [c.name for c in self._lengths(array) if not c.name.isupper()]
+        return c_array.Symbols.of(array.name, *variables[:1]) if array.name else None
+
+    def suits(self, index: int, target: PurePath, in_place: bool) -> bool:
+        language = c_array.language(PurePath(self.source.name))
+        alike = in_place or (language is not None and language == c_array.language(target))
+        return alike and bool(self._arrays[index].name)
+
+    def write(self, file: IO[bytes], index: int, content: Source) -> None:
+        """Write the source with another model in one array, and that array's lengths to suit."""
+        text, position = self._c.text, 0
+        file.write(self._c.mark)
+        for start, stop, pieces in sorted(self._edits(self._arrays[index], content), key=_start):
+            file.write(text[position:start].replace(b"\n", self._c.newline))
+            file.writelines(piece.replace(b"\n", self._c.newline) for piece in pieces)
+            position = stop
+        file.write(text[position:].replace(b"\n", self._c.newline))
+
+    def _edits(self, array: _Array, content: Source) -> Iterator[_Edit]:
+        found, lengths = array.found, self._lengths(array)
+        elements = -(-content.size // found.width) + found.is_string
+        extent = self._extent(array)
+        for length in lengths:
+            is_extent = length.name.encode() == extent
+            counts_elements = is_extent or length.value == array.lengths[-1]
+            yield *length.span, [b"%d" % (elements if counts_elements else content.size)]
+        if extent and all(length.name.encode() != extent for length in lengths):
+            yield *array.extent, [b"%d" % elements]
+        declaration = self._c.code[slice(*array.declaration)]
+        equals = self._c.code.rfind(b"=", array.extent[1], found.start)
+        is_array = bool(extent) or b"[" in declaration  # Not a pointer, nor a vector.
+        if equals >= 0 and is_array and not _IS_ALIGNED.search(declaration):
+            yield equals, equals, [_ALIGNED]
+        yield found.start, found.stop, self._initializer(array, content)
+
+    def _initializer(self, array: _Array, content: Source) -> Iterator[bytes]:
+        """C++ refuses an element that its type cannot hold, so they are spelled for that type."""
+        found, code = array.found, self._c.code
+        if found.is_string:
+            return c_array.literals(content)
+        words = set(re.findall(rb"\w++", code[slice(*array.declaration)]))
+        is_signed = b"unsigned" not in words and not words.isdisjoint(_SIGNED_TYPES)
+        if is_signed or code.find(b"-", found.start, found.stop) >= 0:
+            return c_array.elements(content, found.width, "signed")
+        is_char = b"char" in words and b"unsigned" not in words and found.width == 1
+        return c_array.elements(content, found.width, "character" if is_char else "hex")
+
+    def _extent(self, array: _Array) -> bytes:
+        return self._c.code[slice(*array.extent)].strip()
+
+    def _lengths(self, array: _Array) -> list[_Constant]:
+        """The constants that give its length: by their names, or by their values if it is alone."""
+        named = re.compile(rf"(?i){array.name}_?(?:len|length|size)")
+        return [
+            constant
+            for constant in self._constants
+            if named.fullmatch(constant.name)
+            or (len(self._arrays) == 1 and constant.value in array.lengths)
+        ]
+
+    @cached_property
+    def _constants(self) -> list[_Constant]:
+        """The numbers outside the models that have a name such as a length has."""
+        edges = [0, *(edge for a in self._arrays for edge in a.found[:2]), len(self._c.code)]
+        return [
+            _Constant(match["name"].decode(), int(match["number"], 0), match.span("number"))
+            for start, stop in zip(edges[::2], edges[1::2], strict=True)
+            for match in _CONSTANT.finditer(self._c.code, start, stop)
+            if _IS_LENGTH.match(match["name"])
+        ]
 
 
-def _code(source: Source) -> bytes:
-    """The source in ASCII, line for line, without comments and strings."""
-    stream = _as_text(source)
-    chunks = iter(lambda: stream.read(CHUNK_BYTES), "")
-    text = b"".join(chunk.encode("ascii", "replace") for chunk in chunks)
-    code, position = io.BytesIO(), 0
-    for count, match in enumerate(_NOT_CODE.finditer(text)):
-        if count == MAX_COMMENTS:
-            raise ModelError(
-                f"this is text, and over the limit of {MAX_COMMENTS:,} comments, strings and "
-                "characters for C source. Use the .tflite file that it was made from."
-            )
-        code.write(memoryview(text)[position : match.start()])
-        code.write(_replacement(match))
-        position = match.end()
-    code.write(memoryview(text)[position:])
-    result = code.getvalue()
-    # Fed from a pipe, xxd writes the elements alone, to be #included between braces.
-    return result if b"{" in result else b"{%s}" % result
+_SIGNED_TYPES = {b"signed", b"short", b"int", b"long", b"int8_t", b"int16_t", b"int32_t"}
 
 
-def _replacement(match: re.Match[bytes]) -> bytes:
-    character = match["character"]
-    if character is None:
-        return (b'""' if match[0].startswith(b'"') else b" ") + b"\n" * match[0].count(b"\n")
-    if len(character) == 1:
-        return b" %d " % character[0]
-    if character[1:].isdigit() or character.startswith(b"\\x"):
-        return b" 0%s " % character[1:]
-    return b" %d " % _ESCAPES.get(character[1], character[1])
-
-
-def _declared(before: bytes) -> tuple[str, bytes]:
-    """The name and the extent in the text that leads up to an array's first element."""
-    text = re.sub(rb"#.*+|\[\[[^][]*+\]\]", b" ", re.split(rb"[;}]", before)[-1])
-    if found := re.findall(rb"\b(\w++)\s*+\[([^][]*+)\]", text):
-        name, extent = found[-1]
-    elif found := re.findall(rb"\barray\s*+<[^,<]*+,([^<>]*+)>\s*+(?:const\b)?\s*+(\w+)", text):
-        extent, name = found[-1]
-    else:
-        name, extent = [b"model", *re.findall(rb"\b(\w++)\s*+(?:=|\{\Z)", text)][-1], b""
-    return name.decode(), extent.strip()
-
-
-class _Values(dict[bytes, int]):
-    """The byte that each spelling of an element stands for. A file uses few, so they are kept."""
-
-    def __missing__(self, element: bytes) -> int:
-        match = _BYTE.fullmatch(element)
-        if not match or not match.lastgroup:
-            raise KeyError(element)
-        value = int(match["sign"] + match[match.lastgroup], _BASES[match.lastgroup])
-        if not -128 <= value <= 255:
-            raise KeyError(element)
-        if len(self) < 1 << 16:
-            self[element] = value % 256
-        return value % 256
+def _start(edit: _Edit) -> int:
+    return edit[0]

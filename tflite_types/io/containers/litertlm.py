@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import struct
+from itertools import chain
 from typing import IO
 
 from tflite_types.errors import ModelError, RewriteError
-from tflite_types.format import writer
 from tflite_types.format._generated import litertlm as fb
 from tflite_types.format.reader import decode
 from tflite_types.format.source import Source
-from tflite_types.io.containers.base import Item, Writable, check_item_count
+from tflite_types.format.table import Table
+from tflite_types.io.containers.base import Container, Item, check_item_count
 
 MAGIC = b"LITERTLM"
 SECTION_ALIGNMENT = 16 << 10
@@ -18,18 +19,24 @@ SECTION_ALIGNMENT = 16 << 10
 _PREAMBLE = struct.Struct("<8sI12sQ")
 """The magic, the major version, the rest of the version, and where the header ends."""
 
+_OFFSET = struct.Struct("<Q")
+_SCALARS = [t for f in fb.KeyValuePair.FIELDS for t in f.tables if t is not fb.StringValue]
+"""Early versions store these as structs and later ones as tables. Nothing here needs them, so they
+are not read, and a header is written by changing its offsets where they lie."""
 
-class LiteRtLm(Writable):
+
+class LiteRtLm(Container):
     SUFFIX = ".litertlm"
 
     def __init__(self, source: Source) -> None:
         self.source = source
         preamble = source.part("the .litertlm header", 0, _PREAMBLE.size)
-        _, major, self._version, end = _PREAMBLE.unpack(preamble.read(0, preamble.size).data)
+        _, major, _, end = _PREAMBLE.unpack(preamble.read(0, preamble.size).data)
         if major != 1:
             raise ModelError(f"it is a .litertlm file of version {major}; only version 1 is known")
         header = source.part("the .litertlm header", preamble.size, end - preamble.size)
-        self._root, self._unknown, *_ = decode(header.map(), fb.LiteRTLMMetaData)
+        self._root, self._unknown, *_ = decode(header.map(), fb.LiteRTLMMetaData, _SCALARS)
+        self._header_end = end
         self._sections = (self._root.section_metadata or fb.SectionMetadata()).objects
         check_item_count(len(self._sections))
         self._end = max([end, *(section.end_offset for section in self._sections)])
@@ -50,20 +57,45 @@ class LiteRtLm(Writable):
                 f"{self.source.name}: its header uses a newer schema ({', '.join(self._unknown)}), "
                 "and writing it would drop that. Write the model to a .tflite file instead."
             )
-        # Any offsets but zero give a header of the final size.
-        sections = [section.replace(begin_offset=1, end_offset=1) for section in self._sections]
-        root = self._root.replace(section_metadata=fb.SectionMetadata(sections))
-        file.write(bytes(_PREAMBLE.size + writer.encode(root, fb.IDENTIFIER).size))
-        for i in sorted(range(len(sections)), key=lambda i: self._sections[i].begin_offset):
+        header = bytearray(self.source.read(0, self._header_end).data)
+        places = _offset_places(header)
+        file.write(header)
+        for i in sorted(range(len(places)), key=lambda i: self._sections[i].begin_offset):
             file.write(bytes(-file.tell() % SECTION_ALIGNMENT))
-            sections[i].begin_offset = file.tell()
+            _OFFSET.pack_into(header, places[i][0], file.tell())
             file.writelines((content if i == index else self.content(i)).chunks())
-            sections[i].end_offset = file.tell()
+            _OFFSET.pack_into(header, places[i][1], file.tell())
         file.writelines(self.source.part("", self._end, self.source.size - self._end).chunks())
-        header, end = writer.encode(root, fb.IDENTIFIER).head, file.tell()
+        end = file.tell()
         file.seek(0)
-        file.write(_PREAMBLE.pack(MAGIC, 1, self._version, _PREAMBLE.size + len(header)) + header)
+        file.write(header)
         file.seek(end)
+
+
+def _offset_places(header: bytearray) -> list[tuple[int, int]]:
+    """Where a header that has been verified keeps each section's beginning and end."""
+    from flatbuffers.table import Table as View
+
+    def place(table: int, kind: type[Table], name: str) -> int:
+        slot = next(field.slot for field in kind.FIELDS if field.name == name)
+        return table + int(View(header, table).Offset(4 + 2 * slot))
+
+    follow = View(header, 0).Indirect
+    listing = follow(place(follow(_PREAMBLE.size), fb.LiteRTLMMetaData, "section_metadata"))
+    vector = follow(place(listing, fb.SectionMetadata, "objects"))
+    (count,) = struct.unpack_from("<I", header, vector)
+    sections = [follow(vector + 4 + 4 * i) for i in range(count)]
+    places = [
+        (place(at, fb.SectionObject, "begin_offset"), place(at, fb.SectionObject, "end_offset"))
+        for at in sections
+    ]
+    # A field that is absent has the place of its table.
+    if len({*sections, *chain(*places)}) < 3 * count:
+        raise RewriteError(
+            "the .litertlm header has no room for each section's own offsets. "
+            "Write the model to a .tflite file instead."
+        )
+    return places
 
 
 def _model_type(section: fb.SectionObject) -> str | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tflite_types.errors import ModelError
 from tflite_types.format.archive import check_expansion, is_zip
 from tflite_types.format.source import Source
-from tflite_types.io.containers import c_source, litertlm
+from tflite_types.io.containers import c_source, c_text, litertlm
 from tflite_types.io.containers.base import Contained, Container, check_item_count, is_model
 from tflite_types.io.containers.bundle import Bundle
 from tflite_types.io.containers.identify import describe_other
@@ -44,7 +44,7 @@ class Located(NamedTuple):
 def find_members(source: Source) -> list[Located]:
     """The models at any depth, under distinct names. Raises ModelError if there is none."""
     container = _binary_container(source)
-    if container is None and c_source.is_text(source):
+    if container is None and c_text.is_text(source):
         container = c_source.CSource(source)
     members = list(_Search(container).within(container, "", ())) if container else []
     if not members:

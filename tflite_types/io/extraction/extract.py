@@ -11,10 +11,12 @@ from tflite_types.advice import Step, option
 from tflite_types.errors import UsageError, suggest
 from tflite_types.graph.model import Model, as_model
 from tflite_types.io.atomic import replacing
+from tflite_types.io.containers.base import MODEL_SUFFIXES
 from tflite_types.io.extraction.array_files import WRITERS
 from tflite_types.io.extraction.constants import NamedConstants
 from tflite_types.io.extraction.folder import write_files
-from tflite_types.io.save import MODEL_SUFFIXES, input_of, save, write_model
+from tflite_types.io.layout import FileLayout
+from tflite_types.io.save import Destination, header_beside, input_of, write_model
 from tflite_types.io.unchanged import original_bytes
 
 
@@ -34,16 +36,20 @@ class Extraction:
     """Why each constant that was left out could not be read."""
 
 
-def extract(model: Model, path: str | os.PathLike[str], *, dequantize: bool = False) -> Extraction:
+def extract(
+    model: Model, path: str | os.PathLike[str], *, dequantize: bool = False, header: bool = False
+) -> Extraction:
     """Write the weights (.npz, .safetensors), the model (.tflite, .cc) or its files (a folder).
 
     Weights are as stored, with scales and zero points beside them, or with `dequantize` the real
-    values. Raises UsageError if the model has nothing of the kind.
+    values. Raises UsageError if the model has nothing of the kind. `header` is as for `save`.
     """
     model = as_model(model)
     out = os.fspath(path)
     is_folder = os.path.isdir(out) or out.endswith(("/", os.sep))
     suffix = "" if is_folder else Path(out).suffix.lower()
+    if header:
+        header_beside(Path(out))
     if suffix in WRITERS:
         return _weights(model, out, suffix, dequantize)
     if suffix not in MODEL_SUFFIXES and suffix[1:].isalpha():
@@ -57,7 +63,7 @@ def extract(model: Model, path: str | os.PathLike[str], *, dequantize: bool = Fa
             f"For a float model, rewrite it with {Step('Activations', 'float32')}."
         )
     if suffix in MODEL_SUFFIXES:
-        return Extraction("model", out, _model(model, out))
+        return Extraction("model", out, write_alone(model, out, header))
     if not (model.archive and model.associated_files):
         raise UsageError(
             f"{model.name}: nothing to extract: it has no associated files. "
@@ -81,12 +87,14 @@ def _weights(model: Model, out: str, suffix: str, dequantize: bool) -> Extractio
     return Extraction("weights", out, size, weights.records, skipped=weights.skipped)
 
 
-def _model(model: Model, out: str) -> int:
+def write_alone(model: Model, out: Destination, header: bool = False) -> int:
+    """The model without its container: its very bytes, unless it has been edited."""
     source = original_bytes(model)
-    if source is None:
-        return save(model, out)
 
-    def copy(file: IO[bytes]) -> None:
-        file.writelines(source.chunks())
+    def write(file: IO[bytes]) -> None:
+        if source is None:
+            FileLayout.of(model).write(file)
+        else:
+            file.writelines(source.chunks())
 
-    return write_model(model, copy, out)
+    return write_model(model, write, out, header=header, alone=True)
