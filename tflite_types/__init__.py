@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.pipeline import rewrite
     from tflite_types.rewriting.report import Change, IncompleteError, Report, Skip
     from tflite_types.rewriting.verify import Verification, verify
+    from tflite_types.runtime.images import Images
 
 __all__ = [
     "IO",
@@ -75,6 +76,7 @@ __all__ = [
     "Extraction",
     "Finding",
     "Fix",
+    "Images",
     "IncompleteError",
     "Island",
     "Member",
@@ -155,6 +157,7 @@ _MODULES = {
     "rewriting.pipeline": "rewrite",
     "rewriting.report": "Change IncompleteError Report Skip",
     "rewriting.verify": "Verification verify",
+    "runtime.images": "Images",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

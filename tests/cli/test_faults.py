@@ -30,7 +30,7 @@ with progress.listening(stop):
 
 
 @pytest.mark.parametrize("in_place", [False, True])
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_stopped_save_leaves_everything_as_it_was(name, in_place, tmp_path):
     model, out = tmp_path / "m.tflite", tmp_path / "out.tflite"
     model.write_bytes(CLASSIFIER.read_bytes())
@@ -47,11 +47,50 @@ def test_a_stopped_save_leaves_everything_as_it_was(name, in_place, tmp_path):
         command,
         cwd=ROOT,
         capture_output=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(s, signal.SIG_DFL) for s in (signal.SIGINT, signal.SIGHUP)
+        ],
     )
     assert done.returncode not in (0, 1, 2) and b"Traceback" not in done.stderr
     assert (model.read_bytes(), out.read_bytes()) == (CLASSIFIER.read_bytes(), b"earlier")
     assert name == "SIGKILL" or sorted(os.listdir(tmp_path)) == ["m.tflite", "out.tflite"]
+
+
+def test_under_nohup_a_hangup_stops_nothing(tmp_path):
+    code = STOP_WHILE_WRITING.replace("time.sleep(9)", "pass")
+    arguments = ["rewrite", CLASSIFIER, "-o", tmp_path / "m.tflite", str(signal.SIGHUP.value)]
+    subprocess.run(
+        [sys.executable, "-c", code, *arguments],
+        cwd=ROOT,
+        check=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN),
+    )
+    assert os.listdir(tmp_path) == ["m.tflite"]
+
+
+def test_closed_standard_streams(tmp_path):
+    def closing(descriptor):
+        return {"preexec_fn": lambda: os.close(descriptor)}
+
+    done = cli("inspect", "-", status=2, **closing(0))
+    assert done.stderr == "error: - reads a model from standard input, but that is closed\n"
+    done = cli("rewrite", CLASSIFIER, "-o", tmp_path / "m.tflite", status=2, **closing(1))
+    assert done.stderr.startswith("error: standard output is closed") and not os.listdir(tmp_path)
+    assert not cli("inspect", tmp_path / "absent", status=2, **closing(2)).stdout
+    for descriptor in (0, 2):
+        done = cli("rewrite", CLASSIFIER, "--dry-run", "--verify", **closing(descriptor))
+        assert "identical" in done.stdout
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no device that is always full")
+@pytest.mark.parametrize("command", [["inspect"], ["rewrite", "-o", "-"]], ids=lambda c: c[0])
+def test_standard_output_without_room_is_one_message(command):
+    def fill():
+        os.dup2(os.open("/dev/full", os.O_WRONLY), 1)
+
+    env = {"PYTHONUNBUFFERED": ""}
+    (line,) = cli(*command, CLASSIFIER, status=2, preexec_fn=fill, env=env).stderr.splitlines()
+    assert line.startswith("error: ") and "No space left" in line
 
 
 def limited(which, value):

@@ -1,11 +1,13 @@
 import contextlib
 import io
 import os
+import shlex
 import struct
 import subprocess
 import sys
 import zipfile
 
+import flatbuffers
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,7 +17,7 @@ from litert_lm_builder import litertlm_builder as lm
 import tflite_types as tt
 from tests.builder import Builder, normal
 from tests.support import CLASSIFIER, cli, cli_json, own_model, shared
-from tflite_types.cli.options import open_models
+from tflite_types.cli.options import open_models, rewrite_arguments
 from tflite_types.io.containers.base import MAX_ITEMS
 from tflite_types.io.containers.members import MAX_NESTING
 from tflite_types.io.load import Input
@@ -47,6 +49,38 @@ def litertlm(folder, *models):
     file = io.BytesIO()
     builder.build(file)
     return file.getvalue()
+
+
+def early_litertlm(model):
+    """Version 1.1, with a one-byte struct where later versions have a table."""
+    b = flatbuffers.Builder()
+    key = b.CreateString("flag")
+    b.PrependUint8(7)
+    value = b.Offset()
+    b.StartObject(3)
+    b.PrependUOffsetTRelativeSlot(0, key, 0)
+    b.PrependUint8Slot(1, 1, 0)
+    b.PrependUOffsetTRelativeSlot(2, value, 0)
+
+    def listed(table):
+        b.StartVector(4, 1, 4)
+        b.PrependUOffsetTRelative(table)
+        return b.EndVector()
+
+    items = listed(b.EndObject())
+    b.StartObject(4)
+    b.PrependUOffsetTRelativeSlot(0, items, 0)
+    b.PrependUint64Slot(1, 16384, 0)
+    b.PrependUint64Slot(2, 16384 + len(model), 0)
+    b.PrependUint8Slot(3, 3, 0)
+    child = listed(b.EndObject())
+    for slot in (0, 1):
+        b.StartObject(slot + 1)
+        b.PrependUOffsetTRelativeSlot(slot, child, 0)
+        child = b.EndObject()
+    b.Finish(child)
+    preamble = struct.pack("<8s4IQ", b"LITERTLM", 1, 1, 0, 0, 32 + len(b.Output()))
+    return (preamble + b.Output()).ljust(16384, b"\0") + model
 
 
 def put(path, data):
@@ -255,6 +289,46 @@ def test_a_litertlm_is_written_back(tmp_path):
     header, sections = peek(path)
     cli("rewrite", path, "--member", "tf_lite_prefill_decode", "--weights", "f16", "-o", path)
     assert peek(path) == (header, [halve(BIG, tmp_path / "bare"), *sections[1:]])
+
+
+def test_an_early_litertlm_is_written_back_in_its_own_version(tmp_path):
+    out = tmp_path / "out.litertlm"
+    expected = halve(early_litertlm(BIG), out)
+    assert out.read_bytes() == early_litertlm(expected)
+
+
+def test_the_shared_early_litertlm(tmp_path):
+    path, out = shared("cases/built/format_1_1.litertlm"), tmp_path / "out.litertlm"
+    cli("rewrite", path, "-o", out, "--strip", "--verify")
+    before, after = path.read_bytes(), out.read_bytes()
+    assert after[:16384] == before[:16384].replace(
+        struct.pack("<Q", len(before)), struct.pack("<Q", len(after))
+    )
+
+
+@pytest.mark.parametrize("lead", [b"", SMALL], ids=["bundle", "labels"])
+def test_a_million_entries_are_refused_before_any_is_parsed(monkeypatch, lead):
+    one = bundle({"a": b""})
+    start, end = one.index(b"PK\1\2"), one.index(b"PK\5\6")
+    directory = one[start:end] * 1_000_000
+    closing = struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, 1, 1, len(directory), start, 0)
+    monkeypatch.delattr(zipfile, "ZipInfo")
+    with pytest.raises(tt.ModelError, match="too many entries"):
+        tt.load(lead + one[:start] + directory + closing)
+
+
+@pytest.mark.parametrize("name", ["my bundle.task", "m.litertlm", "m.h", "m.tflite"])
+def test_a_suggested_command_keeps_the_container(tmp_path, name):
+    data, member = {
+        "my bundle.task": (bundle({"a": BIG, "b": SMALL}), "b"),
+        "m.litertlm": (early_litertlm(SMALL), None),
+        "m.h": (b"char m[] = {%s};" % b",".join(b"%d" % byte for byte in SMALL), None),
+        "m.tflite": (SMALL, None),
+    }[name]
+    path = put(tmp_path / name, data)
+    with tt.load(path, member=member) as model:
+        cli("rewrite", *shlex.split(rewrite_arguments(name, member, model)), cwd=tmp_path)
+    assert names(tmp_path / f"out{path.suffix}") == names(path)
 
 
 def test_a_public_litertlm(tmp_path):

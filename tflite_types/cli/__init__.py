@@ -13,7 +13,7 @@ import click
 from tflite_types.advice import spelled_as_flags
 from tflite_types.cli import check, compare, extract, inspect, requirements, rewrite, types
 from tflite_types.cli.output import complain
-from tflite_types.errors import BudgetError, Error
+from tflite_types.errors import BudgetError, Error, UsageError
 from tflite_types.version import __version__
 
 _NAME = "tflite-types"
@@ -54,21 +54,49 @@ def app(context: click.Context) -> None:
     context.with_resource(spelled_as_flags())
 
 
+def _unwind_on_signals() -> None:
+    """So that temporary files go, and the exit status is the one that shells expect."""
+    hangup = getattr(signal, "SIGHUP", None)
+
+    def stop(number: int, _: object) -> None:
+        if hangup:  # A closing terminal sends two, and the second would cut the cleaning short.
+            signal.signal(hangup, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    if hangup and signal.getsignal(hangup) != signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(hangup, stop)
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        # Python would try again as it exits, and print that failure too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise UsageError(f"cannot write to standard output: {error.strerror}") from error
+
+
 def main() -> None:
     # OpenBLAS starts a thread pool as NumPy loads, which costs more than our few products gain.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Unwind, so that temporary files go, and exit with the status that shells expect.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    _unwind_on_signals()
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115 - open until the end.
+    if sys.stdout is None:
+        complain("error", f"standard output is closed. To discard it, send it to {os.devnull}.")
+        sys.exit(2)
     gc.disable()  # A command is short, and its many objects have no cycles.
     try:
         try:
             app(prog_name=_NAME)
         finally:
             gc.freeze()  # Spares the interpreter a last walk over a large graph.
-            sys.stdout.flush()
+            _flush_output()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (Error, OSError) as error:
         complain("error", str(error))

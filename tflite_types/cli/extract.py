@@ -15,12 +15,15 @@ from tflite_types.text import counted, size
 @options.out(
     required=True,
     help="An .npz or .safetensors for the weights, a .tflite or a C file for the model, "
-    "or a folder for its associated files.",
+    "or a folder for its associated files. - is the model on standard output.",
 )
 @options.flag("--dequantize", "Write real values, not integers with scales.")
+@options.header
 @options.member
 @options.json
-def command(path: str, out: str, dequantize: bool, member: str | None, json: bool) -> None:
+def command(
+    path: str, out: str, dequantize: bool, header: bool, member: str | None, json: bool
+) -> None:
     """Take out the weights, the label files, or the model itself.
 
     \b
@@ -30,12 +33,17 @@ def command(path: str, out: str, dequantize: bool, member: str | None, json: boo
       tflite-types extract bundle.task --member detector.tflite -o detector.tflite
       tflite-types extract model_data.cc -o model.tflite
     """
-    from tflite_types.io.extraction.extract import extract
+    from tflite_types.io.extraction.extract import extract, write_alone
 
-    if out in ("", "-"):
+    if not out or (out == "-" and dequantize):
         raise UsageError("name a file or a folder with -o OUT")
+    if out == "-":
+        with options.destination(out, json) as stream, open_model(path, member) as model:
+            assert stream
+            write_alone(model, stream, header)
+        return
     with open_model(path, member) as model, output.showing_progress():
-        found = extract(model, out, dequantize=dequantize)
+        found = extract(model, out, dequantize=dequantize, header=header)
     for reason in found.skipped:
         output.complain("warning", f"{model.name}: left out: {reason}")
     if json:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -51,6 +52,7 @@ MODEL_HELP = (
 model = click.argument("path", metavar="MODEL", type=FILE)
 member = value("--member", "NAME", "The model to take from a container.")
 html = value("--html", "FILE", "Also write a self-contained report page.", type=FILE)
+header = flag("--header", "Beside a .c or .cc, write a .h that declares the array.")
 json = flag("--json", "Print one JSON document instead of text.")
 _TARGETS = {
     "litert": "LiteRT on the CPU, the default",
@@ -74,11 +76,57 @@ runtime = value(
 )
 
 
+@contextmanager
+def destination(out: str | None, json: bool) -> Iterator[str | IO[bytes] | None]:
+    """What -o names. While a model goes to standard output, text goes to standard error."""
+    if out != "-":
+        yield out
+        return
+    if json:
+        raise UsageError("-o - and --json both need standard output: name a file with -o")
+    if sys.stdout.isatty():
+        raise UsageError("-o - writes a model to standard output, but that is a terminal")
+    stream = sys.stdout.buffer
+    with redirect_stdout(sys.stderr):
+        yield stream
+
+
+def require_not_samples(out: str, *samples: str | None) -> None:
+    """Refuse an output file that is sample data, or one of the files in a folder of it."""
+    from pathlib import Path
+
+    from tflite_types.io.containers.base import MODEL_SUFFIXES
+    from tflite_types.io.save import CONTAINER_SUFFIXES
+
+    if not os.path.isfile(out):
+        return
+    path = Path(out)
+    places = [path]
+    if path.suffix.lower() not in MODEL_SUFFIXES + CONTAINER_SUFFIXES:
+        places += [*path.absolute().parents, *path.resolve().parents]
+    for data in filter(None, samples):
+        if os.path.exists(data) and any(place.samefile(data) for place in places):
+            raise UsageError(
+                f"{out}: cannot write it: it is sample data. Name another output file."
+            )
+
+
+def rewrite_arguments(path: str, member: str | None, model: Model) -> str:
+    """How a suggested `rewrite` names its input, and an output that keeps any container."""
+    import shlex
+
+    from tflite_types.io.save import suffix_keeping
+
+    chosen = ["--member", member] if member else []
+    return shlex.join([path, *chosen, "-o", f"out{suffix_keeping(model)}"])
+
+
 def open_input(path: str) -> Input:
     from tflite_types.io.load import Input
 
-    if path == "-" and sys.stdin.isatty():
-        raise UsageError("- reads a model from standard input, but that is a terminal")
+    if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        state = "closed" if sys.stdin is None else "a terminal"
+        raise UsageError(f"- reads a model from standard input, but that is {state}")
     return Input(sys.stdin.buffer if path == "-" else path)
 
 

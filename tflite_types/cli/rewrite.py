@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import sys
-from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from tflite_types.cli import options, output
+from tflite_types.cli import options, output, sample_data
 from tflite_types.cli.options import open_models
 from tflite_types.errors import UsageError
 from tflite_types.text import quantization_text, size, some
 
 if TYPE_CHECKING:
     from tflite_types.graph.model import Model
+    from tflite_types.io.save import Destination
     from tflite_types.rewriting.options import Options
     from tflite_types.rewriting.passes.base import Pass
     from tflite_types.rewriting.report import Report
@@ -35,8 +36,9 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @click.command("rewrite", epilog=options.MODEL_HELP)
 @options.model
 @options.out(
-    help="Where to write; it may be MODEL. A .h, .c or .cc is a C array.",
+    help="Where to write; it may be MODEL. A .h, .c or .cc is a C array; - is standard output.",
 )
+@options.header
 @options.value(
     "--weights",
     "[SELECTOR=]TYPE",
@@ -53,8 +55,12 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.flag("--keep-io", "Leave inputs and outputs as they are.")
 @_type("--activations", "Compute in", "float32", "int8", "int16")
 @options.value(
-    "--calibration", "DATA", "Sample inputs: an .npy, an .npz or a folder.", type=options.FILE
+    "--calibration",
+    "DATA",
+    "Sample inputs: arrays, images, WAV or CSV; a file or a folder.",
+    type=options.FILE,
 )
+@sample_data.pixels
 @options.value(
     "--min-sqnr",
     "DB",
@@ -106,7 +112,9 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 def command(
     path: str,
     out: str | None,
+    header: bool,
     metadata_from: str | None,
+    pixels: str | None,
     min_sqnr: float | None,
     verify: str | None,
     strict: bool,
@@ -129,27 +137,34 @@ def command(
     from tflite_types.analysis.records import plain
     from tflite_types.targets import target_named
 
-    if out == "-":
-        raise UsageError("a model cannot be written to standard output: name a file with -o")
-    if out is None and not dry_run:
+    if not out and not dry_run:
         raise UsageError("name the output file with -o OUT, or use --dry-run")
+    if out:
+        options.require_not_samples(out, changes["calibration"], verify)
+    if header:
+        from tflite_types.io.save import header_beside
+
+        header_beside(Path(out or "-"))
     asked = _options(changes, min_sqnr, verify)
     chosen = target_named(target, runtime)
     asked.passes()  # A mistake in the options comes before one in the files.
-    with ExitStack() as stack:
+    calibration, checked = sample_data.prepare([asked.calibration, verify or None], pixels)
+    verifying = None if verify is None else (checked or calibration, min_sqnr)
+    with options.destination(None if dry_run else out, json) as destination:
         paths = [path, *filter(None, [metadata_from])]
-        model, *originals = stack.enter_context(open_models(paths, member))
-        stack.enter_context(output.showing_progress())
-        passes = replace(asked, metadata_from=originals[0] if originals else None).passes()
-        verifying = None if verify is None else (verify or asked.calibration, min_sqnr)
-        done = _rewrite(model, passes, chosen, strict, verifying, None if dry_run else out)
-    report = done.report
-    if json:
-        more = {"written": done.written, "verification": plain(done.verification)}
-        output.emit_json(plain(report) | more)
-    else:
-        _show(report, bool(passes))
-        _show_ending(done)
+        with open_models(paths, member) as (model, *originals), output.showing_progress():
+            original = originals[0] if originals else None
+            passes = replace(asked, metadata_from=original, calibration=calibration).passes()
+            done = _rewrite(model, passes, chosen, strict, verifying, destination, header)
+        report = done.report
+        if json:
+            more = {"written": done.written, "verification": plain(done.verification)}
+            output.emit_json(plain(report) | more)
+        else:
+            _show(report, bool(passes))
+            _show_ending(done)
+            if done.written:
+                _show_header(model, Path(done.written), header)
     for warning in report.warnings:
         output.complain("warning", warning)
     if done.refusal:
@@ -205,8 +220,9 @@ def _rewrite(
     passes: list[Pass],
     target: Target,
     strict: bool,
-    verifying: tuple[str | None, float | None] | None,
-    out: str | None,
+    verifying: tuple[Any, float | None] | None,
+    out: Destination | None,
+    header: bool,
 ) -> _Done:
     """`verifying` is the data and the tolerance, each None for its default."""
     from tflite_types.io.save import write_model
@@ -231,8 +247,11 @@ def _rewrite(
                 return _Done(
                     report, verification, f"{model.name}: --verify: {verification.message}"
                 )
-        file_size = write_model(result, layout.write, out) if out else None
-    return _Done(report, verification, None, out, file_size)
+        if out is None:
+            return _Done(report, verification)
+        file_size = write_model(result, layout.write, out, header=header)
+    written = out if isinstance(out, str) else "to standard output"
+    return _Done(report, verification, None, written, file_size)
 
 
 def _not_on_release(verification: Verification, release: str) -> Verification:
@@ -254,6 +273,20 @@ def _show_ending(done: _Done) -> None:
         else f"Nothing written. It would be {sizes}."
     )
     output.say(ending, style="bold")
+
+
+def _show_header(model: Model, out: Path, header: bool) -> None:
+    """Say where the header of a C source file is, or offer one unless the project has its own."""
+    from tflite_types.io.containers.c_array import has_header
+    from tflite_types.io.save import symbols_for
+
+    if not has_header(out):
+        return
+    symbols, beside = symbols_for(model, out), out.with_suffix(".h")
+    if header:
+        output.say(f"Wrote {beside}, which declares {' and '.join(symbols)}.")
+    elif symbols == symbols.after(out) and not beside.exists():
+        output.say(f"It defines {' and '.join(symbols)}. --header declares them in {beside.name}.")
 
 
 def _show(report: Report, asked: bool) -> None:
