@@ -58,8 +58,10 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 
 def choose(what: str, text: str, choices: Sequence[str]) -> str:
     """The choice that a user's text names."""
+    listed = ", ".join(choices)
+    if not isinstance(text, str):
+        raise UsageError(f"a {what} is given by its name, not as {text!r}. Choose from {listed}.")
     choice = text.lower().replace("_", "-")
     if choice not in choices:
-        listed = ", ".join(choices)
         raise UsageError(f"unknown {what} {text!r}.{suggest(text, choices)} Choose from {listed}.")
     return choice

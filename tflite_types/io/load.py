@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -117,8 +118,16 @@ class Input:
             raise ModelError(f"{name}: {error}{notes}") from error
 
 
-def _spool(stream: IO[bytes]) -> Storage:
-    return Storage.spool(iter(lambda: stream.read(CHUNK_BYTES) or b"", b""))
+def _spool(stream: IO[bytes], name: str) -> Source:
+    if isinstance(stream, io.IOBase) and (stream.closed or not stream.readable()):
+        raise UsageError(f'{name}: the file is not open for reading: open it with "rb"')
+    try:
+        if isinstance(stream.read(0), str):
+            raise UsageError(f'{name}: the file is open as text: open it with "rb"')
+        return Source(Storage.spool(iter(lambda: stream.read(CHUNK_BYTES) or b"", b"")), name)
+    except OSError as error:
+        cause = error.strerror or error
+        raise ModelError(f"{name}: cannot read it into a temporary file: {cause}") from error
 
 
 def _open_source(source: Any) -> Source:
@@ -127,7 +136,7 @@ def _open_source(source: Any) -> Source:
     if isinstance(source, str | os.PathLike):
         return _open_path(os.fspath(source))
     if hasattr(source, "read"):
-        return Source(_spool(source), str(getattr(source, "name", "<stream>")))
+        return _spool(source, str(getattr(source, "name", "<stream>")))
 
     import tflite
 
@@ -150,4 +159,4 @@ def _open_path(path: str) -> Source:
         storage.outlast_clock_tick()
         return Source(storage, path)
     with file:
-        return Source(_spool(file), path)
+        return _spool(file, path)

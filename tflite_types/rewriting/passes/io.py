@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
+
+import numpy as np
 
 from tflite_types.advice import Step, option
 from tflite_types.dtypes.table import TensorType
@@ -13,6 +16,12 @@ from tflite_types.rewriting.passes.base import Pass, type_among
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
 
 _T = TensorType
+_RANGES = "ranges map names to (MIN, MAX), as {'image': (-1, 1)}"
+
+
+def _is_pair_of_numbers(value: object) -> bool:
+    items = value.tolist() if isinstance(value, np.ndarray) else value
+    return isinstance(items, tuple | list) and [isinstance(x, Real) for x in items] == [True, True]
 
 
 def boundary_type(spec: object) -> TensorType:
@@ -38,7 +47,12 @@ class IO(Pass):
     def __post_init__(self) -> None:
         if self._types() == (None, None):
             raise UsageError("give a type for the inputs, the outputs or both")
-        for name, (low, high) in self.ranges.items():
+        if not isinstance(self.ranges, Mapping):
+            raise UsageError(f"{_RANGES}; got {self.ranges!r}")
+        for name, bounds in self.ranges.items():
+            if not (isinstance(name, str) and _is_pair_of_numbers(bounds)):
+                raise UsageError(f"{_RANGES}; got {name!r}: {bounds!r}")
+            low, high = bounds
             if not -1e38 < low < high < 1e38:
                 raise UsageError(f"the range of {name!r} must be finite, with MIN below MAX")
 
