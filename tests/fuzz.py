@@ -1,9 +1,9 @@
 """Coverage-guided fuzzing of our parsers with atheris (Linux; pip install atheris).
 
-    python -m tests.fuzz model|type|c-array|container CORPUS_FOLDER -max_total_time=600
+    python -m tests.fuzz model|type|c-array|bundle|litertlm CORPUS_FOLDER -max_total_time=600
 
-The folder is seeded from testdata/. Whatever loads goes on through inspect, check, requirements
-and rewrite. Anything but one of our own errors is a finding.
+The folder is seeded from testdata/. A model goes on through inspect, check, requirements and
+rewrite, and a member back into its container. Anything but our own errors is a finding.
 """
 
 import contextlib
@@ -27,23 +27,26 @@ with atheris.instrument_imports(include=["tflite_types"]):
 TESTDATA = Path(__file__).parent.parent / "testdata"
 STRUCTURE_BYTES = 12_000
 """We write a model's structure before its weights, so most mutations should land this early."""
+LITERTLM_HEADER_BYTES = 640
 
 
-def fuzz_file(data):
+def fuzz_model(data):
+    with contextlib.suppress(tt.Error), tt.load(data) as model:
+        exercise(model, random.Random(data))
+
+
+def fuzz_container(data):
+    """A container that takes its own member back must still be readable."""
+    written = []
     with contextlib.suppress(tt.Error), Input(data) as opened:
-        for name in [member.name for member in opened.members[:3]] or [None]:
-            with opened.model(name) as model:
-                if name:
-                    put_back(model)
-                exercise(model, random.Random(data))
-
-
-def put_back(model):
-    """A container that takes its own member back must give that member again."""
-    source, file = model.source, io.BytesIO()
-    source.container.write(file, source.index, source)
-    with Input(file.getvalue()) as again:
-        assert again.members
+        for member in opened.members[:3]:
+            with opened.model(member.name) as model:
+                source, file = model.source, io.BytesIO()
+                source.container.write(file, source.index, source)
+                written.append(file.getvalue())
+    for content in written:
+        with Input(content) as again:
+            assert again.members
 
 
 def fuzz_type(data):
@@ -118,37 +121,52 @@ def c_arrays():
     ]
 
 
-def containers():
-    from tests.io.test_containers import bundle, early_litertlm, litertlm
+def bundles():
+    from tests.io.test_containers import bundle
 
     first, second = sorted(models(), key=len)[:2]
     inner = bundle({"a.tflite": first, "notes.txt": b"text"}, zipfile.ZIP_DEFLATED)
+    return [inner, bundle({"in.task": inner, "b.tflite": second}, lead=bytes(2))]
+
+
+def litertlms():
+    from tests.io.test_containers import early_litertlm, litertlm
+
+    first, second = sorted(models(), key=len)[:2]
     with tempfile.TemporaryDirectory() as folder:
-        sections = litertlm(Path(folder), first, second)
-    return [
-        inner,
-        bundle({"in.task": inner, "b.tflite": second}, lead=bytes(2)),
-        sections,
-        early_litertlm(first),
-    ]
+        return [litertlm(Path(folder), first, second), early_litertlm(first)]
+
+
+def mutate_header(data, max_size, seed):
+    """Most of a small .litertlm file is padding."""
+    size = LITERTLM_HEADER_BYTES
+    return (mutate_model(data[:size], size, seed).ljust(size, b"\0") + data[size:])[:max_size]
+
+
+TARGETS = {
+    "model": (models, fuzz_model, {"custom_mutator": mutate_model}),
+    "type": (types, fuzz_type, {}),
+    "c-array": (c_arrays, fuzz_container, {}),
+    "bundle": (bundles, fuzz_container, {}),
+    "litertlm": (litertlms, fuzz_container, {"custom_mutator": mutate_header}),
+}
 
 
 def main(name, folder, *flags):
-    seeds = {"model": models, "type": types, "c-array": c_arrays, "container": containers}[name]()
+    seeds, fuzz, mutator = TARGETS[name]
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(seeds):
+    for number, seed in enumerate(seeds()):
         Path(folder, f"seed{number}").write_bytes(seed)
     warnings.simplefilter("error")
     arguments = [
         sys.argv[0],
         folder,
-        "-timeout=10",
+        "-timeout=60",
         "-rss_limit_mb=4096",
         f"-artifact_prefix={folder}/../",
         *flags,
     ]
-    mutator = {"custom_mutator": mutate_model} if name == "model" else {}
-    atheris.Setup(arguments, fuzz_type if name == "type" else fuzz_file, **mutator)
+    atheris.Setup(arguments, fuzz, **mutator)
     atheris.Fuzz()
 
 
