@@ -20,7 +20,9 @@ import numpy as np
 
 with atheris.instrument_imports(include=["tflite_types"]):
     import tflite_types as tt
-    from tests.exercise import exercise
+
+    if sys.argv[1] in ("model", "type"):  # The others need only the readers, and start sooner.
+        from tests.exercise import exercise
     from tflite_types.io.containers import members  # noqa: F401 - instrumented by being imported.
     from tflite_types.io.load import Input
 
