@@ -11,6 +11,8 @@ import tflite_types as tt
 from tests import judges
 from tests.builder import Builder, normal
 from tests.support import CLASSIFIER, ROOT, SAMPLES, cli, cli_json, own_model
+from tflite_types.cli import app
+from tflite_types.text import size
 
 TENSOR_KEYS = {
     "subgraph",
@@ -287,3 +289,20 @@ def test_habits():
 def test_the_public_names():
     assert all(getattr(tt, name).__doc__ or name == "TensorType" for name in tt.__all__)
     assert {name for names in tt._MODULES.values() for name in names.split()} == set(tt.__all__)
+
+
+def test_rewrite_gives_the_arena_and_the_placement_a_line_each():
+    asked = ["rewrite", CLASSIFIER, "--dry-run", "--weights", "int8"]
+    report = cli_json(*asked, "--target", "tflm")
+    before, after = (size(report[key]["total"]) for key in ("arena_before", "arena_after"))
+    lines = cli(*asked, "--target", "tflm").stdout.splitlines()
+    assert f"Arena on TFLite Micro: {before} -> {after}." in lines and before != after
+    assert "\nXNNPACK takes " in cli(*asked).stdout
+
+
+@pytest.mark.parametrize("command", ["check", "compare", "requirements", "rewrite"])
+def test_every_target_is_offered(command):
+    (option,) = (each for each in app.commands[command].params if each.name == "target")
+    completed = {item.value for item in option.shell_complete(None, "")}
+    assert completed >= {"litert", "tflm", "gpu", "ethos-u55", "ethos-u65", "ethos-u85"}
+    assert all(name in option.help for name in completed)

@@ -1,6 +1,7 @@
 import contextlib
 import io
 import os
+import re
 import shlex
 import struct
 import subprocess
@@ -10,6 +11,7 @@ import zipfile
 import flatbuffers
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from litert_lm_builder import litertlm_builder as lm
@@ -17,7 +19,8 @@ from litert_lm_builder import litertlm_builder as lm
 import tflite_types as tt
 from tests.builder import Builder, normal
 from tests.support import CLASSIFIER, cli, cli_json, own_model, shared
-from tflite_types.cli.options import open_models, rewrite_arguments
+from tflite_types.cli import app
+from tflite_types.cli.options import open_models
 from tflite_types.io.containers.base import MAX_ITEMS
 from tflite_types.io.containers.members import MAX_NESTING
 from tflite_types.io.load import Input
@@ -317,18 +320,27 @@ def test_a_million_entries_are_refused_before_any_is_parsed(monkeypatch, lead):
         tt.load(lead + one[:start] + directory + closing)
 
 
-@pytest.mark.parametrize("name", ["my bundle.task", "m.litertlm", "m.h", "m.tflite"])
-def test_a_suggested_command_keeps_the_container(tmp_path, name):
+@pytest.mark.parametrize("name", ["my bundle.task", "m.litertlm", "m.h"])
+def test_suggested_commands_keep_the_container(tmp_path, name, monkeypatch):
+    def run(*arguments):
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    hybrid = tt.to_bytes(tt.rewrite(tt.load(BIG), tt.Weights("int8"))[0])
     data, member = {
-        "my bundle.task": (bundle({"a": BIG, "b": SMALL}), "b"),
-        "m.litertlm": (early_litertlm(SMALL), None),
-        "m.h": (b"char m[] = {%s};" % b",".join(b"%d" % byte for byte in SMALL), None),
-        "m.tflite": (SMALL, None),
+        "my bundle.task": (bundle({"a": SMALL, "b": hybrid}), ["--member", "b"]),
+        "m.litertlm": (early_litertlm(hybrid), []),
+        "m.h": (b"char m[] = {%s};" % b",".join(b"%d" % byte for byte in hybrid), []),
     }[name]
     path = put(tmp_path / name, data)
-    with tt.load(path, member=member) as model:
-        cli("rewrite", *shlex.split(rewrite_arguments(name, member, model)), cwd=tmp_path)
-    assert names(tmp_path / f"out{path.suffix}") == names(path)
+    monkeypatch.chdir(tmp_path)
+    checked = run("check", name, *member, "--require", "float")
+    surveyed = run("requirements", name, *member, "--mode", "float16")
+    for text in (checked, surveyed):
+        run(*shlex.split(re.search("rewrite .*", text)[0]))
+        (out,) = tmp_path.glob("out.*")
+        assert out.suffix == path.suffix and names(out) == names(path)
+        assert out.read_bytes() != data
+        out.unlink()
 
 
 def test_a_public_litertlm(tmp_path):

@@ -58,6 +58,7 @@ def command(
     """
     from tflite_types.analysis.check import check
     from tflite_types.analysis.records import plain
+    from tflite_types.io.containers.base import nesting
 
     with open_model(path, member) as model:
         result = check(
@@ -73,11 +74,15 @@ def command(
     if json:
         output.emit_json(plain(result))
     else:
-        _show(model.name, result, runtime)
+        # A remedy's options are enough, unless the name of the output decides what is kept.
+        files = options.rewrite_arguments(path, member, model)
+        _show(
+            model.name, result, runtime, f"rewrite {files}" if nesting(model.source) else "rewrite"
+        )
     sys.exit(0 if result.ok else 1)
 
 
-def _show(name: str, result: CheckResult, runtime: str | None) -> None:
+def _show(name: str, result: CheckResult, runtime: str | None, rewrite: str) -> None:
     from tflite_types.targets import target_named
 
     causes: dict[tuple[str, str, str | None], list[Finding]] = {}
@@ -91,7 +96,7 @@ def _show(name: str, result: CheckResult, runtime: str | None) -> None:
             output.say(f"{finding.message}.", indent=2)
         where = f"--target {result.target}" + (f" --runtime {runtime}" if runtime else "")
         for number, remedy in enumerate(findings[0].remedies):
-            output.say(f"{'Or else' if number else 'Remedy'}: rewrite {remedy} {where}", indent=2)
+            output.lines([f"  {'Or else' if number else 'Remedy'}: {rewrite} {remedy} {where}"])
         output.say()
     if result.placement:
         output.say(f"{result.placement}.")

@@ -62,15 +62,17 @@ _TARGETS = {
     "ethos-u65": "",
     "ethos-u85": "Arm's NPUs, through Vela",
 }
-target = value(
-    "--target",
-    "NAME",
-    "Where it will run: "
-    + ", ".join(f"{name} ({what})" if what else name for name, what in _TARGETS.items())
-    + ".",
-    default="litert",
-    shell_complete=completing(*_TARGETS),
-)
+
+
+def target_or(**others: str) -> Decorator:
+    """--target, with more choices and what each means."""
+    choices = _TARGETS | others
+    listed = ", ".join(f"{name} ({what})" if what else name for name, what in choices.items())
+    text = f"Where it will run: {listed}."
+    return value("--target", "NAME", text, default="litert", shell_complete=completing(*choices))
+
+
+target = target_or()
 runtime = value(
     "--runtime", "VERSION", "The oldest release to support, such as 2.14 or litert-1.2.0."
 )

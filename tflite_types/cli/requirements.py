@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -62,12 +61,7 @@ def _complete_operator(*arguments: Any) -> list[str]:
     multiple=True,
     shell_complete=_complete_operator,
 )
-@options.choice(
-    "--target",
-    ("litert", "tflm", "converter"),
-    "A runtime's kernels (default litert), or what the converter declares.",
-    default="litert",
-)
+@options.target_or(converter="what the converter declares")
 @options.member
 @options.json
 def command(
@@ -93,6 +87,7 @@ def command(
     from tflite_types.ops.definition import definition_named
 
     kinds, operators = [definition_named(name).name for name in op], list[str]()
+    files = None
     if path is None:
         found = survey(None, list(mode), target)
         if member:
@@ -100,11 +95,12 @@ def command(
     else:
         with open_model(path, member) as model:
             found, operators = survey(model, list(mode), target), computing_operators(model)
+            files = options.rewrite_arguments(path, member, model)
     details = {
         kind: {r.mode: vars(operator_requirements(kind, r.mode, target=target)) for r in found}
         for kind in kinds
     }
-    commands = {r.mode: _command(path, member, r) for r in found}
+    commands = {r.mode: _command(files, r) for r in found}
     if json:
         modes = {r.mode: _record(r, commands[r.mode], details) for r in found}
         output.emit_json({"target": found[0].target, "modes": modes})
@@ -138,11 +134,10 @@ def _title(target: str) -> str:
     return support_named(target).title
 
 
-def _command(path: str | None, member: str | None, found: Requirements) -> str | None:
-    if path is None or found.rewrite_options is None:
+def _command(files: str | None, found: Requirements) -> str | None:
+    if files is None or found.rewrite_options is None:
         return None
-    source = shlex.join([path, *(["--member", member] if member else [])])
-    return f"tflite-types rewrite {source} -o out.tflite {found.rewrite_options}"
+    return f"tflite-types rewrite {files} {found.rewrite_options}"
 
 
 def _show_modes(found: list[Requirements]) -> None:

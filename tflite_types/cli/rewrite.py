@@ -307,3 +307,9 @@ def _show(report: Report, asked: bool) -> None:
         output.say("Left as it was", style="bold")
     for skip in report.skipped:
         entry(skip.reason, skip.names)
+    if report.placement:
+        output.say(f"{report.placement}.")
+    if report.arena_before or report.arena_after:
+        arenas = report.arena_before, report.arena_after
+        before, after = (size(arena.total) if arena else "unknown" for arena in arenas)
+        output.say(f"Arena on TFLite Micro: {before} -> {after}.")
