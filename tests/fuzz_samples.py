@@ -2,7 +2,8 @@
 
     python -m tests.fuzz_samples arrays|image|wav|csv CORPUS_FOLDER -max_total_time=600
 
-Each file is read for several models. Anything but a UsageError or finite samples is a finding.
+Each file is read for several models, and arrays and tables as labels too.
+Anything but a UsageError or finite samples is a finding.
 """
 
 import contextlib
@@ -23,6 +24,7 @@ with atheris.instrument_imports(include=["tflite_types.runtime", "PIL", "soundfi
 
     import tflite_types as tt
     from tflite_types.runtime.images import Images
+    from tflite_types.runtime.labels import read_labelled
     from tflite_types.runtime.samples import SampleData
 
     Image.init()
@@ -105,6 +107,11 @@ def main(name, folder, *flags):
 
     def read(content):
         file.write_bytes(content)
+        if models is ROWS:
+            for data, labels in ((file, True), (np.zeros((2, 4)), file)):
+                with contextlib.suppress(tt.UsageError):
+                    for spool in read_labelled(ROWS[0], data, labels):
+                        spool.close()
         for each in models:
             with contextlib.suppress(tt.UsageError):
                 data = SampleData(Images(file, (0, 255)) if name == "image" else file)

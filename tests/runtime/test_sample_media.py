@@ -357,6 +357,7 @@ def table(tmp_path, text, *shapes, **more):
         ",0,1,2\n0,1.5,2,-3\n1,4,0.25,600\n",
         ",a,b,c\n,1.5,2,-3\n,4,0.25,600\n",
         "Label,a,b,c\ncat,1.5,2,-3\ndog,4,0.25,600\n",
+        "a,b,c,label\nm,m,s,-\n1.5,2,-3,0\n4,0.25,600,1\n",
         "0,1,2,label\n1.5,2,-3,0\n4,0.25,600,1\n",
     ],
 )
@@ -371,6 +372,7 @@ def test_every_spelling_of_a_table_gives_the_same_rows(text, tmp_path):
         ("1,2,3\n4,5,6,7\n", "line 2: expected 3 columns as above, got 4"),
         ("1,,3\n4,5,6\n", "line 1: expected a number as value 2, got an empty cell"),
         ("1,n/a,3\n4,5,6\n", "line 1: expected a number as value 2, got 'n/a'"),
+        ("#DIV/0!,2,3\n4,5,6\n", "line 1: expected a number as value 1, got '#DIV/0!'"),
         ("1,2,3\n4,nan,6\n", "line 2: expected finite values"),
         ("a,b,c,d\n1,2,3,4\n", "line 2: expected 3 values in a row.*got 4"),
         ("1,5;2;3\n1.234;5;6\n", "with a point and with a comma"),
@@ -438,8 +440,9 @@ def test_memory_does_not_grow_with_the_sample_count(kind, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "module"), [("a.png", "PIL"), ("a.wav", "soundfile")])
-def test_a_missing_reader_names_the_extra(name, module, monkeypatch):
+def test_a_missing_reader_names_the_extra(name, module, monkeypatch, tmp_path):
+    (tmp_path / name).touch()
     monkeypatch.setitem(sys.modules, module, None)
     model = taking((1, 6, 8, 3), stats=[0, 1]) if module == "PIL" else taking((1, 40))
     with pytest.raises(tt.UsageError, match="needs the `runtime` extra"):
-        read(model, name)
+        read(model, tmp_path / name)

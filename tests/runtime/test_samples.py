@@ -106,7 +106,7 @@ def save_damaged(path):
 
 
 UNREADABLE = {
-    "bad_header.npy": "expected numeric arrays saved by numpy.save",
+    "bad_header.npy": "saved by numpy.save.*its header is damaged",
     "bfloat16.npy": "such as bfloat16: save it as float32",
     "structured.npy": "It has named fields",
     "deflate64.npz": "such as Deflate64. Unpack it",
@@ -125,6 +125,12 @@ def test_an_unreadable_file_gets_its_cause(name, built, tmp_path):
 def test_bfloat16_in_memory_is_read():
     narrow = DATA.astype(ml_dtypes.bfloat16)
     assert np.array_equal(read(narrow)[0].values[0][0], narrow[0].astype(np.float32))
+
+
+def test_samples_may_be_called_x():
+    assert len(read({"X": DATA, "y": np.zeros(len(DATA))})) == len(DATA)
+    with pytest.raises(tt.UsageError, match="may also be called 'x'"):
+        read({"x_train": DATA, "x_test": DATA})
 
 
 def test_inputs_called_x_and_y_stay_inputs():

@@ -28,6 +28,8 @@ _NUMBER = re.compile(
     r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.ASCII | re.IGNORECASE
 )
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_COMMENT = re.compile(r"#(?![A-Z/0#]+[!?]?$)")
+"""But not a spreadsheet's error, such as #DIV/0! or #N/A."""
 
 
 class Row(NamedTuple):
@@ -97,15 +99,17 @@ def _lines(file: Path, stream: Iterator[str], delimiter: str) -> Iterator[_Line]
 
 
 def _take_header(file: Path, lines: Iterator[_Line]) -> tuple[list[str], Iterator[_Line]]:
-    """The last line before the numbers, if any, and the lines from there on."""
+    """The line that names the columns, if any, and the lines from there on."""
     header: list[str] = []
     for line in lines:
-        if not line.cells[0].startswith("#") and any(map(_NUMBER.fullmatch, line.cells)):
+        if not _COMMENT.match(line.cells[0]) and any(map(_NUMBER.fullmatch, line.cells)):
             following = list(islice(lines, 1))
             if following and _numbers_the_columns(line.cells, following[0].cells):
                 return line.cells, chain(following, lines)
             return header, chain([line], following, lines)
-        header = [cell.lstrip("# ") for cell in line.cells if cell != "#"]
+        names = [cell.lstrip("# ") for cell in line.cells if cell != "#"]
+        gives_units = len(names) == len(header) and _label_column(header) is not None
+        header = header if gives_units else names
     raise UsageError(f"{file}: there are no samples: expected rows of numbers, as UTF-8 text")
 
 
@@ -164,7 +168,8 @@ class _Numbers:
             at, cell = next(x for x in enumerate(cells, 1) if not _NUMBER.fullmatch(x[1]))
             got = repr(short(cell)) if cell else "an empty cell"
             raise UsageError(
-                f"{self._file}, line {line}: expected a number as value {at}, got {got}"
+                f"{self._file}, line {line}: expected a number as value {at}, got {got}. "
+                'Correct it, or remove columns that are no input; one headed "label" may stay.'
             )
         for mark in ".,":
             if marked := [cell for cell in cells if mark in cell]:

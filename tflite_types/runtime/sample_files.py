@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import enum
 import os
+import stat
 import tempfile
+import tokenize
 import warnings
 import zipfile
 from collections import Counter
@@ -67,7 +69,7 @@ def _names(files: list[Path]) -> str:
 def list_files(path: Path) -> Listing:
     """A folder gives one kind of file: its own NumPy files, or else the kind it has most of."""
     with reading(path, "a file or a folder"):
-        if not path.is_dir():
+        if not stat.S_ISDIR(path.stat().st_mode):
             return Listing(path, _kind(path) or Kind.ARRAYS, [path], [])
         found = list(_walk(path, set()))
     # A link to nowhere stays in, so that it is reported. A pipe would block.
@@ -130,7 +132,10 @@ class ArrayFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        whole = self._open()
+        try:
+            whole = self._open()
+        except (SyntaxError, tokenize.TokenError) as error:
+            raise ValueError("its header is damaged") from error
         self.shape, self.dtype = whole.shape, whole.dtype
 
     def _open(self) -> Any:

@@ -23,7 +23,7 @@ from tflite_types.runtime.sample_media import Misfit, read_items, reader_for
 from tflite_types.runtime.session import to_real
 from tflite_types.runtime.spool import Spool
 
-INPUT_KEY, LABELS_KEY = "x", "y"
+INPUT_KEYS, LABELS_KEY = {"x", "X"}, "y"
 """In an .npz or a mapping, unless the model has inputs of these names."""
 
 _NEEDS = {
@@ -212,8 +212,8 @@ def _without_labels(points: list[EntryPoint], batch: Any, where: str) -> tuple[A
     inputs, labels = dict(batch), None
     if LABELS_KEY in inputs and LABELS_KEY not in names and len(inputs) > 1:
         labels = _array(inputs.pop(LABELS_KEY), where)
-    if list(inputs) == [INPUT_KEY] and INPUT_KEY not in names:
-        return _array(inputs[INPUT_KEY], where), labels
+    if len(inputs) == 1 and inputs.keys() <= INPUT_KEYS - names:
+        return _array(inputs.popitem()[1], where), labels
     return inputs, labels
 
 
@@ -248,6 +248,8 @@ def _assign(points: list[EntryPoint], batch: Any, where: str) -> dict[int, list[
         hint = (
             suggest(unknown[0], [name for p in points for name in p.input_names]) if unknown else ""
         )
+        if not hint and any(len(point.inputs) == 1 for point in points):
+            hint = f" The samples may also be called 'x', and their labels {LABELS_KEY!r}."
         raise UsageError(
             f"{where}: got the keys {list(batch)}; expected {_expected(points)}.{hint}"
         )
@@ -255,6 +257,8 @@ def _assign(points: list[EntryPoint], batch: Any, where: str) -> dict[int, list[
 
 
 def _array(value: Any, where: str) -> Any:
+    if isinstance(value, os.PathLike):
+        raise UsageError(f"{where}: got a path, {value}. Give the folder itself as the data.")
     try:
         return value if isinstance(value, ArrayFile) else np.asarray(value)
     except ValueError as error:

@@ -45,6 +45,8 @@ def extract(
     values. Raises UsageError if the model has nothing of the kind. `header` is as for `save`.
     """
     model = as_model(model)
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"cannot extract to {type(path).__name__}: give a path")
     out = os.fspath(path)
     is_folder = os.path.isdir(out) or out.endswith(("/", os.sep))
     suffix = "" if is_folder else Path(out).suffix.lower()
