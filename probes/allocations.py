@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 from typing import NamedTuple
+from unittest.mock import patch
 
 _AMPLE = 2**30
 """Pages that nothing touches cost nothing."""
@@ -18,13 +19,14 @@ class Allocations(NamedTuple):
     tail: int
 
 
-def _report(model, arena_size):
-    from tflite_micro.python.tflite_micro.runtime import Interpreter
+def _report(model, arena_size, variables):
+    from tflite_micro.python.tflite_micro import runtime
 
-    with tempfile.TemporaryFile() as log:
+    count = runtime.count_resource_variables if variables is None else lambda _: variables
+    with tempfile.TemporaryFile() as log, patch.object(runtime, "count_resource_variables", count):
         os.dup2(log.fileno(), 2)
         try:
-            Interpreter.from_bytes(model, arena_size=arena_size).print_allocations()
+            runtime.Interpreter.from_bytes(model, arena_size=arena_size).print_allocations()
         except Exception:
             return None
         log.seek(0)
@@ -36,10 +38,10 @@ def _child():
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def allocations(model, arena_size=_AMPLE):
-    """None if the model does not load."""
+def allocations(model, arena_size=_AMPLE, variables=None):
+    """None if the model does not load. `variables` is the room for resource variables."""
     try:
-        return _child().submit(_report, model, arena_size).result()
+        return _child().submit(_report, model, arena_size, variables).result()
     except BrokenProcessPool:
         _child.cache_clear()
         return None

@@ -104,8 +104,8 @@ def old_runtime(release):
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def run(model, inputs=None, engine="builtin", fresh=True):
-    """Invoke once in a child process, from real values to real values.
+def run(model, inputs=None, engine="builtin", fresh=True, invocations=1):
+    """Invoke in a child process, from real values to real values.
 
     `engine` is builtin, xnnpack or micro, or for an older release such as "xnnpack 2.14.0".
     Raises RuntimeFailure on an error or a crash.
@@ -126,7 +126,7 @@ def run(model, inputs=None, engine="builtin", fresh=True):
         stored.append(np.array(values, dtype, order="C"))
     if fresh:
         _worker(release).refresh()
-    reply = _worker(release).run(kernels, model, stored)
+    reply = _worker(release).run(kernels, model, stored, invocations)
     if reply.outputs is None:
         raise RuntimeFailure(f"{engine}: {reply.message.strip()}")
     return [

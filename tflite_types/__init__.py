@@ -12,6 +12,7 @@ from tflite_types.version import __version__ as __version__
 if TYPE_CHECKING:
     from tflite_types.analysis.check import CheckResult, check
     from tflite_types.analysis.compare import Comparison, compare
+    from tflite_types.analysis.cost import Cost, cost
     from tflite_types.analysis.differences import Difference
     from tflite_types.analysis.findings import Finding
     from tflite_types.analysis.metrics import Distance
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.passes.fix import Fix
     from tflite_types.rewriting.passes.io import IO
     from tflite_types.rewriting.passes.metadata_from import MetadataFrom
+    from tflite_types.rewriting.passes.plan_memory import PlanMemory
     from tflite_types.rewriting.passes.shape import Shape
     from tflite_types.rewriting.passes.simplify import Simplify
     from tflite_types.rewriting.passes.strip import Strip
@@ -68,6 +70,7 @@ __all__ = [
     "Change",
     "CheckResult",
     "Comparison",
+    "Cost",
     "Cut",
     "Difference",
     "Distance",
@@ -86,6 +89,7 @@ __all__ = [
     "Operator",
     "OperatorRequirements",
     "Options",
+    "PlanMemory",
     "Quantization",
     "Replaceable",
     "Report",
@@ -106,6 +110,7 @@ __all__ = [
     "Weights",
     "check",
     "compare",
+    "cost",
     "element_type",
     "extract",
     "inspect",
@@ -125,6 +130,7 @@ __all__ = [
 _MODULES = {
     "analysis.check": "CheckResult check",
     "analysis.compare": "Comparison compare",
+    "analysis.cost": "Cost cost",
     "analysis.differences": "Difference",
     "analysis.findings": "Finding",
     "analysis.metrics": "Distance",
@@ -153,6 +159,7 @@ _MODULES = {
     "rewriting.passes.fix": "Fix",
     "rewriting.passes.io": "IO",
     "rewriting.passes.metadata_from": "MetadataFrom",
+    "rewriting.passes.plan_memory": "PlanMemory",
     "rewriting.passes.weights": "Weights",
     "rewriting.pipeline": "rewrite",
     "rewriting.report": "Change IncompleteError Report Skip",

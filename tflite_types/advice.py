@@ -19,6 +19,7 @@ _FLAGS = {
     "input_tensors": "--input-tensor",
     "output_tensors": "--output-tensor",
     "MetadataFrom": "--metadata-from",
+    "PlanMemory": "--plan-memory",
 }
 """The names that do not become a flag by lower case and hyphens alone."""
 
@@ -130,6 +131,7 @@ DECODED_WEIGHTS = Remedy(Step("Weights", "int8", weight_only=True))
 FLOAT_ACTIVATIONS = Remedy(Step("Activations", "float32"))
 CALIBRATE = Remedy(Step("Activations", "int8", calibration=DATA))
 SIMPLIFY = Remedy(Step("Simplify"))
+PLAN_MEMORY = Remedy(Step("PlanMemory"))
 FIXED_SHAPE = Remedy(Step("Shape", SIZES))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tflite_types.format.table import to_bytes
 from tflite_types.graph.model import Model, as_model
+from tflite_types.targets.micro_memory.tail import resource_variables
 from tflite_types.targets.micro_resolver import resolver_method
 
 
@@ -20,6 +21,8 @@ class Resolver:
     missing: list[str]
     """The operators that TFLite Micro has no kernel for."""
     code: str
+    resource_variables: int = 0
+    """The number that MicroResourceVariables::Create needs."""
 
 
 def micro_resolver(model: Model) -> Resolver:
@@ -38,13 +41,26 @@ def micro_resolver(model: Model) -> Resolver:
             notes.append(f"// resolver.AddCustom({_c_string(name)}, &your_registration);")
         else:
             notes.append(f"// TFLite Micro lacks {kind}.")
+    variables = len(resource_variables(model))
     size = max(len(methods), 1)  # C++ has no empty arrays.
     lines = [
         f"static tflite::MicroMutableOpResolver<{size}> resolver;",
         *(f"resolver.{method}();" for method in sorted(methods)),
         *notes,
+        *(_variable_setup(variables) if variables else ()),
     ]
-    return Resolver(size, sorted(methods), missing, "\n".join(lines) + "\n")
+    return Resolver(size, sorted(methods), missing, "\n".join(lines) + "\n", variables)
+
+
+def _variable_setup(count: int) -> list[str]:
+    return [
+        f"constexpr int kResourceVariables = {count};",
+        "// The interpreter needs room for them:",
+        "// auto* allocator = tflite::MicroAllocator::Create(arena, arena_size);",
+        "// auto* variables = tflite::MicroResourceVariables::Create(",
+        "//     allocator, kResourceVariables);",
+        "// tflite::MicroInterpreter interpreter(model, resolver, allocator, variables);",
+    ]
 
 
 def _c_string(text: str) -> str:

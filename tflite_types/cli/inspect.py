@@ -11,6 +11,7 @@ from tflite_types.cli.options import open_input, take_model
 from tflite_types.text import counted, quantization_text, shape_text, short, size
 
 if TYPE_CHECKING:
+    from tflite_types.analysis.cost import Cost
     from tflite_types.analysis.resolver import Resolver
     from tflite_types.analysis.summary import Summary
     from tflite_types.graph.model import Model
@@ -25,6 +26,7 @@ _SHOWN = 6
 @options.model
 @options.flag("--tensors", "List every tensor.")
 @options.flag("--ops", "List every operator.")
+@options.flag("--cost", "Count multiply-accumulates and TFLite Micro's arena, by layer.")
 @options.flag("--resolver", "Print the C++ operator resolver for TFLite Micro.")
 @options.html
 @options.member
@@ -33,6 +35,7 @@ def command(
     path: str,
     tensors: bool,
     ops: bool,
+    cost: bool,
     resolver: bool,
     html: str | None,
     member: str | None,
@@ -44,13 +47,15 @@ def command(
     Examples:
       tflite-types inspect model.tflite
       tflite-types inspect model.tflite --tensors | grep int64
+      tflite-types inspect model.tflite --cost
       tflite-types inspect model.tflite --resolver > resolver.inc
       tflite-types inspect bundle.task --member detector.tflite
     """
     from tflite_types.analysis.summary import inspect
 
     with open_input(path) as opened:
-        if len(opened.members) > 1 and member is None and not (tensors or ops or resolver or html):
+        detailed = tensors or ops or cost or resolver or html
+        if len(opened.members) > 1 and member is None and not detailed:
             _list_members(opened, json)
             return
         model = take_model(opened, member)
@@ -59,15 +64,22 @@ def command(
         for warning in found.warnings:
             output.complain("warning", f"{model.name}: {warning}")
         setup = _resolver(model) if resolver else None
+        needs = _cost(model) if cost else None
         if html:
             from tflite_types.pages import save_html
 
             with output.showing_progress():
                 save_html(model, html)
         if json:
-            _emit(model, found, setup, tensors, ops)
+            _emit(model, found, setup, needs, tensors, ops)
         else:
-            _print(model, found, setup, tensors, ops)
+            _print(model, found, setup, needs, tensors, ops)
+
+
+def _cost(model: Model) -> Cost:
+    from tflite_types.analysis.cost import cost
+
+    return cost(model)
 
 
 def _resolver(model: Model) -> Resolver:
@@ -79,7 +91,15 @@ def _resolver(model: Model) -> Resolver:
     return setup
 
 
-def _emit(model: Model, found: Summary, setup: Resolver | None, tensors: bool, ops: bool) -> None:
+def _emit(
+    model: Model,
+    found: Summary,
+    setup: Resolver | None,
+    cost: Cost | None,
+    tensors: bool,
+    ops: bool,
+) -> None:
+    from tflite_types.analysis.records import plain
     from tflite_types.analysis.summary import operator_records, tensor_records
 
     record = dict(vars(found))
@@ -87,12 +107,21 @@ def _emit(model: Model, found: Summary, setup: Resolver | None, tensors: bool, o
         record["tensors"] = list(tensor_records(model))
     if ops:
         record["operators"] = list(operator_records(model))
+    if cost:
+        record |= plain(cost)
     if setup:
         record["resolver"] = vars(setup)
     output.emit_json(record)
 
 
-def _print(model: Model, found: Summary, setup: Resolver | None, tensors: bool, ops: bool) -> None:
+def _print(
+    model: Model,
+    found: Summary,
+    setup: Resolver | None,
+    cost: Cost | None,
+    tensors: bool,
+    ops: bool,
+) -> None:
     from tflite_types.analysis.summary import operator_records, tensor_records
 
     if setup:
@@ -105,6 +134,10 @@ def _print(model: Model, found: Summary, setup: Resolver | None, tensors: bool, 
     if ops:
         output.heading("Operators (subgraph:index, name, version, tensor indices, types)")
         output.lines(map(_operator_line, operator_records(model)))
+    if cost:
+        from tflite_types.cli.cost import show_cost
+
+        show_cost(cost)
 
 
 def _list_members(opened: Input, json: bool) -> None:

@@ -92,6 +92,7 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.value("--only", "REGEX", "Change only matching tensors or operators.", multiple=True)
 @options.value("--skip", "REGEX", "Leave matching tensors or operators.", multiple=True)
 @options.flag("--fix", "Apply the remedies that `check` gives for the target.")
+@options.flag("--plan-memory", "Order operators and store arena offsets, for TFLite Micro.")
 @options.flag("--strip", "Drop inner names and unused fields; store equal data once.")
 @options.value(
     "--verify",

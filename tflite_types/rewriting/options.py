@@ -47,6 +47,7 @@ class Options:
     overrides: Mapping[str, object] = field(default_factory=dict)
     """Those of `--weights` that have the form SELECTOR=TYPE."""
     strip: bool = False
+    plan_memory: bool = False
 
     def passes(self) -> list[Pass]:
         """Raises UsageError for an option that lacks the one that it goes with."""
@@ -61,6 +62,7 @@ class Options:
             *self._boundary(),
             *self._fix(),
             *self._metadata(),
+            *self._plan_memory(),
             *self._strip(),
         ]
 
@@ -188,6 +190,13 @@ class Options:
         from tflite_types.rewriting.passes.metadata_from import MetadataFrom
 
         return [MetadataFrom(self.metadata_from)]
+
+    def _plan_memory(self) -> list[Pass]:
+        if not self.plan_memory:
+            return []
+        from tflite_types.rewriting.passes.plan_memory import PlanMemory
+
+        return [PlanMemory()]
 
     def _strip(self) -> list[Pass]:
         if not self.strip:

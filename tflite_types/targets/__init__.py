@@ -11,9 +11,11 @@ from tflite_types.targets.tflm import Micro
 REFERENCE = LiteRT()
 """The runtime that defines what a model means, and that calibration observes it on."""
 
+MICRO = Micro()
+"""The runtime whose arena `cost` gives."""
+
 TARGETS: dict[str, Target] = {
-    target.name: target
-    for target in (REFERENCE, Micro(), Gpu(), EthosU55(), EthosU65(), EthosU85())
+    target.name: target for target in (REFERENCE, MICRO, Gpu(), EthosU55(), EthosU65(), EthosU85())
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from numbers import Integral
 
-from tflite_types.advice import CALIBRATE, Remedy, Step, option
+from tflite_types.advice import CALIBRATE, PLAN_MEMORY, Remedy, option
 from tflite_types.analysis.findings import Findings
 from tflite_types.dtypes.table import row
 from tflite_types.errors import UsageError
@@ -14,7 +14,6 @@ from tflite_types.targets.base.target import Target
 from tflite_types.text import size
 
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
-_PLAN_MEMORY = Remedy(Step("PlanMemory"))
 
 
 def limit_for(target: Target, limit: object) -> int:
@@ -51,4 +50,4 @@ def check(found: Findings, limit: int) -> Arena | None:
 
 def _remedy(found: Findings) -> Remedy | None:
     results = [tensor for op in found.model.operators() for tensor in op.outputs]
-    return CALIBRATE if any(row(t.type).kind == "float" for t in results) else _PLAN_MEMORY
+    return CALIBRATE if any(row(t.type).kind == "float" for t in results) else PLAN_MEMORY

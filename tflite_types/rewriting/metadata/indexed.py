@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from tflite_types.errors import RewriteError
+from contextlib import suppress
+
+from tflite_types.errors import ModelError, RewriteError
 from tflite_types.graph.constant import InMemory
 from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, MIN_RUNTIME_ENTRY, Model
 from tflite_types.metadata import dependencies, memory_plan
@@ -17,6 +19,7 @@ class IndexedMetadata:
     def __init__(self, model: Model) -> None:
         self._model, plan = model, model.entry(MEMORY_PLAN_ENTRY)
         self._plan = plan if plan and not memory_plan.plan_problem(plan, model) else None
+        self._invalid = None if self._plan else plan
         offsets = memory_plan.read_offsets(plan, model) if plan else {}
         self._placed = {tensor: (offset, tensor.type) for tensor, offset in offsets.items()}
         compiled = filter(holds_arena_addresses, model.operators() if plan else ())
@@ -49,8 +52,20 @@ class IndexedMetadata:
                 )
 
     def _memory_plan(self) -> bytes | None:
-        if self._plan is None:
+        """The input's offsets if they still serve as well as new ones would."""
+        from tflite_types.targets.micro_memory.planning import best_plan, size_with
+
+        model = self._model
+        if model.entry(MEMORY_PLAN_ENTRY) == self._invalid:
             return None
+        carried = self._carried_plan(self._plan) if self._plan else None
+        with suppress(ModelError):
+            fresh = best_plan(model)
+            if carried is None or fresh.size < size_with(model, carried):
+                return memory_plan.written(model, fresh.offsets)
+        return carried
+
+    def _carried_plan(self, old: bytes) -> bytes | None:
         offsets = {
             tensor: at for tensor, (at, type_) in self._placed.items() if tensor.type == type_
         }
@@ -58,7 +73,7 @@ class IndexedMetadata:
             offsets |= {
                 t: at for t, at in zip(op.operands(), pinned, strict=True) if at is not None
             }
-        plan = memory_plan.with_offsets(self._plan, self._model, offsets)
+        plan = memory_plan.with_offsets(old, self._model, offsets)
         return None if memory_plan.plan_problem(plan, self._model) else plan
 
     def _dependencies(self) -> bytes | None:

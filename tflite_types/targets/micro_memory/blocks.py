@@ -69,19 +69,16 @@ class Layout:
         self._starts[row], self._ends[row] = offset, offset + block.size
         self._lasts[row] = block.last
 
-    def lowest(self, index: int) -> int:
-        """The first offset at which a block fits."""
+    def room(self, index: int) -> tuple[int, int]:
+        """The first offset at which a block fits, and the one above which all is free for it."""
         starts, ends = self._taken(index)
-        size = self._blocks[index].size
-        if not len(starts) or starts[0] >= size:
-            return 0
+        if not len(starts):
+            return 0, 0
+        size, top = self._blocks[index].size, int(ends[-1])
+        if starts[0] >= size:
+            return 0, top
         fits = starts[1:] - ends[:-1] >= size
-        return int(ends[fits.argmax() if fits.any() else -1])
-
-    def top(self, index: int) -> int:
-        """The offset above which all is free while a block is live."""
-        ends = self._taken(index)[1]
-        return int(ends[-1]) if len(ends) else 0
+        return int(ends[fits.argmax()]) if fits.any() else top, top
 
     def _taken(self, index: int) -> tuple[Array, Array]:
         """Sorted each on its own, starts and ends still show every gap between the blocks."""
@@ -103,5 +100,5 @@ def greedy_offsets(blocks: Sequence[Block]) -> list[int]:
         else:
             layout.put(index, block.offset)
     for index in sorted(free, key=lambda i: (-blocks[i].size, -i)):
-        layout.put(index, layout.lowest(index))
+        layout.put(index, layout.room(index)[0])
     return layout.offsets

@@ -39,6 +39,12 @@ class Head:
         """Micro follows only the main subgraph. It takes all else to be live at once, before."""
         return Lifetimes(self.model, self.model.subgraphs[:1])
 
+    def true_lifetimes(self) -> Lifetimes:
+        """With each other signature run on its own, after the main subgraph."""
+        main, *others = self.model.subgraphs
+        called = self.model.called_subgraphs()
+        return Lifetimes(self.model, [main, *sorted(others, key=called.__contains__)])
+
     def blocks(self, lifetimes: Lifetimes, offsets: Mapping[Tensor, int]) -> list[Block]:
         """Those of `sizes`, then variables that have an offset, then scratch buffers."""
         variables = {t: aligned(tensor_bytes(t)) for t in offsets if t.is_variable}

@@ -43,7 +43,7 @@ class Usage:
 
     @cached_property
     def live(self) -> dict[Operator, int]:
-        """The most bytes in use in the head while each operator runs, if it ever does."""
-        lifetimes = self.head.lifetimes()
+        """The most bytes in use in the head while each operator runs."""
+        lifetimes = self.head.true_lifetimes()
         live = live_bytes(self.head.blocks(lifetimes, self.offsets), lifetimes.steps)
         return {op: max(live[step] for step in steps) for op, steps in lifetimes.runs.items()}
