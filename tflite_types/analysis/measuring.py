@@ -64,6 +64,9 @@ def usable_engines(
     model: Model, target: Target, samples: SampleSource
 ) -> tuple[list[Engine], list[str]]:
     """Those of a target that can be tried here, and what they leave out."""
+    stand_in = target.stand_in
+    if stand_in is not target and not runs_on(model, stand_in) and runs_on(model, target):
+        return [], [f"{stand_in.title}, which cannot compute all that the {target.title} takes"]
     usable, gaps = [], []
     for engine in target.engines:
         if not engine.installed:
@@ -128,7 +131,7 @@ class _Bench:
         self.new_graders, self.found = new_graders, Measurement()
         self.sample: Sample | None = None
         """The one being run, as the subject takes it."""
-        self.native = runs_on(reference.model, target)
+        self.native = runs_on(reference.model, target.stand_in)
         self.hopeless: set[Engine] = set()
         """Those on which the reference has failed."""
 
@@ -139,7 +142,8 @@ class _Bench:
         for other in TARGETS.values():
             if (
                 other.engines
-                and other.name != self.target.name
+                and other.stand_in is other
+                and other.name != self.target.stand_in.name
                 and runs_on(self.reference.model, other)
             ):
                 yield other.engines[0]

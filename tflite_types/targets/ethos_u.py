@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from functools import cache, cached_property
-from typing import ClassVar
-from weakref import WeakKeyDictionary
 
-from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.forms import Form
-from tflite_types.targets.accelerators.ethos_u import aborts
+from tflite_types.targets.accelerators.ethos_u import aborts, schedule
 from tflite_types.targets.accelerators.ethos_u.npu import U55, U85, Npu, is_compiled
 from tflite_types.targets.accelerators.ethos_u.reading import by_signature
 from tflite_types.targets.base import placement
-from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.kernels import Kernel
 from tflite_types.targets.base.target import Target
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
@@ -42,8 +38,6 @@ class EthosU(Micro):
     accelerator: Npu
     scale_limits = _OnHostOnly(Micro.scale_limits)
 
-    _dropped: ClassVar[WeakKeyDictionary[Site, set[Operator]]] = WeakKeyDictionary()
-
     @property
     def stand_in(self) -> Target:
         return _HOST
@@ -56,7 +50,10 @@ class EthosU(Micro):
         npu = self.accelerator
         accelerated = not npu.declines(op, site)
         faults, form = self._on_npu(op, site) if accelerated else self._on_host(op, site)
-        return Placement([*npu.compiler_faults(op, site, accelerated=accelerated), *faults], form)
+        compiling = npu.compiler_faults(op, site, accelerated=accelerated)
+        if compiling and op in site.once(schedule.unread):
+            compiling = []
+        return Placement([*aborts.on_constants(op), *compiling, *faults], form)
 
     def _on_npu(self, op: Operator, site: Site) -> Placement:
         form = Form.of(op)
@@ -71,9 +68,7 @@ class EthosU(Micro):
 
     def _on_host(self, op: Operator, site: Site) -> Placement:
         faults, form = self._host.place(op, site.of(self._host))
-        if faults and site not in self._dropped:
-            self._dropped[site] = self.accelerator.dropped(site)
-        if faults and op in self._dropped[site]:
+        if faults and op in site.once(self.accelerator.dropped):
             return Placement(placement.operand_faults(op, site))
         return Placement(_as_errors(list(faults)), form)
 
@@ -83,10 +78,6 @@ class EthosU(Micro):
 
     def misreads_signature(self, tensor: Tensor) -> bool:
         return by_signature(tensor) != tensor.shape
-
-    def arena(self, model: Model) -> Arena | None:
-        """Vela plans it, by the memory and the configuration that it is told of."""
-        return None
 
     # Forms
 
@@ -102,6 +93,14 @@ class EthosU(Micro):
         if self.accelerator.takes_types(form) and _LITERT.outcome(form) is Outcome.RUNS:
             return Outcome.RUNS
         return _HOST.outcome(form)
+
+    def takes(self, op: Operator, form: Form) -> bool:
+        compiles = not (self.accelerator.takes_types(form) and self._lacks_constant_weights(op))
+        return compiles and super().takes(op, form)
+
+    def _lacks_constant_weights(self, op: Operator) -> bool:
+        needed = aborts.constant_weights in self.accelerator.aborts_when_taken.of(op)
+        return needed and any(aborts.constant_weights(op, self._nowhere))
 
     def fragile(self, form: Form, op: Operator | None = None) -> str | None:
         reason = _HOST.fragile(form, op)

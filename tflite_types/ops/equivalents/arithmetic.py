@@ -94,6 +94,13 @@ def elu(draft: Draft) -> Tensor:
     return draft.add(MAXIMUM, x, curve)
 
 
+def parametric_relu(draft: Draft) -> Tensor:
+    """PRELU written with RELU, MINIMUM, MUL and ADD"""
+    x = draft.tensor(0)
+    leak = draft.add(MUL, _with(draft, MINIMUM, x, 0), draft.tensor(1))
+    return draft.add(ADD, draft.add(activation.RELU, x), leak)
+
+
 def clamp(draft: Draft) -> Tensor:
     """clamps written with MAXIMUM and MINIMUM"""
     require(not draft.tensor(0).quantized)

@@ -103,6 +103,30 @@ def blocks_as_transpose(draft: Draft) -> Tensor:
     return draft.as_output(draft.transpose(split, (0, 2, 1, 3)))
 
 
+def reduced_axes_together(draft: Draft) -> Tensor:
+    """the axes of a reduction brought together, and made one"""
+    kind, shape = axes.AXISWISE[draft.definition], draft.shape(0)
+    reduced = axes.touched(kind.read(draft))
+    require(len(reduced) > 1)
+    before = range(reduced[0])
+    after = [axis for axis in range(reduced[0], len(shape)) if axis not in reduced]
+    moved = draft.transpose(draft.tensor(0), [*before, *reduced, *after])
+    sizes = [product(shape[axis] for axis in part) for part in (before, reduced, after)]
+    (result,) = kind.build(draft, [draft.reshape(moved, sizes)], [None, True, None])
+    return draft.as_output(result)
+
+
+def batch_as_channels(draft: Draft) -> Tensor:
+    """a batch of images resized as the channels of one"""
+    batch, height, width, depth = draft.shape(0)
+    require(batch != 1)
+    pixels = draft.transpose(draft.tensor(0), (1, 2, 0, 3))
+    image = draft.reshape(pixels, (1, height, width, product((batch, depth))))
+    (resized,) = draft.again(draft.op, [image, draft.tensor(1)])
+    pixels = draft.reshape(resized, (*draft.shape_of(resized)[1:3], batch, depth))
+    return draft.transpose(pixels, (2, 0, 1, 3))
+
+
 def spelled_out(draft: Draft) -> list[Tensor]:
     """masks and axes of slices and reductions spelled out"""
     kind = axes.AXISWISE[draft.definition]

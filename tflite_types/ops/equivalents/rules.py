@@ -8,7 +8,7 @@ from functools import cache
 from tflite_types.ops import clamping
 from tflite_types.ops.definition import DEFINITIONS, OpDef
 from tflite_types.ops.equivalents import arithmetic, arranging, folding, fusing, idle, lowering
-from tflite_types.ops.equivalents.axes import AXISWISE
+from tflite_types.ops.equivalents.axes import AXISWISE, REDUCERS
 from tflite_types.ops.equivalents.draft import Rule
 from tflite_types.ops.families import activation as act
 from tflite_types.ops.families import arithmetic as arith
@@ -88,6 +88,7 @@ REPLACEMENTS = Rules(
     (arithmetic.gelu, [act.GELU]),
     (arithmetic.hard_swish, [act.HARD_SWISH]),
     (arithmetic.elu, [act.ELU]),
+    (arithmetic.parametric_relu, [act.PRELU]),
     (arithmetic.clamp, (act.RELU_N1_TO_1, act.RELU_0_TO_1)),
     (arithmetic.square, [arith.SQUARE]),
     (arithmetic.squared_difference, [arith.SQUARED_DIFFERENCE]),
@@ -123,7 +124,9 @@ REPLACEMENTS = Rules(
     (lowering.transpose, [move.TRANSPOSE]),
     (lowering.transpose_in_steps, [move.TRANSPOSE]),
     (lowering.broadcast_first, (arith.MAXIMUM, arith.MINIMUM)),
+    (arranging.batch_as_channels, idle.RESIZERS),
     (arranging.one_axis_at_a_time, AXISWISE),
+    (arranging.reduced_axes_together, REDUCERS),
     (idle.as_reshape, (move.SQUEEZE, move.EXPAND_DIMS)),
     (arithmetic.lookup_table, _ELEMENTWISE),
     (folding.computed, _ANY),

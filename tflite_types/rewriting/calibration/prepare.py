@@ -17,6 +17,7 @@ from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import bypass
 from tflite_types.rewriting.selection import AllBut, Selection
+from tflite_types.rewriting.transforms.accelerating import accelerate_before_quantizing
 from tflite_types.rewriting.transforms.casting import FLOATS, cast_model
 from tflite_types.rewriting.transforms.dequantizing import dequantize
 from tflite_types.rewriting.transforms.inlining import inline_composites
@@ -97,6 +98,8 @@ class Candidates:
 
     def replace_blocked(self) -> None:
         """Put operators that can be quantized in the place of those that cannot."""
+        real = {op for op, _ in self._judged()} - self.excluded
+        accelerate_before_quantizing(self.context, self.mode, self.fed, real)
         blocked = {op for op, refusal in self._judged() if refusal} - self.excluded
         blocked &= {op for graph in self.fed for op in graph.operators}
         if blocked:

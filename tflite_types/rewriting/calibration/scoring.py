@@ -44,7 +44,7 @@ class Scorer:
         reference: Model,
         samples: SampleSource,
     ) -> None:
-        self.target, self.session, self.samples = context.target, session, samples
+        self.target, self.session, self.samples = context.target.stand_in, session, samples
         self.reference = context.resources.enter_context(reference.copy())
         self.engines, self.gaps = usable_engines(reference, self.target, samples)
         self.quickest = quickest

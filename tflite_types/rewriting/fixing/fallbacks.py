@@ -36,21 +36,22 @@ Attempt = Callable[[Context, Collection[Operator]], None]
 class _Standing(NamedTuple):
     errors: int
     shares: Shares
+    host_work: int
+    """Counted at once, since the next attempt edits the model that `shares` refers to."""
 
     @classmethod
     def of(cls, context: Context) -> _Standing:
         found = examine(context.model, context.target)
         shares = Shares.of(found.inference, context.target)
         assert shares
-        return cls(sum(len(group.places) for group in found.errors), shares)
+        return cls(sum(len(group.places) for group in found.errors), shares, shares.host_work)
 
     def is_better_than(self, other: _Standing) -> bool:
         """No more errors nor arithmetic on the host, and fewer fallbacks and hand-overs."""
-        now, then = self.shares, other.shares
-        if self.errors > other.errors or now.host_work > then.host_work:
+        if self.errors > other.errors or self.host_work > other.host_work:
             return False
-        obstacles = [len(shares.declined) + shares.partitions for shares in (now, then)]
-        return now.host_work < then.host_work or obstacles[0] < obstacles[1]
+        now, then = (len(each.shares.declined) + each.shares.partitions for each in (self, other))
+        return self.host_work < other.host_work or now < then
 
 
 def remove_fallbacks(context: Context) -> None:

@@ -22,6 +22,7 @@ from tflite_types.rewriting.passes.base import (
 from tflite_types.rewriting.passes.io import boundary_type
 from tflite_types.rewriting.retyping.integer_operands import WeightSpec
 from tflite_types.rewriting.selection import Matching, Patterns
+from tflite_types.rewriting.transforms.accelerating import accelerate_quantized
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
 from tflite_types.rewriting.transforms.dequantizing import dequantize
 
@@ -99,7 +100,10 @@ class Activations(Pass):
         if goal.activations == _T.FLOAT32:
             self._dequantize(context, goal)
         else:
+            revision = context.model.revision
             calibrate(context, goal, None if self.calibration is DATA else self.calibration)
+            if context.model.revision != revision:
+                accelerate_quantized(context, goal.selection)
 
     def _idle_options(self, goal: Goal) -> dict[str, str]:
         idle = {}

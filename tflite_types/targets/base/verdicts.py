@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 from tflite_types.advice import Remedy
 from tflite_types.format.table import Array
@@ -70,6 +70,9 @@ class Placement(NamedTuple):
         return max((fault.outcome for fault in self.faults), key=list(Outcome).index)
 
 
+_Answer = TypeVar("_Answer")
+
+
 class Site:
     """What surrounds the operators of one subgraph while a target judges them."""
 
@@ -89,6 +92,7 @@ class Site:
         self.custom_ops = custom_ops
         """The custom operators that the application registers."""
         self._others: dict[Target, Site] = {}
+        self._answers: dict[object, Any] = {}
 
     @classmethod
     def empty(cls, target: Target) -> Site:
@@ -101,6 +105,12 @@ class Site:
         if target not in self._others:
             self._others[target] = Site(target, self.inference, self.graph, self.custom_ops)
         return self._others[target]
+
+    def once(self, question: Callable[[Site], _Answer]) -> _Answer:
+        """The answer to a question about the whole subgraph, which is worked out only once."""
+        if question not in self._answers:
+            self._answers[question] = question(self)
+        return cast("_Answer", self._answers[question])
 
     def shape(self, tensor: Tensor) -> tuple[int, ...] | None:
         """The shape that a tensor has at the stored input sizes, or else its stored one, if any."""

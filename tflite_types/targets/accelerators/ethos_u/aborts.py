@@ -1,4 +1,4 @@
-"""What Vela aborts on, whether or not the NPU would take it."""
+"""What Vela aborts on."""
 
 from __future__ import annotations
 
@@ -12,12 +12,17 @@ from tflite_types.ops.families import activation as act
 from tflite_types.ops.families import arithmetic as arith
 from tflite_types.ops.families import comparison, reduction
 from tflite_types.ops.families import movement as move
-from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
+from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.indexing import GATHER
 from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
-from tflite_types.ops.families.spatial import AVERAGE_POOL_2D, MAX_POOL_2D
+from tflite_types.ops.families.spatial import (
+    AVERAGE_POOL_2D,
+    MAX_POOL_2D,
+    RESIZE_BILINEAR,
+    RESIZE_NEAREST_NEIGHBOR,
+)
 from tflite_types.ops.forms import Form
-from tflite_types.targets.accelerators.ethos_u.reading import integers
+from tflite_types.targets.accelerators.ethos_u.reading import image, integers, shape
 from tflite_types.targets.accelerators.ethos_u.repertoire import TypeTable
 from tflite_types.targets.accelerators.ethos_u.schedule import converted_flags
 from tflite_types.targets.base.known import depth_multiplier_of_shapes
@@ -26,6 +31,9 @@ from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
 _T = TensorType
 
 ABORTS = Limits()
+"""Whether or not the NPU would take the operator."""
+WHEN_TAKEN = Limits()
+"""Vela gives these operators to the NPU, and then finds no way to compute them there."""
 
 _PACKED = (_T.INT4, _T.UINT4, _T.INT2)
 
@@ -57,6 +65,8 @@ def by_types(form: Form) -> str | None:
         return (
             f"{definition} of {label(before)}, which has to be {' or '.join(map(label, allowed))}"
         )
+    if definition is act.PRELU and len({t.type for t in form.inputs if t and t.quantized}) > 1:
+        return "PRELU whose slopes differ in type from its data"
     widens = definition is act.SOFTMAX and (before, after) == (_T.INT8, _T.INT16)
     if definition in _KEEPING_TYPE and before != after and not widens:
         return f"{definition} from {label(before)} to {label(after)}"
@@ -127,16 +137,57 @@ def only_reshapes(op: Operator, site: Site) -> Iterator[Fault]:
         yield abort(f"{op.name} whose stored shapes differ in size")
 
 
-def on_operands(op: Operator, site: Site, table: TypeTable) -> Iterator[Fault]:
+@WHEN_TAKEN.on(act.PRELU)
+def slopes_like_data(op: Operator, site: Site) -> Iterator[Fault]:
+    """The slopes have the type of the data, unless they are all equal."""
+    if (what := by_types(Form.of(op))) and len(set(integers(op.input(1)))) != 1:
+        yield abort(what)
+
+
+@WHEN_TAKEN.on(reduction.MEAN)
+def mean_of_channels(op: Operator, site: Site) -> Iterator[Fault]:
+    """With five or more axes, the last is reduced only if one of the last three has size 1."""
+    sizes = shape(op.input(0), site)
+    if {-1, len(sizes) - 1} & set(integers(op.input(1))) and 1 not in image(op.input(0), site)[1:]:
+        yield abort("MEAN along the last of five or more axes")
+
+
+@WHEN_TAKEN.on(arith.SQUARED_DIFFERENCE)
+def scaled_differences(op: Operator, site: Site) -> Iterator[Fault]:
+    """The data is quantized."""
+    if not op.outputs[0].quantization:
+        yield abort("SQUARED_DIFFERENCE of plain integers")
+
+
+@WHEN_TAKEN.on(TRANSPOSE_CONV)
+def constant_weights(op: Operator, site: Site) -> Iterator[Fault]:
+    """The weights are a constant."""
+    if not op.operands()[1].constant:
+        yield abort(f"quantized {op.name} whose weights are computed")
+
+
+WHEN_TAKEN_BY_U55 = Limits(WHEN_TAKEN)
+WHEN_TAKEN_BY_U55.on(CONV_2D, DEPTHWISE_CONV_2D)(constant_weights)
+
+
+@WHEN_TAKEN_BY_U55.on(RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR)
+def one_image(op: Operator, site: Site) -> Iterator[Fault]:
+    """The batch is 1."""
+    before, after = image(op.input(0), site), image(op.outputs[0], site)
+    if before[0] > 1 and before[1:3] not in ((1, 1), after[1:3]):
+        yield abort(f"{op.name} of a batch of several images")
+
+
+def on_constants(op: Operator) -> Iterator[Fault]:
     for tensor in filter(None, op.inputs):
         if tensor.constant and tensor.size and tensor.type in (*_PACKED, _T.STRING):
             yield abort(f"any {label(tensor.type)} constant")
         elif not tensor.size and tensor.constant:
             yield abort("a constant without elements")
-    flags = [tensor for tensor in op.operands() if tensor.type == _T.BOOL]
-    if (
-        flags
-        and comparison.NOT_EQUAL not in table
-        and set(flags) & set(converted_flags(site.graph))
-    ):
+
+
+def on_flags(op: Operator, site: Site, table: TypeTable) -> Iterator[Fault]:
+    """It has the NPU convert bool inputs and outputs, which takes a comparison."""
+    flags = {tensor for tensor in op.operands() if tensor.type == _T.BOOL}
+    if flags and comparison.NOT_EQUAL not in table and flags & set(converted_flags(site.graph)):
         yield abort("a model with a bool input or output; only for the Ethos-U85 can it have one")

@@ -158,11 +158,11 @@ def mean_axes(op: Operator, site: Site) -> str | None:
     The last axis is reduced only if one of the last three has size 1.
     """
     sizes = shape(op.input(0), site)
-    batch, *rest = (1,) * (4 - len(sizes)) + sizes
+    batch, *rest = image(op.input(0), site)
     axes = {axis % len(sizes) for axis in integers(op.input(1))}
     if batch > 1:
-        return "the first of its four or more axes has to be of size 1"
-    if len(sizes) - 1 in axes and 1 not in rest[:3]:
+        return "the fourth axis from the end has to be of size 1; reshape it to three axes"
+    if len(sizes) <= 4 and len(sizes) - 1 in axes and 1 not in rest:
         return "it averages the channels of an image; reshape that to one row per pixel"
     if any(sizes[axis] > 4096 for axis in axes):
         return "it averages over 4,096 elements along one axis; average in two steps"

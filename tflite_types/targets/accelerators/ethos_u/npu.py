@@ -7,6 +7,7 @@ from typing import ClassVar
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import VAR_HANDLE
+from tflite_types.ops.families.special import holds_arena_addresses
 from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.ethos_u import (
     aborts,
@@ -19,26 +20,22 @@ from tflite_types.targets.accelerators.ethos_u import (
 )
 from tflite_types.targets.base.accelerator import Accelerator, Division
 from tflite_types.targets.base.operand_limits import missing_operand
-from tflite_types.targets.base.verdicts import Fault, Site
+from tflite_types.targets.base.verdicts import Fault, Limits, Site
 
-COMPILED = "ethos-u"
-"""The custom operator that Vela puts in the place of each partition."""
-
-
-def is_compiled(op: Operator) -> bool:
-    return op.is_custom and op.name == COMPILED
+is_compiled = holds_arena_addresses
+"""Whether it is the custom operator that Vela puts in the place of each partition."""
 
 
 class Npu(Accelerator):
     types: ClassVar[repertoire.TypeTable]
+    aborts_when_taken: ClassVar[Limits]
 
     def __init__(self, title: str) -> None:
         self.title = title
 
     def dropped(self, site: Site) -> set[Operator]:
         """The operators whose results the compiled model does not need."""
-        steps = schedule.Schedule(site.graph, self.declined(site)).steps
-        return {op for op in site.graph.operators if op not in steps}
+        return schedule.Schedule(site.graph, self.declined(site)).dropped()
 
     def takes_types(self, form: Form) -> bool:
         return not (repertoire.obstacle(form, self.types) or aborts.by_types(form))
@@ -83,10 +80,11 @@ class Npu(Accelerator):
         """What makes Vela abort on an operator, or compile it into something else."""
         if missing_operand(Form.of(op)):
             return []
-        faults = [*aborts.ABORTS.faults(op, site), *aborts.on_operands(op, site, self.types)]
+        faults = [*aborts.ABORTS.faults(op, site), *aborts.on_flags(op, site, self.types)]
         if folded := self.folds(op, site):
             return faults + list(miscompiled.dilated(op, folded))
         if accelerated:
+            faults += self.aborts_when_taken.faults(op, site)
             faults += [*miscompiled.MISCOMPILED.faults(op, site), *miscompiled.batches(op, site)]
         return faults
 
@@ -95,7 +93,9 @@ class U55(Npu):
     """The U65 takes the same."""
 
     types, constraints = repertoire.U55, u55.U55
+    aborts_when_taken = aborts.WHEN_TAKEN_BY_U55
 
 
 class U85(Npu):
     types, constraints = repertoire.U85, u85.U85
+    aborts_when_taken = aborts.WHEN_TAKEN

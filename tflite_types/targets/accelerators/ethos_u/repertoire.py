@@ -10,7 +10,7 @@ from tflite_types.ops.families import activation as act
 from tflite_types.ops.families import arithmetic as arith
 from tflite_types.ops.families import comparison, control, indexing, reduction, spatial
 from tflite_types.ops.families import movement as move
-from tflite_types.ops.families.conversion import CAST, QUANTIZE
+from tflite_types.ops.families.conversion import CAST, DEQUANTIZE, QUANTIZE
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
@@ -82,6 +82,8 @@ SCALES_OPTIONAL = {
 
 def obstacle(form: Form, table: TypeTable) -> str | None:
     """Why an NPU with this table takes no operator of a form."""
+    if form.definition is DEQUANTIZE:
+        return "it gives floats, which the NPU has none of; let what reads them take integers"
     if (taken := table.get(form.definition)) is None:
         newer = form.definition in U85
         return "of the Ethos-U NPUs, only the U85 has it" if newer else "no Ethos-U NPU has it"

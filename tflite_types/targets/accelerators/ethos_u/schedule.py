@@ -8,7 +8,12 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import op_def
+from tflite_types.ops import operands
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.spatial import RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR
+from tflite_types.targets.base.verdicts import Site
+
+_SIZED_BY_AN_INPUT = (RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR)
 
 Step = Operator | Tensor
 """A tensor stands for the NPU's conversion of a bool input or output."""
@@ -18,6 +23,11 @@ def converted_flags(graph: Subgraph) -> list[Tensor]:
     """The inputs and outputs that Vela has the NPU convert to and from its own form of bool."""
     ends = [*filter(graph.consumers, graph.inputs), *filter(graph.producer, graph.outputs)]
     return [t for t in ends if t.type == TensorType.BOOL and (t.shape or t.shape_signature)]
+
+
+def unread(site: Site) -> set[Operator]:
+    """The operators that lead to no output. Vela does not look at them."""
+    return Schedule(site.graph, set(site.graph.operators)).dropped()
 
 
 class Schedule:
@@ -44,10 +54,14 @@ class Schedule:
     def _sources(self, step: Step) -> list[Step]:
         if isinstance(step, Tensor):
             return [writer] if (writer := self.graph.producer(step)) else []
-        # The NPU reshapes to the stored shape, so whatever computes a new one is dropped.
-        by_file = op_def(step).reshapes and step not in self.declined
-        inputs = step.inputs[:1] if by_file else step.inputs
+        # The NPU goes by the stored shape of a result, so whatever computes one is dropped.
+        sized = op_def(step).reshapes or op_def(step) in _SIZED_BY_AN_INPUT
+        by_file = sized and step not in self.declined
+        inputs = operands.inputs(step, Role.DATA) if by_file else step.inputs
         return [source for tensor in inputs if tensor and (source := self._source(tensor))]
+
+    def dropped(self) -> set[Operator]:
+        return {op for op in self.graph.operators if op not in self.steps}
 
     def partitions(self) -> int:
         """Host operators go first if they can. Else each waits for its reader, or the next one."""
