@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from functools import cache, cached_property
 
+from tflite_types.errors import ModelError
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.forms import Form
-from tflite_types.targets.accelerators.ethos_u import aborts, schedule
+from tflite_types.targets.accelerators.ethos_u import aborts, compiled, schedule
 from tflite_types.targets.accelerators.ethos_u.npu import U55, U85, Npu, is_compiled
 from tflite_types.targets.accelerators.ethos_u.reading import by_signature
 from tflite_types.targets.base import placement
+from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.kernels import Kernel
 from tflite_types.targets.base.target import Target
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
@@ -36,6 +39,7 @@ class _OnHostOnly(Limits):
 
 class EthosU(Micro):
     accelerator: Npu
+    planner = "Vela"
     scale_limits = _OnHostOnly(Micro.scale_limits)
 
     @property
@@ -46,7 +50,7 @@ class EthosU(Micro):
 
     def place(self, op: Operator, site: Site) -> Placement:
         if is_compiled(op):
-            return Placement()
+            return Placement(list(compiled.faults(op, site)))
         npu = self.accelerator
         accelerated = not npu.declines(op, site)
         faults, form = self._on_npu(op, site) if accelerated else self._on_host(op, site)
@@ -78,6 +82,20 @@ class EthosU(Micro):
 
     def misreads_signature(self, tensor: Tensor) -> bool:
         return by_signature(tensor) != tensor.shape
+
+    # Memory
+
+    def arena(self, model: Model) -> Arena | None:
+        """Until Vela has planned it, what Micro would need without the NPU."""
+        if not compiled.is_compiled_model(model):
+            return super().arena(model)
+        try:
+            return compiled.arena(model)
+        except ModelError:
+            return None
+
+    def awaits_planner(self, model: Model) -> bool:
+        return not compiled.is_compiled_model(model)
 
     # Forms
 

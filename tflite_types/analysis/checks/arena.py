@@ -45,9 +45,17 @@ def check(found: Findings, limit: int) -> Arena | None:
             f"{size(arena.persistent)} persistent)"
         )
         found.add("arena", None, message, _remedy(found))
+    if arena and target.awaits_planner(found.model):
+        message = (
+            f"this arena is that of {target.stand_in.title} without the NPU. {target.planner} "
+            "plans another, which may be larger or smaller: check the model that it writes"
+        )
+        found.add("arena", None, message, error=False)
     return arena
 
 
 def _remedy(found: Findings) -> Remedy | None:
     results = [tensor for op in found.model.operators() for tensor in op.outputs]
-    return CALIBRATE if any(row(t.type).kind == "float" for t in results) else PLAN_MEMORY
+    if any(row(t.type).kind == "float" for t in results):
+        return CALIBRATE
+    return None if found.target.planner else PLAN_MEMORY

@@ -29,7 +29,13 @@ def check(found: Findings) -> None:
     if target.minds(Deviation.DATA_BY_OFFSET):
         _check_offsets(found)
     plan = model.entry(MEMORY_PLAN_ENTRY) if target.minds(Deviation.INVALID_MEMORY_PLAN) else None
-    if plan is not None and (problem := plan_problem(plan, model)):
+    if plan is not None and target.awaits_planner(model):
+        message = (
+            f"{target.planner} keeps {MEMORY_PLAN_ENTRY} in the place of its own plan, "
+            "and the model that it writes then has wrong offsets"
+        )
+        found.add("memory-plan", None, message, FIX)
+    elif plan is not None and (problem := plan_problem(plan, model)):
         found.add("memory-plan", None, f"{MEMORY_PLAN_ENTRY} {problem}", FIX)
 
 

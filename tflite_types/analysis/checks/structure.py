@@ -13,6 +13,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.decoding import boundary_twin
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.special import holds_arena_addresses
 from tflite_types.ops.operands import handed_over
 from tflite_types.targets.base.deviations import Deviation
 
@@ -61,7 +62,7 @@ def _check_order(found: Findings, graph: Subgraph) -> None:
         return bool(tensor.data or tensor.is_variable or tensor.external_buffer or not tensor.size)
 
     for op in graph.operators:
-        for tensor in op.inputs:
+        for tensor in () if holds_arena_addresses(op) else op.inputs:
             if tensor and tensor not in written and not ready(tensor):
                 # Accelerator compilers pass scratch memory to their operator as inputs.
                 message = f"it reads {named(tensor)} before anything writes it"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tflite_types.advice import FIX, Remedy
-from tflite_types.errors import ModelError
+from tflite_types.errors import ModelError, UsageError
 from tflite_types.graph.checkpoint import Checkpoint
 from tflite_types.graph.constant import InMemory
 from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, Model
@@ -41,7 +41,12 @@ class PlanMemory(Pass):
     _preserves = Preserved.BOUNDARY | Preserved.GRAPH
 
     def _apply(self, context: Context) -> None:
-        model, journal = context.model, context.journal
+        model, journal, target = context.model, context.journal, context.target
+        if target.planner:
+            raise UsageError(
+                f"{target.planner} plans the memory for the {target.title}, and a plan made "
+                f"beforehand ruins the model that it writes. Leave {self._step()} out."
+            )
         checkpoint, stored = Checkpoint(model), model.entry(MEMORY_PLAN_ENTRY)
         invalid = stored is not None and memory_plan.plan_problem(stored, model)
         try:

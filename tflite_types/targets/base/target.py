@@ -66,6 +66,8 @@ class Target:
     """The oldest that a model has to run on, if one was named."""
     engines: ClassVar[Sequence[Engine]] = ()
     accelerator: Accelerator | None = None
+    planner: ClassVar[str | None] = None
+    """The compiler that a model has to go through, and that plans its arena."""
     limits: ClassVar[Limits] = Limits()
     scale_limits: ClassVar[Limits] = Limits()
     """Those that are asked only of quantized operators whose parameters are sound."""
@@ -202,6 +204,10 @@ class Target:
     def arena(self, model: Model) -> Arena | None:
         """The memory that a model needs, if the runtime takes it from one block of known size."""
         return None
+
+    def awaits_planner(self, model: Model) -> bool:
+        """Whether a model has yet to go through the `planner`."""
+        return False
 
     def trusts_shapes(self, op: Operator, site: Site) -> bool:
         """Whether it takes the shapes of an operator's outputs from the file."""
