@@ -187,7 +187,11 @@ def bigrams(table, lookup="GATHER", softmax=False):
     ids, _ = b.input((1, 4), "int32", name="ids"), b.input((1, 4), "int32", name="attention_mask")
     if lookup == "GATHER_ND":
         ids = b.op("RESHAPE", [ids, b.constant(np.int32([1, 4, 1]))], (1, 4, 1), "int32")
-    logits = b.op(lookup, [b.constant(table), ids], (1, 4, 11))
+    if lookup == "EMBEDDING_LOOKUP":  # As PyTorch's exports have it.
+        flat = b.op("RESHAPE", [ids, b.constant(np.int32([4]))], (4,), "int32")
+        logits = b.op(lookup, [flat, b.constant(table)], (4, 11))
+    else:
+        logits = b.op(lookup, [b.constant(table), ids], (1, 4, 11))
     if softmax:
         logits = b.op("SOFTMAX", [logits], (1, 4, 11), table=options("Softmax", beta=1.0))
     return tt.load(b.finish(logits))
@@ -197,7 +201,9 @@ def probability(table, token, following):
     return math.exp(table[token, following]) / sum(map(math.exp, table[token]))
 
 
-@pytest.mark.parametrize("form", [{}, {"lookup": "GATHER_ND", "softmax": True}])
+@pytest.mark.parametrize(
+    "form", [{}, {"lookup": "EMBEDDING_LOOKUP"}, {"lookup": "GATHER_ND", "softmax": True}]
+)
 def test_token_logits_get_divergence_and_perplexity(form):
     other = TABLE + normal(11, 11, seed=1) / 2
     data = {"ids": TEXT, "attention_mask": np.int32([[1, 1, 1, 1], [1, 1, 1, 0]])}

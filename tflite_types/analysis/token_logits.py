@@ -82,7 +82,8 @@ def _table_sizes(ids: Tensor, graph: Subgraph) -> set[int]:
         if derived.isdisjoint(op.inputs):
             continue
         definition, indices = op_def(op), operands.inputs(op, Role.INDEX)
-        if definition.reads_table and not derived.isdisjoint(indices):
+        looks_up = definition.reads_table or definition.copies_weights
+        if looks_up and not derived.isdisjoint(indices):
             if definition.index_limit:
                 sizes.add(definition.index_limit(op))
             else:
