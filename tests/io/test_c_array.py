@@ -327,3 +327,11 @@ def test_a_header_is_offered_and_replaces_no_other(tmp_path):
             tt.save(tt.load(MODEL), tmp_path / name, header=True)
     assert {path.name for path in tmp_path.iterdir()} == {"m.cc", "n.h"}
     assert (tmp_path / "n.h").read_text() == "mine"
+
+
+@pytest.mark.parametrize("length", ["", "int m_len = sizeof m;"])
+def test_a_length_that_only_the_header_can_have_gets_a_warning(tmp_path, length):
+    (tmp_path / "a.cc").write_text(f"unsigned char m[] = {{{elements(data=OTHER)}}}; {length}")
+    said = cli("rewrite", "a.cc", "-o", "a.cc", "--strip", cwd=tmp_path).stderr
+    with tt.load(tmp_path / "a.cc") as model:
+        assert (f"now has {model.source.size} bytes" in said) == (not length)

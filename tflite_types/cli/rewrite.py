@@ -166,6 +166,8 @@ def command(
             _show_ending(done)
             if done.written:
                 _show_header(model, Path(done.written), header)
+    if done.written and report.bytes_after != report.bytes_before:
+        _warn_of_length(model, Path(done.written), report.bytes_after)
     for warning in report.warnings:
         output.complain("warning", warning)
     if done.refusal:
@@ -288,6 +290,19 @@ def _show_header(model: Model, out: Path, header: bool) -> None:
         output.say(f"Wrote {beside}, which declares {' and '.join(symbols)}.")
     elif symbols == symbols.after(out) and not beside.exists():
         output.say(f"It defines {' and '.join(symbols)}. --header declares them in {beside.name}.")
+
+
+def _warn_of_length(model: Model, out: Path, length: int) -> None:
+    from tflite_types.io.containers.base import nesting
+    from tflite_types.io.containers.c_array import language
+
+    levels = nesting(model.source) if language(out) else []
+    if any(level.container.length_is_elsewhere(level.index) for level in levels):
+        output.complain(
+            "warning",
+            f"{out}: the model now has {length} bytes. The source did not give its length; "
+            "if a header does, change it there.",
+        )
 
 
 def _show(report: Report, asked: bool) -> None:

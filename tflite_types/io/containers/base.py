@@ -66,6 +66,10 @@ class Container:
         """What C code calls an item, if it does."""
         return None
 
+    def length_is_elsewhere(self, index: int) -> bool:
+        """Whether code elsewhere may hold an item's length, which writing cannot change."""
+        return False
+
     def suits(self, index: int, target: PurePath, in_place: bool) -> bool:
         """Whether a rewritten item goes back into the container, in a file of this name."""
         return target.suffix.lower() not in MODEL_SUFFIXES

@@ -151,6 +151,9 @@ class CSource(Container):
         variables = [c.name for c in self._lengths(array) if not c.name.isupper()]
         return c_array.Symbols.of(array.name, *variables[:1]) if array.name else None
 
+    def length_is_elsewhere(self, index: int) -> bool:
+        return not self._lengths(self._arrays[index]) and b"sizeof" not in self._c.code
+
     def suits(self, index: int, target: PurePath, in_place: bool) -> bool:
         language = c_array.language(PurePath(self.source.name))
         alike = in_place or (language is not None and language == c_array.language(target))
