@@ -10,6 +10,9 @@ from typing import Any
 from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
 from tflite_types.analysis.census import NORMALIZATION_BYTES, Census, Group, Node, operator_bytes
 from tflite_types.analysis.check import examine
+from tflite_types.analysis.mode_arena import estimated_arena
+from tflite_types.analysis.mode_placement import ModePlacements
+from tflite_types.analysis.placement import Placement
 from tflite_types.errors import Refusal
 from tflite_types.graph.model import Model, as_model, reachable
 from tflite_types.graph.operator import Operator
@@ -20,6 +23,7 @@ from tflite_types.ops.calls import is_followed
 from tflite_types.ops.decoding import decodings, is_conversion
 from tflite_types.ops.definition import Role, all_definitions, defined, op_def
 from tflite_types.ops.normalization import normalizations
+from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.modes import support_named
 from tflite_types.targets.modes.measured import UNVERIFIED, MeasuredSupport
 from tflite_types.targets.modes.replacing import ModeReplacements
@@ -83,6 +87,9 @@ class Requirements:
     estimated_size: int | None = None
     rewrite_options: Remedy | None = None
     replaceable: list[Replaceable] = field(default_factory=list)
+    arena: Arena | None = None
+    placement: Placement | None = None
+    """It and `arena` foresee the result of `rewrite_options`, in the operators of this model."""
 
     def __bool__(self) -> bool:
         return self.ok is not False
@@ -152,15 +159,33 @@ class _Survey:
             operator_bytes(n.op) * key[-1] for key, nodes in replaced.items() for n in nodes
         )
         size += self.further_growth(staying) if mode.static else 0
+        remedy = self.remedy(mode, free, bool(blockers))
+        foreseen = remedy is not None and isinstance(self.support, MeasuredSupport)
         return replace(
             _general(mode, self.support),
             ok=not blockers,
             blockers=sorted(blockers, key=lambda blocker: -blocker.count),
             float_islands=self.islands(staying) if mode.static and staying else [],
             estimated_size=None if mode.scheme is Scheme.SPARSE else size,
-            rewrite_options=self.remedy(mode, free, bool(blockers)),
+            rewrite_options=remedy,
             replaceable=[_replaceable(*key[:4], nodes) for key, nodes in replaced.items()],
+            arena=self.arena(mode, staying) if foreseen else None,
+            placement=self.placements.of(mode, staying) if foreseen and self.placements else None,
         )
+
+    def arena(self, mode: Mode, staying: set[Operator]) -> Arena | None:
+        if not self.has_arena:
+            return None
+        return estimated_arena(self.census, self.replacements, mode, staying)
+
+    @cached_property
+    def has_arena(self) -> bool:
+        return self.support.runtime.arena(self.model) is not None
+
+    @cached_property
+    def placements(self) -> ModePlacements | None:
+        accelerator = self.support.runtime.accelerator
+        return accelerator and ModePlacements(self.replacements, accelerator)
 
     def replacement(self, node: Node, mode: Mode) -> tuple[str, str | None, int] | None:
         """What a rewrite would do about a blocker, its error, and how many operators that adds.

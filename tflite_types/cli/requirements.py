@@ -12,7 +12,8 @@ from tflite_types.cli.options import open_model
 from tflite_types.text import counted, size, some
 
 if TYPE_CHECKING:
-    from tflite_types.analysis.requirements import Requirements
+    from tflite_types.analysis.placement import OnHost, Placement
+    from tflite_types.analysis.requirements import Blocker, Requirements
 
 _COLUMNS = {
     "int8": "i8",
@@ -28,6 +29,14 @@ _COLUMNS = {
 }
 """Headings short enough for every mode to fit 80 columns."""
 
+_MAX_SPELLED_OUT = 3
+
+_CELLS = {
+    "swap": "swap is replaced by other operators",
+    "?": "? is unverified",
+    "-": "- has no weights to change",
+}
+
 _ABOUT_A_MODEL = (
     "ok",
     "blockers",
@@ -36,6 +45,8 @@ _ABOUT_A_MODEL = (
     "estimated_size",
     "rewrite_options",
     "command",
+    "arena",
+    "placement",
 )
 
 
@@ -165,32 +176,10 @@ def _show_modes(found: list[Requirements]) -> None:
 def _show_model(
     operators: list[str], found: list[Requirements], commands: dict[str, str | None]
 ) -> None:
-    from tflite_types.analysis.requirements import verdict
-
-    output.say(f"Operators by mode on {_title(found[0].target)}", style="bold")
-    header = ["", *(_COLUMNS[mode.mode] for mode in found)]
-    output.table(
-        header,
-        [[name, *(verdict(mode, name) for mode in found)] for name in operators] or [["none"]],
-    )
-    output.say(
-        "(swap is replaced by other operators; ? is unverified; - has no weights to change)",
-        indent=2,
-        style="dim",
-    )
-    output.say()
+    _show_table(operators, found)
     shown: dict[str, str] = {}
     for mode in found:
-        state = (
-            "ok"
-            if mode.ok
-            else f"blocked by {counted(sum(b.count for b in mode.blockers), 'operator')}"
-        )
-        estimate = f", about {size(mode.estimated_size)}" if mode.estimated_size else ""
-        output.say(
-            f"{mode.mode} ({_COLUMNS[mode.mode]}): {state}{estimate}",
-            style="ok" if mode.ok else "error",
-        )
+        output.say(f"{mode.mode}: {_outlook(mode)}", style="ok" if mode.ok else "error")
         same = shown.setdefault(repr((mode.blockers, mode.float_islands)), mode.mode)
         if same == mode.mode:
             _show_blockers(mode)
@@ -199,22 +188,69 @@ def _show_model(
         for entry in mode.replaceable:
             how = ", ".join(filter(None, [entry.replacement, entry.error]))
             output.say(f"{entry.count}x {entry.operator} can be replaced: {how}", indent=2)
+        if mode.placement:
+            same = shown.setdefault(repr(mode.placement), mode.mode)
+            _show_placement(mode.placement, as_in=None if same == mode.mode else same)
         if command_line := commands[mode.mode]:
             output.lines([f"  {command_line}"])
+
+
+def _show_table(operators: list[str], found: list[Requirements]) -> None:
+    """Modes are spelled out, unless there are too many."""
+    from tflite_types.analysis.requirements import verdict
+
+    output.say(f"Operators by mode on {_title(found[0].target)}", style="bold")
+    modes = [mode.mode for mode in found]
+    rows = [[name, *(verdict(mode, name) for mode in found)] for name in operators]
+    if len(modes) > _MAX_SPELLED_OUT:
+        key = ", ".join(f"{_COLUMNS[mode]}={mode}" for mode in modes)
+        output.say(f"Columns: {key}", indent=2, style="dim")
+        modes = [_COLUMNS[mode] for mode in modes]
+    cells = {cell for row in rows for cell in row[1:]}
+    if meanings := [meaning for cell, meaning in _CELLS.items() if cell in cells]:
+        output.say(f"Cells: {'; '.join(meanings)}", indent=2, style="dim")
+    output.table(["", *modes], rows or [["none"]])
+    output.say()
+
+
+def _outlook(mode: Requirements) -> str:
+    blocked = sum(blocker.count for blocker in mode.blockers)
+    parts = [f"blocked by {counted(blocked, 'operator')}" if blocked else "ok"]
+    if mode.estimated_size:
+        parts.append(f"about {size(mode.estimated_size)}")
+    if mode.arena:
+        parts.append(f"arena {size(mode.arena.total)}")
+    return ", ".join(parts)
+
+
+def _show_placement(placement: Placement, as_in: str | None) -> None:
+    if as_in and placement.on_host:
+        output.say(f"{placement}, as in {as_in}.", indent=2)
+        return
+    output.say(f"{placement}." if not placement.on_host else f"{placement}. It leaves:", indent=2)
+    for group in placement.on_host:
+        _show_operators(group, indent=4)
 
 
 def _place(subgraph: int, node: int) -> str:
     return f"{subgraph}:{node}" if subgraph else str(node)
 
 
+def _kinds(operators: dict[str, int]) -> str:
+    few = len(operators) <= 2
+    return "+".join(operators) if few else counted(sum(operators.values()), "operator")
+
+
+def _show_operators(group: Blocker | OnHost, indent: int) -> None:
+    nodes = some(list(map(_place, group.subgraphs, group.nodes)), 5)
+    output.say(f"{group.count}x {group.operator} (node {nodes}): {group.reason}", indent=indent)
+
+
 def _show_blockers(mode: Requirements) -> None:
     for blocker in mode.blockers:
-        nodes = some(list(map(_place, blocker.subgraphs, blocker.nodes)), 5)
-        output.say(
-            f"{blocker.count}x {blocker.operator} (node {nodes}): {blocker.reason}", indent=2
-        )
+        _show_operators(blocker, indent=2)
     islands = [
-        f"{'+'.join(i.operators)} at {_place(i.subgraph, i.nodes[0])}" for i in mode.float_islands
+        f"{_kinds(i.operators)} at {_place(i.subgraph, i.nodes[0])}" for i in mode.float_islands
     ]
     if islands:
         output.say(

@@ -76,24 +76,27 @@ class Replacer:
 
     def example(self, op: Operator, site: Site, depth: int = MAX_DEPTH) -> Replacement | None:
         """The replacement of this operator or of one like it. Many alike cost only one search."""
-        form = Form.of(op)
-        roles = form.definition.roles_for(len(op.inputs), 0)[0]
-        inputs = [
-            self._likeness(t, role, site) for t, role in zip(op.inputs, roles, strict=True) if t
-        ]
-        key = depth, form, op.options, *inputs
+        key = depth, likeness(op, site, self.around)
         if key not in self._known:
             self._known[key] = self.replacement(op, site, depth)
         return self._known[key]
 
-    def _likeness(self, tensor: Tensor, role: Role, site: Site) -> Hashable:
-        """What a rule may go by. None looks at the values of weights or biases."""
-        shapes = self.around.shapes
-        shape = repr(shapes.found[tensor]) if tensor in shapes.found else tensor.shape
-        if tensor.constant and role in (Role.WEIGHT, Role.BIAS):
-            return shape
-        writer, content = site.graph.producer(tensor), None
-        if self.around.constants.has(tensor):
-            values = shapes.values(tensor)
-            content = tensor if values is None else str(values.tolist())
-        return shape, content, writer and writer.code.kind
+
+def likeness(op: Operator, site: Site, around: Surroundings) -> Hashable:
+    """What a rule may go by. None looks at the values of weights or biases."""
+    form = Form.of(op)
+    roles = form.definition.roles_for(len(op.inputs), 0)[0]
+    inputs = zip(op.inputs, roles, strict=True)
+    return form, op.options, *[_input_likeness(t, role, site, around) for t, role in inputs if t]
+
+
+def _input_likeness(tensor: Tensor, role: Role, site: Site, around: Surroundings) -> Hashable:
+    shapes = around.shapes
+    shape = repr(shapes.found[tensor]) if tensor in shapes.found else tensor.shape
+    if tensor.constant and role in (Role.WEIGHT, Role.BIAS):
+        return shape
+    writer, content = site.graph.producer(tensor), None
+    if around.constants.has(tensor):
+        values = shapes.values(tensor)
+        content = tensor if values is None else str(values.tolist())
+    return shape, content, writer and writer.code.kind
