@@ -44,7 +44,7 @@ class ModePlacements:
                 its_mode = None if alike[0] in staying else mode
                 if reason := next(self._reasons(alike[0], its_mode, site), None):
                     declined |= dict.fromkeys(alike, reason)
-            division = self.accelerator.divide(site, declined)
+            division = self.accelerator.share_out(site, declined)
             on_host |= {op: why for op, why in division.on_host.items() if op in self.computing}
             partitions += division.partitions
         found = placement_of(self.model, on_host, partitions, self.accelerator)

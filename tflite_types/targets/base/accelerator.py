@@ -62,9 +62,12 @@ class Accelerator:
         return False
 
     def divide(self, site: Site) -> Division:
-        """What becomes of a whole subgraph. Override it where neighbours matter."""
-        on_host = self.declined(site)
-        return Division(on_host, len(partitions(site.graph.operators, on_host)))
+        """What becomes of a whole subgraph."""
+        return self.share_out(site, self.declined(site))
+
+    def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:
+        """The same, had it declined just these. Override it where neighbours matter."""
+        return Division(declined, len(partitions(site.graph.operators, declined)))
 
     def declined(self, site: Site) -> dict[Operator, str]:
         return {op: reason for op in site.graph.operators if (reason := self.declines(op, site))}

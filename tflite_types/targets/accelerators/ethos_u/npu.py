@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from tflite_types.graph.operator import Operator
@@ -66,8 +67,7 @@ class Npu(Accelerator):
         found = dilation.around(op, site)
         return found if found and not self._alone(found.folded(), site) else None
 
-    def divide(self, site: Site) -> Division:
-        declined = self.declined(site)
+    def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:
         plan = schedule.Schedule(site.graph, declined)
         on_host = {op: why for op, why in declined.items() if op in plan.steps}
         if compiled := sum(map(is_compiled, site.graph.operators)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
@@ -57,12 +59,12 @@ class GpuAccelerator(Accelerator):
         """Whether it computes an operator, or would take one that is in no subgraph yet."""
         return not self.declines(op, site) and op not in self._division(site).on_host
 
-    def divide(self, site: Site) -> Division:
+    def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:
         """It takes all of a subgraph, or else only the partition with the most operators."""
         operators = site.graph.operators
         if _is_replaced(site):
             return Division({}, 0)
-        if not (on_host := self.declined(site)):
+        if not (on_host := dict(declined)):
             return Division({}, int(bool(operators)))
         on_host |= dict.fromkeys(filter(_decodes_half, operators), _IDLE_DECODER)
         taken = set(max(partitions(operators, on_host), key=len, default=()))
