@@ -12,8 +12,8 @@ from tflite_types.cli.options import open_model
 from tflite_types.text import counted, size, some
 
 if TYPE_CHECKING:
-    from tflite_types.analysis.placement import OnHost, Placement
-    from tflite_types.analysis.requirements import Blocker, Requirements
+    from tflite_types.analysis.placement import Placement
+    from tflite_types.analysis.requirements import Requirements
 
 _COLUMNS = {
     "int8": "i8",
@@ -224,12 +224,17 @@ def _outlook(mode: Requirements) -> str:
 
 
 def _show_placement(placement: Placement, as_in: str | None) -> None:
-    if as_in and placement.on_host:
+    if not placement.on_host:
+        output.say(f"{placement}.", indent=2)
+    elif as_in:
         output.say(f"{placement}, as in {as_in}.", indent=2)
-        return
-    output.say(f"{placement}." if not placement.on_host else f"{placement}. It leaves:", indent=2)
-    for group in placement.on_host:
-        _show_operators(group, indent=4)
+    else:
+        output.say(f"{placement}. It leaves:", indent=2)
+        by_reason: dict[str, list[str]] = {}
+        for group in placement.on_host:
+            by_reason.setdefault(group.reason, []).append(f"{group.count}x {group.operator}")
+        for reason, operators in by_reason.items():
+            output.say(f"{some(operators)}: {reason}", indent=4)
 
 
 def _place(subgraph: int, node: int) -> str:
@@ -241,14 +246,12 @@ def _kinds(operators: dict[str, int]) -> str:
     return "+".join(operators) if few else counted(sum(operators.values()), "operator")
 
 
-def _show_operators(group: Blocker | OnHost, indent: int) -> None:
-    nodes = some(list(map(_place, group.subgraphs, group.nodes)), 5)
-    output.say(f"{group.count}x {group.operator} (node {nodes}): {group.reason}", indent=indent)
-
-
 def _show_blockers(mode: Requirements) -> None:
     for blocker in mode.blockers:
-        _show_operators(blocker, indent=2)
+        nodes = some(list(map(_place, blocker.subgraphs, blocker.nodes)), 5)
+        output.say(
+            f"{blocker.count}x {blocker.operator} (node {nodes}): {blocker.reason}", indent=2
+        )
     islands = [
         f"{_kinds(i.operators)} at {_place(i.subgraph, i.nodes[0])}" for i in mode.float_islands
     ]
