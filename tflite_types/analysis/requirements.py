@@ -161,6 +161,10 @@ class _Survey:
         size += self.further_growth(staying) if mode.static else 0
         remedy = self.remedy(mode, free, bool(blockers))
         foreseen = remedy is not None and isinstance(self.support, MeasuredSupport)
+        placement = None
+        if remedy and foreseen and self.placements:
+            placement, needs_fix = self.placements.of(mode, staying)
+            remedy = self.remedy(mode, free, bool(blockers), for_accelerator=needs_fix)
         return replace(
             _general(mode, self.support),
             ok=not blockers,
@@ -170,7 +174,7 @@ class _Survey:
             rewrite_options=remedy,
             replaceable=[_replaceable(*key[:4], nodes) for key, nodes in replaced.items()],
             arena=self.arena(mode, staying) if foreseen else None,
-            placement=self.placements.of(mode, staying) if foreseen and self.placements else None,
+            placement=placement,
         )
 
     def arena(self, mode: Mode, staying: set[Operator]) -> Arena | None:
@@ -220,7 +224,9 @@ class _Survey:
         resizable = self.support.runtime.computes_shapes
         return ModeReplacements(self.model, self.support, resizable=resizable)
 
-    def remedy(self, mode: Mode, free: list[Group], blocked: bool) -> Remedy | None:
+    def remedy(
+        self, mode: Mode, free: list[Group], blocked: bool, *, for_accelerator: bool = False
+    ) -> Remedy | None:
         """The passes that lead to a mode, if they would bring any operator into it."""
         computing = [group for group in free if _computes(group.example)]
         if not (mode.passes and any(group.gains(mode) for group in computing)):
@@ -232,7 +238,7 @@ class _Survey:
         passes, runtime = mode.passes, self.support.runtime
         if not mode.static and any(group.example.outputs[0].quantized for group in computing):
             passes = FLOAT_ACTIVATIONS.passes + passes
-        if self.needs_fix:
+        if for_accelerator or self.needs_fix:
             passes += FIX.passes
         return Remedy(*passes, target=runtime.name)
 
