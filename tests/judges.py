@@ -114,24 +114,30 @@ def run(model, inputs=None, engine="builtin", fresh=True, invocations=1):
         pytest.skip("TFLite Micro has no build for this platform")
     kernels, _, release = engine.partition(" ")
     model = content(model)
-    input_tensors, output_tensors = boundary(model)
-    stored = []
-    for tensor, values in zip(
-        input_tensors, random_inputs(model) if inputs is None else inputs, strict=True
-    ):
-        dtype = dtype_of(tensor)
-        if pair := parameters(tensor):
-            steps = np.rint(np.asarray(values, np.float64) / pair[0]) + pair[1]
-            values = np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max)
-        stored.append(np.array(values, dtype, order="C"))
+    stored = stored_inputs(model, random_inputs(model) if inputs is None else inputs)
     if fresh:
         _worker(release).refresh()
     reply = _worker(release).run(kernels, model, stored, invocations)
     if reply.outputs is None:
         raise RuntimeFailure(f"{engine}: {reply.message.strip()}")
+    return real_outputs(model, reply.outputs)
+
+
+def stored_inputs(model, inputs):
+    stored = []
+    for tensor, values in zip(boundary(model)[0], inputs, strict=True):
+        dtype = dtype_of(tensor)
+        if pair := parameters(tensor):
+            steps = np.rint(np.asarray(values, np.float64) / pair[0]) + pair[1]
+            values = np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max)
+        stored.append(np.array(values, dtype, order="C"))
+    return stored
+
+
+def real_outputs(model, outputs):
     return [
         (values.astype(np.float64) - pair[1]) * pair[0] if (pair := parameters(tensor)) else values
-        for tensor, values in zip(output_tensors, reply.outputs, strict=True)
+        for tensor, values in zip(boundary(model)[1], outputs, strict=True)
     ]
 
 

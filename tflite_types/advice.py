@@ -127,6 +127,7 @@ class Remedy(str):
 FIX = Remedy(Step("Fix"))
 FLOAT_WEIGHTS = Remedy(Step("Weights", "float32"))
 PER_TENSOR_WEIGHTS = Remedy(Step("Weights", "int8", per_tensor=True))
+DIRECT_WEIGHTS = Remedy(Step("Weights", "int8"))
 DECODED_WEIGHTS = Remedy(Step("Weights", "int8", weight_only=True))
 FLOAT_ACTIVATIONS = Remedy(Step("Activations", "float32"))
 CALIBRATE = Remedy(Step("Activations", "int8", calibration=DATA))

@@ -189,8 +189,10 @@ def crashes_on(model):
 
 def complaint(reply):
     """What the runtime printed, without its usual chatter."""
-    chatter = re.compile(r"INFO|I0000|WARNING|error: XDG|└ Could not load shared")
-    return " ".join(line for line in reply.message.splitlines() if not chatter.match(line))
+    declined = re.compile(r"ERROR: Following operations.*?run on the CPU\.", re.DOTALL)
+    chatter = re.compile(r"INFO|I0000|WARNING|error: XDG|└ Could not load shared|    @")
+    lines = declined.sub("", reply.message).splitlines()
+    return " ".join(line for line in lines if not chatter.match(line))
 
 
 def observe(model, target="gpu"):

@@ -8,6 +8,8 @@ import argparse
 import json
 from dataclasses import replace
 
+import numpy as np
+
 from probes import build, sweep, table
 from probes.accelerators import gpu
 from probes.case import Graph
@@ -19,6 +21,20 @@ _RELATIVE = 2e-3
 """WebGPU asks only 11 bits of functions such as sine, as a share of the largest result."""
 _FED_INDICES = {"DYNAMIC_UPDATE_SLICE": 2, "EMBEDDING_LOOKUP": 0, "ONE_HOT": 0}
 """The inputs that the probes make constants, and that the accelerator wants computed."""
+_RECENTRED = {
+    "REVERSE_V2": lambda axes: axes + 1,
+    "DYNAMIC_UPDATE_SLICE": lambda start: np.pad(start, 1),
+}
+"""Those whose probes have shapes that the GPU gets wrong, with the index for other shapes."""
+
+
+def _recentre(case, moved):
+    """Put the matrices of a probe between two axes of size 1."""
+    *data, index = case.node.inputs
+    for tensor in (*data, *case.node.outputs):
+        tensor.values = tensor.values[None, ..., None]
+    index.values = moved(index.values)
+    case.expected = [values[None, ..., None] for values in case.expected]
 
 
 def _model(case, version=None):
@@ -68,6 +84,8 @@ def measure(worker, operator):
     ]
     for case in tried if operator in _FED_INDICES else ():
         case.node.inputs[_FED_INDICES[operator]].constant = False
+    for case in tried if operator in _RECENTRED else ():
+        _recentre(case, _RECENTRED[operator])
     taken = [(case, outcome) for case in tried if (outcome := _outcome(case))]
     if not taken:
         return None

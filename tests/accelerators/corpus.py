@@ -19,7 +19,7 @@ RETYPINGS = {
 }
 
 
-def _retyped(model, retyping, samples, host):
+def retyped(model, retyping, samples, host):
     """None if the rewrite is refused. It is for the host, so it does not avoid fallbacks."""
     data = [[np.asarray(values)[None] for values in sample] for sample in samples]
     try:
@@ -44,7 +44,7 @@ def retyped_cases(retypings, host, step=1):
     paths = [path for path in CASES if path.parent.name == "converted" and "." not in path.stem]
     for path, retyping in [(path, retyping) for path in paths for retyping in retypings][::step]:
         samples = [judges.random_inputs(path, seed) for seed in range(2)]
-        if model := _retyped(path.read_bytes(), retyping, samples, host):
+        if model := retyped(path.read_bytes(), retyping, samples, host):
             yield f"{path.stem} as {retyping}", model
 
 
@@ -53,5 +53,5 @@ def random_graphs(seeds, retypings, host):
     for seed in seeds:
         graph, retyping = generate(seed), retypings[seed % len(retypings)]
         samples = [graph.inputs(sample) for sample in range(2)]
-        model = _retyped(graph.model, retyping, samples, host) if retyping else None
+        model = retyped(graph.model, retyping, samples, host) if retyping else None
         yield (f"seed {seed} as {retyping}", model) if model else (f"seed {seed}", graph.model)

@@ -1,19 +1,11 @@
-"""Seeded models of one operator, over ranks, sizes, options and which operands are constants.
+"""Seeded models of one operator, over ranks, sizes, options and which operands are constants."""
 
-`python -m tests.accelerators.gpu_cases FIRST COUNT [OPERATOR...]` runs COUNT of each operator on
-the real GPU accelerator, and prints those about which `check` says something else.
-"""
-
-import argparse
 import math
 import random
-from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 
 import tflite_types as tt
-from probes.accelerators import gpu
 from tests import judges
 from tests.targets.references import BINARY, REDUCERS, UNARY
 from tests.targets.single_operator import (
@@ -25,7 +17,6 @@ from tests.targets.single_operator import (
     Operand,
     Positive,
     Weights,
-    _close,
 )
 from tflite_types.ops.definition import defined
 from tflite_types.targets.versions import needed_version
@@ -318,86 +309,9 @@ def case_of(kind, seed):
 
 def built(case):
     """With the operator version that the converter would give it, which the accelerator minds."""
-    result = case.build()
+    with np.errstate(all="ignore"):
+        result = case.build()
     tree = judges.read(result.model)
     tree.operatorCodes[0].version = needed_version(tt.load(result.model).subgraphs[0].operators[0])
     result.model = judges.pack(tree)
     return result
-
-
-def run(model, inputs):
-    """As `judges.run`, on the accelerator."""
-    sources, results = judges.boundary(model)
-    stored = []
-    for tensor, values in zip(sources, inputs, strict=True):
-        dtype = judges.dtype_of(tensor)
-        if pair := judges.parameters(tensor):
-            steps = np.rint(np.asarray(values, np.float64) / pair[0]) + pair[1]
-            values = np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max)
-        stored.append(np.array(values, dtype, order="C"))
-    reply = gpu.run(model, stored)
-    if reply.outputs is None:
-        raise judges.RuntimeFailure(gpu.complaint(reply))
-    return [
-        (values.astype(np.float64) - pair[1]) * pair[0]
-        if (pair := judges.parameters(t))
-        else values
-        for t, values in zip(results, reply.outputs, strict=True)
-    ]
-
-
-class Verdict(NamedTuple):
-    taken: bool
-    right: bool
-
-
-def seen(example):
-    """What the accelerator does with a built case, and any complaint."""
-    chosen = gpu.chosen(example.model)
-    taken = chosen is None or 0 in chosen
-    try:
-        results = run(example.model, example.inputs)
-    except judges.RuntimeFailure as error:
-        return Verdict(taken, False), str(error)
-    rows = zip(results, example.expected, example.tolerances, strict=True)
-    right = all(x.size == y.size and _close(x.reshape(y.shape), y, t) for x, y, t in rows)
-    return Verdict(taken, right), "" if right else "wrong numbers"
-
-
-def said(example):
-    checked = tt.check(tt.load(example.model), target="gpu")
-    return Verdict(checked.placement.accelerated > 0, checked.ok)
-
-
-def trials(kinds, seeds):
-    """Those that LiteRT gets right on its own, and that `check` passes for it."""
-    for kind in kinds:
-        for seed in seeds:
-            case = case_of(kind, seed)
-            with np.errstate(all="ignore"):
-                example = built(case)
-            if all(x.size for x in example.expected) and tt.check(tt.load(example.model)).ok:
-                yield case, example
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("first", type=int)
-    parser.add_argument("count", type=int)
-    parser.add_argument("operators", nargs="*", default=sorted(MAKERS))
-    arguments, tally = parser.parse_args(), Counter()
-    seeds = range(arguments.first, arguments.first + arguments.count)
-    for case, example in trials(arguments.operators, seeds):
-        (real, complaint), ours = seen(example), said(example)
-        tally["cases"] += 1
-        tally["placed alike"] += real.taken == ours.taken
-        tally["broken"] += not real.right
-        tally["broken, but passed"] += ours.right and not real.right
-        tally["right, but refused"] += real.right and not ours.right
-        if real != ours:
-            print(f"{case}: {real}, not {ours}. {complaint[-150:]}", flush=True)
-    print(dict(tally))
-
-
-if __name__ == "__main__":
-    main()

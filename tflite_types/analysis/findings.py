@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tflite_types.advice import (
     CALIBRATE,
     DECODED_WEIGHTS,
+    DIRECT_WEIGHTS,
     FLOAT_WEIGHTS,
     PER_TENSOR_WEIGHTS,
     Remedy,
@@ -119,7 +120,7 @@ class Group:
     def remedies(self) -> list[Remedy]:
         if self.code == "hybrid" and self.remedy == FLOAT_WEIGHTS:
             return [CALIBRATE, self.remedy]
-        if self.remedy in (PER_TENSOR_WEIGHTS, DECODED_WEIGHTS):
+        if self.remedy in (PER_TENSOR_WEIGHTS, DECODED_WEIGHTS, DIRECT_WEIGHTS):
             return [self.remedy, FLOAT_WEIGHTS]
         return [self.remedy] if self.remedy else []
 

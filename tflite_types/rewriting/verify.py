@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tflite_types.advice import DEFAULT_TARGET, verifying
+from tflite_types.analysis.check import examine
 from tflite_types.analysis.compare import MISMATCH, asking_for_data, samples_for
+from tflite_types.analysis.half_range import Overflow, described, overflows
 from tflite_types.analysis.measuring import Measurement, Subject, measure
 from tflite_types.analysis.metrics import Distance, lowest_db
 from tflite_types.analysis.output_meter import standing
@@ -31,6 +33,8 @@ class Verification:
     not_run_on: list[str] = field(default_factory=list)
     """The target's engines that could not be tried, each with the reason."""
     random_inputs: bool = False
+    overflows: list[Overflow] = field(default_factory=list)
+    """The tensors beyond float16, if the target may compute in that. They leave `ok` as it is."""
 
     def __bool__(self) -> bool:
         return self.ok
@@ -48,6 +52,8 @@ def verify(
     `data` is sample data; by default the inputs are seeded random ones. A rewrite's
     `report.min_sqnr` is the tolerance that suits its changes. Where it has cut the model or changed
     its shapes, `before` is compared at the new inputs and outputs, which `data` has to fit.
+
+    A GPU or an NPU is not run: the processor computes the outputs, and `check` vouches for it.
     """
     if len(as_model(after).boundary_edits) > len(as_model(before).boundary_edits):
         with before.aligned_with(after) as aligned:
@@ -58,16 +64,28 @@ def verify(
     with samples_for(before, pairings, data) as samples:
         subjects = Subject(before, "the input model"), Subject(after, "the rewritten model")
         found = measure(*subjects, pairings, samples.__iter__, chosen)
+        ran = found.engines and not found.failures
+        too_large = overflows(after, chosen, () if data is None else samples) if ran else []
     if found.across_engines and not math.isfinite(min_sqnr):
         min_sqnr = tolerances.across_engines(after)
     inputs = counted(len(samples), "random input" if data is None else "sample")
     ok, message = _verdict(found, min_sqnr, inputs)
     if not ok and data is None:
         message = f"{message.rstrip('.')}. {_advice(found, before)}"
-    if found.gaps:
-        message = f"{message.rstrip('.')}. Not verified on {'; nor on '.join(found.gaps)}"
+    gaps, notes = found.gaps, []
+    if (accelerator := chosen.accelerator) and not accelerator.shares_processor:
+        gaps = [*gaps, f"{accelerator.title} itself, for which only `check` vouches"]
+        if ok and (errors := examine(after, chosen).errors):
+            ok, message = False, f"the result does not pass `check`: {errors[0].message}"
+    if gaps:
+        notes.append(f"Not verified on {'; nor on '.join(gaps)}")
+    if too_large:
+        notes.append(described(too_large, chosen))
+    if accelerator and accelerator.computes_in_half and data is None:
+        notes.append(f"To find the tensors that overflow float16, give samples with {verifying()}")
+    message = ". ".join([message.rstrip("."), *notes]) if notes else message
     return Verification(
-        ok, message, _finite(min_sqnr), found.outputs, found.engines, found.gaps, data is None
+        ok, message, _finite(min_sqnr), found.outputs, found.engines, gaps, data is None, too_large
     )
 
 

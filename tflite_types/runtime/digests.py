@@ -1,4 +1,4 @@
-"""What calibration needs to know of an array. It runs in the worker, so it imports only NumPy."""
+"""What we need to know of an array. It runs in the worker, so it imports only NumPy."""
 
 from __future__ import annotations
 
@@ -40,3 +40,9 @@ def histogram(values: Any, low: float, high: float) -> Any:
     values = values[(values != 0) & np.isfinite(values)]
     bins = ((values - low) * (BINS / (high - low))).clip(0, BINS - 1)
     return np.bincount(bins.astype(np.intp), minlength=BINS)
+
+
+def extremes(values: Any) -> Any:
+    """The lowest and the highest among zero and the finite values, in their own type."""
+    finite = values[np.isfinite(values)]
+    return np.array([finite.min(initial=0), finite.max(initial=0)], values.dtype)

@@ -1,12 +1,19 @@
-"""LiteRT with its GPU accelerator."""
+"""LiteRT with its GPU accelerator. What that leaves runs on LiteRT's kernels for the processor."""
 
 from __future__ import annotations
 
+import copy
+
 from tflite_types.graph.operator import Operator
-from tflite_types.targets.accelerators.gpu import faults, loading
+from tflite_types.ops.forms import Form
+from tflite_types.targets.accelerators.gpu import faults, forms, loading
 from tflite_types.targets.accelerators.gpu.accelerator import GpuAccelerator
-from tflite_types.targets.base.verdicts import Placement, Site
+from tflite_types.targets.accelerators.gpu.memo import remembered
+from tflite_types.targets.base.target import Target
+from tflite_types.targets.base.verdicts import Outcome, Placement, Site
 from tflite_types.targets.litert import LiteRT
+
+_HOST = LiteRT()
 
 
 class Gpu(LiteRT):
@@ -14,9 +21,26 @@ class Gpu(LiteRT):
     title = "LiteRT on a GPU"
     accelerator: GpuAccelerator = GpuAccelerator()
 
+    @property
+    def host(self) -> Target:
+        return _HOST.at(self.release) if self.release else _HOST
+
+    def outcome(self, form: Form) -> Outcome:  # type: ignore[override]
+        """The worse of the two, for the neighbours decide where an operator runs."""
+        on_gpu = forms.outcome(form)
+        return on_gpu if on_gpu and on_gpu.broken else self.host.outcome(form)
+
     def place(self, op: Operator, site: Site) -> Placement:
-        on_host = super().place(op, site)
-        found = list(loading.faults(op, site))
-        if (if_taken := list(faults.faults(op, site))) and self.accelerator.gets(op, site):
-            found += if_taken
-        return on_host._replace(faults=[*on_host.faults, *found]) if found else on_host
+        on_host = self.host.place(op, _on_host(site))
+        found = [*on_host.faults, *loading.faults(op, site)]
+        if self.accelerator.gets(op, site):
+            found += faults.faults(op, site, self.accelerator.gets)
+        return on_host._replace(faults=found)
+
+
+@remembered
+def _on_host(site: Site) -> Site:
+    assert isinstance(site.target, Gpu)
+    other = copy.copy(site)
+    other.target = site.target.host
+    return other

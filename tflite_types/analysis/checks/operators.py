@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tflite_types.advice import FIX, FLOAT_ACTIVATIONS
+from tflite_types.advice import FIX, FIXED_SHAPE, FLOAT_ACTIVATIONS
 from tflite_types.analysis.checks import parameters, shapes
 from tflite_types.analysis.findings import Findings
 from tflite_types.graph.operator import Operator
@@ -44,7 +44,7 @@ class OperatorCheck:
     def with_replacement(self, fault: Fault, op: Operator, site: Site) -> Fault:
         """The fault with the remedy `Fix`, if other operators can take this one's place."""
         mends = fault.outcome.broken or fault.outcome is Outcome.FRAGILE
-        if not mends or fault.remedy not in (None, FLOAT_ACTIVATIONS):
+        if not mends or fault.remedy not in (None, FLOAT_ACTIVATIONS, FIXED_SHAPE):
             return fault
         if op.is_custom or self.found.inconsistencies:
             return fault

@@ -11,6 +11,7 @@ from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
 from tflite_types.ops.families import spatial
+from tflite_types.ops.families.indexing import STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, TILE
 from tflite_types.ops.families.reduction import MEAN
 from tflite_types.ops.shapes.node import Unknowable
@@ -148,3 +149,9 @@ def one_axis_at_a_time(draft: Draft) -> Tensor:
         only = [setting if i == axis else None for i, setting in enumerate(settings)]
         (data,) = kind.build(draft, [data], only)
     return draft.as_output(data)
+
+
+def slice_as_strided(draft: Draft) -> list[Tensor]:
+    """SLICE written as STRIDED_SLICE"""
+    runs = axes.AXISWISE[draft.definition].read(draft)
+    return axes.AXISWISE[STRIDED_SLICE].build(draft, [draft.tensor(0)], runs)

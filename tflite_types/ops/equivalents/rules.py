@@ -7,7 +7,15 @@ from functools import cache
 
 from tflite_types.ops import clamping
 from tflite_types.ops.definition import DEFINITIONS, OpDef
-from tflite_types.ops.equivalents import arithmetic, arranging, folding, fusing, idle, lowering
+from tflite_types.ops.equivalents import (
+    arithmetic,
+    arranging,
+    folding,
+    for_gpus,
+    fusing,
+    idle,
+    lowering,
+)
 from tflite_types.ops.equivalents.axes import AXISWISE, REDUCERS
 from tflite_types.ops.equivalents.draft import Rule
 from tflite_types.ops.families import activation as act
@@ -15,6 +23,7 @@ from tflite_types.ops.families import arithmetic as arith
 from tflite_types.ops.families import (
     comparison,
     conversion,
+    convolution,
     creation,
     dense,
     indexing,
@@ -81,6 +90,7 @@ LATE_CLEAN_UPS = CLEAN_UPS + Rules((idle.transpose_of_unit_axes, [move.TRANSPOSE
 REPLACEMENTS = Rules(
     (folding.computed_if_small, _ANY),
     (folding.known_indices, _ANY),
+    (idle.constant_new_shape, [move.RESHAPE]),
     (arithmetic.restated, _ANY),
     (arithmetic.unfused, _ANY),
     (idle.no_axis_touched, AXISWISE),
@@ -128,6 +138,15 @@ REPLACEMENTS = Rules(
     (arranging.one_axis_at_a_time, AXISWISE),
     (arranging.reduced_axes_together, REDUCERS),
     (idle.as_reshape, (move.SQUEEZE, move.EXPAND_DIMS)),
+    (for_gpus.elementwise, _ELEMENTWISE),
+    (for_gpus.axiswise, AXISWISE),
+    (for_gpus.inner_axis, AXISWISE),
+    (for_gpus.dense_on_rows, [dense.FULLY_CONNECTED]),
+    (for_gpus.padding_of_rows, (move.PAD, move.PADV2)),
+    (arranging.slice_as_strided, [indexing.SLICE]),
+    (for_gpus.bias_as_sum, [dense.FULLY_CONNECTED]),
+    (for_gpus.strides_as_slice, [convolution.CONV_2D]),
+    (for_gpus.flat_indices, [indexing.GATHER]),
     (arithmetic.lookup_table, _ELEMENTWISE),
     (folding.computed, _ANY),
 )

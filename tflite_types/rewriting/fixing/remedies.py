@@ -7,6 +7,7 @@ from functools import partial
 
 from tflite_types.advice import (
     DECODED_WEIGHTS,
+    DIRECT_WEIGHTS,
     FIX,
     FLOAT_ACTIVATIONS,
     FLOAT_WEIGHTS,
@@ -93,6 +94,7 @@ def _drop_unread(context: Context, groups: list[Group], keep_io: bool) -> None:
 _REMEDIES: dict[Remedy, Callable[[Context, list[Group], bool], None]] = {
     SIMPLIFY: _drop_unread,
     PER_TENSOR_WEIGHTS: partial(_weights, Request(TensorType.INT8, EVERYTHING, per_tensor=True)),
+    DIRECT_WEIGHTS: partial(_weights, Request(TensorType.INT8, EVERYTHING)),
     DECODED_WEIGHTS: partial(_weights, Request(TensorType.INT8, EVERYTHING, weight_only=True)),
     FLOAT_WEIGHTS: partial(_weights, Request(TensorType.FLOAT32, EVERYTHING)),
     **{cast.remedy: partial(_cast, cast) for cast in CASTS.values()},

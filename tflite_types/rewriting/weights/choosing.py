@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import chain
 
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import Refusal
@@ -14,6 +15,7 @@ from tflite_types.ops.decoding import SCALED_ROUTE, plain_route
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import F32, Spread
+from tflite_types.rewriting.weights.accelerated import Prospects
 from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage
 from tflite_types.targets.base.target import Target
@@ -22,11 +24,19 @@ NOT_A_WEIGHT = Refusal("no-kernel", "a bias or other constant, not a weight")
 
 
 class StorageChooser:
-    def __init__(self, request: Request, target: Target, decoded: Collection[Tensor]) -> None:
+    def __init__(
+        self,
+        request: Request,
+        target: Target,
+        decoded: Collection[Tensor],
+        prospects: Prospects | None = None,
+    ) -> None:
+        """With `prospects`, it prefers what an accelerator takes."""
         self.request, self.target, self.decoded = request, target, decoded
+        self.prospects = prospects
 
     def choose(
-        self, op: Operator, role: Role, stored: Tensor, matrices: Collection[int]
+        self, op: Operator, position: int, role: Role, stored: Tensor, matrices: Collection[int]
     ) -> Storage | Refusal:
         """`matrices` are the positions of all the operator's constant weights."""
         type_, definition = self.request.type, op_def(op)
@@ -38,14 +48,20 @@ class StorageChooser:
         is_weight = role is Role.WEIGHT or (role is Role.DATA and definition.reads_table)
         if not (is_weight or (type_ not in INTEGER_WEIGHTS and role in (Role.DATA, Role.BIAS))):
             return NOT_A_WEIGHT
-        for storage in self._candidates(op, role, stored.shape):
-            if (
-                self._decodes(storage)
-                if storage.route
-                else self._feeds(op, storage, stored, matrices)
-            ):
-                return storage
-        return Refusal("no-kernel", f"{self.target.title} cannot decode {label(type_)} weights")
+
+        def running(weight_only: bool) -> Iterator[Storage]:
+            for storage in self._candidates(op, role, stored.shape, weight_only):
+                if self._runs(op, storage, stored, matrices):
+                    yield storage
+
+        asked = running(self.request.weight_only)
+        if (best := next(asked, None)) is None:
+            return Refusal("no-kernel", f"{self.target.title} cannot decode {label(type_)} weights")
+        if self.prospects is None:
+            return best
+        # An accelerator that computes in floats does so with weights that it reads directly, too.
+        direct = running(False) if self.request.weight_only else ()
+        return self.prospects.best(op, position, stored, chain([best], asked, direct))
 
     @cached_property
     def could_use_blocks(self) -> bool:
@@ -53,6 +69,13 @@ class StorageChooser:
         type_ = self.request.type
         blocks = Storage(type_, plain_route(type_), Spread.TILE)
         return type_ in INTEGER_WEIGHTS and not self.request.block_size and self._decodes(blocks)
+
+    def _runs(
+        self, op: Operator, storage: Storage, stored: Tensor, matrices: Collection[int]
+    ) -> bool:
+        return (
+            self._decodes(storage) if storage.route else self._feeds(op, storage, stored, matrices)
+        )
 
     def _decodes(self, storage: Storage) -> bool:
         return self.target.runs(Form(storage.route[0], (storage.operand_type,), (F32,)))
@@ -74,14 +97,16 @@ class StorageChooser:
             return False
         return not self.target.sum_hazard(op, stored, storage.operand_type)
 
-    def _candidates(self, op: Operator, role: Role, shape: tuple[int, ...]) -> Iterator[Storage]:
+    def _candidates(
+        self, op: Operator, role: Role, shape: tuple[int, ...], weight_only: bool
+    ) -> Iterator[Storage]:
         """From the best on."""
         request = self.request
         if request.type not in INTEGER_WEIGHTS:
             yield Storage(request.type, plain_route(request.type))
             return
         direct, axis = (
-            role is Role.WEIGHT and not request.weight_only,
+            role is Role.WEIGHT and not weight_only,
             operands.constant_axis(op, role),
         )
         axis = axis if axis in range(len(shape)) else None

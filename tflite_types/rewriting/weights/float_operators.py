@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 from tflite_types import progress
@@ -20,6 +21,7 @@ from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.quantizers.base import shifted
+from tflite_types.rewriting.weights.accelerated import Prospects
 from tflite_types.rewriting.weights.building import build, in_storage
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
 from tflite_types.rewriting.weights.request import Request, note_change
@@ -53,8 +55,17 @@ class FloatWeights:
 
     def chooser(self, request: Request) -> StorageChooser:
         if request.type not in self.choosers:
-            self.choosers[request.type] = StorageChooser(request, self.context.target, self.decoded)
+            self.choosers[request.type] = StorageChooser(
+                request, self.context.target, self.decoded, self.prospects
+            )
         return self.choosers[request.type]
+
+    @cached_property
+    def prospects(self) -> Prospects | None:
+        model, target = self.context.model, self.context.target
+        if target.accelerator is None or target.accelerator.shares_processor:
+            return None
+        return Prospects(model, self.graph, target, target.accelerator)
 
     def store(self) -> None:
         widening, operators = self.request.type == _T.FLOAT32, self.graph.operators
@@ -144,7 +155,7 @@ class FloatWeights:
             return None
         names = [stored, op.inputs[use.position] or stored, *group]
         size = max([tensor.size for tensor in group])
-        storage = self.chooser(request).choose(op, use.role, stored, matrices)
+        storage = self.chooser(request).choose(op, use.position, use.role, stored, matrices)
         stays = isinstance(storage, Refusal) or request.too_small(stored, size)
         if stays and not self.decodable(use.weight) and request.selection.admits(op, names):
             return FLOAT32

@@ -45,6 +45,8 @@ class Accelerator:
     """Where the operators stay that it does not take."""
     shares_processor: ClassVar[bool] = False
     """Then handing over costs little, and is no reason to replace an operator."""
+    computes_in_half: ClassVar[bool] = False
+    """It may hold every real number as float16, whatever the model says."""
     constraints: ClassVar[Constraints] = Constraints()
 
     def declines(self, op: Operator, site: Site) -> str | None:

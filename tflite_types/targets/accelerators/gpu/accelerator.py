@@ -6,20 +6,18 @@ from collections.abc import Mapping
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
-from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import STABLEHLO_COMPOSITE
 from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import QI8, QUI8, Spread, quantized
-from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets.accelerators.gpu import forms
 from tflite_types.targets.accelerators.gpu.constraints import CONSTRAINTS
+from tflite_types.targets.accelerators.gpu.layout import RANK
 from tflite_types.targets.accelerators.gpu.memo import remembered
 from tflite_types.targets.base.accelerator import Accelerator, Division, partitions
+from tflite_types.targets.base.operand_limits import missing_operand
 from tflite_types.targets.base.verdicts import Site
-
-MAX_RANK = 4
 
 CUSTOM_OPERATORS = (
     *("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler"),
@@ -43,11 +41,14 @@ _IDLE_DECODER = "the GPU reads the float16 constant itself, and the CPU decodes 
 class GpuAccelerator(Accelerator):
     title = "the GPU"
     constraints = CONSTRAINTS
+    computes_in_half = True
 
     def __init__(self) -> None:
         self._division = remembered(self.divide)
 
     def declines(self, op: Operator, site: Site) -> str | None:
+        if missing_operand(Form.of(op)):
+            return "it lacks an operand"
         if _decodes_half(op):
             return None
         reason = _unknown_kind(op) or _too_many_axes(op, site)
@@ -57,36 +58,19 @@ class GpuAccelerator(Accelerator):
 
     def gets(self, op: Operator, site: Site) -> bool:
         """Whether it computes an operator, or would take one that is in no subgraph yet."""
-        return not self.declines(op, site) and op not in self._division(site).on_host
+        if op.outputs and site.graph.producer(op.outputs[0]) is op:
+            return op not in self._division(site).on_host
+        return self.takes(op, site)
 
     def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:
         """It takes all of a subgraph, or else only the partition with the most operators."""
         operators = site.graph.operators
-        if _is_replaced(site):
-            return Division({}, 0)
         if not (on_host := dict(declined)):
             return Division({}, int(bool(operators)))
         on_host |= dict.fromkeys(filter(_decodes_half, operators), _IDLE_DECODER)
         taken = set(max(partitions(operators, on_host), key=len, default=()))
         left = {op: on_host.get(op, _SMALLER_PARTITION) for op in operators if op not in taken}
         return Division(left, int(bool(taken)))
-
-
-def _is_replaced(site: Site) -> bool:
-    """Whether a subgraph only spells out a composite for which the GPU has a kernel."""
-    if site.graph in site.model.entry_subgraphs():
-        return False
-    callers = _callers(site.inference).get(site.graph, ())
-    return bool(callers) and not any(map(_unknown_kind, callers))
-
-
-@remembered
-def _callers(inference: Inference) -> dict[Subgraph, list[Operator]]:
-    found: dict[Subgraph, list[Operator]] = {}
-    for op in inference.model.operators():
-        for graph in op.callees:
-            found.setdefault(graph, []).append(op)
-    return found
 
 
 def _decodes_half(op: Operator) -> bool:
@@ -101,13 +85,13 @@ def _unknown_kind(op: Operator) -> str | None:
         if op.option("name") in _COMPOSITES:
             return None
         return "the GPU has no kernel for this composite, and gets its subgraph apart; inline it"
-    known = op.name in CUSTOM_OPERATORS if op.is_custom else forms.TAKEN.get(op_def(op))
+    known = op.name in CUSTOM_OPERATORS if op.is_custom else forms.kernel(op_def(op))
     return None if known else "the GPU has no such operator"
 
 
 def _too_many_axes(op: Operator, site: Site) -> str | None:
-    if any(len(site.shape(tensor) or ()) > MAX_RANK for tensor in op.operands()):
-        return f"a tensor has more than {MAX_RANK} axes; merge some"
+    if any(len(site.shape(tensor) or ()) > RANK for tensor in op.operands()):
+        return f"a tensor has more than {RANK} axes; merge some"
     return None
 
 
@@ -127,7 +111,7 @@ def _decodes_integers(op: Operator, form: Form) -> bool:
 
 
 def _too_new(op: Operator) -> str | None:
-    kernel = forms.TAKEN.get(op_def(op))
+    kernel = forms.kernel(op_def(op))
     if kernel and kernel.versions and op.version > kernel.versions[1]:
         return f"the GPU takes it up to version {kernel.versions[1]}, and it has {op.version}"
     return None

@@ -35,13 +35,12 @@ from tflite_types.ops.families.spatial import (
     SPACE_TO_DEPTH,
 )
 from tflite_types.targets.accelerators.gpu.forms import computed_inputs, is_computed, is_constant
+from tflite_types.targets.accelerators.gpu.layout import as_image, padded, result_shape, shape_at
 from tflite_types.targets.base.accelerator import Constraints
 from tflite_types.targets.base.known import (
-    Shape,
     cuts,
     depth_multiplier_of_shapes,
     integers_of,
-    shape_of,
 )
 from tflite_types.targets.base.verdicts import Site
 
@@ -56,6 +55,7 @@ UNARY = (
 COMPARISONS = (_c.EQUAL, _c.NOT_EQUAL, _c.GREATER, _c.GREATER_EQUAL, _c.LESS, _c.LESS_EQUAL)
 BINARY = (
     *(_b.ADD, _b.MUL, _b.SUB, _b.DIV, _b.ATAN2, _b.FLOOR_DIV, _b.FLOOR_MOD, _b.MAXIMUM, _b.MINIMUM),
+    _b.ADD_N,
     *(_b.POW, _b.RIGHT_SHIFT, _b.SQUARED_DIFFERENCE, _c.LOGICAL_AND, _c.LOGICAL_OR, *COMPARISONS),
 )
 REDUCTIONS = (
@@ -72,16 +72,8 @@ _WITH_SETTINGS = (
 _FOLD = "which simplifying the model would compute ahead of time"
 
 
-def shape_at(op: Operator, position: int, site: Site) -> Shape:
-    return shape_of(op.input(position), site) or ()
-
-
-def result_shape(op: Operator, site: Site) -> Shape:
-    return shape_of(op.outputs[0], site) or ()
-
-
 @CONSTRAINTS.on(*UNARY, *_WITH_SETTINGS, CAST, BITCAST, QUANTIZE, SPACE_TO_DEPTH, DEPTH_TO_SPACE)
-@CONSTRAINTS.on(AVERAGE_POOL_2D, MAX_POOL_2D, CONV_2D, FULLY_CONNECTED)
+@CONSTRAINTS.on(AVERAGE_POOL_2D, MAX_POOL_2D, CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED)
 def computed_first_input(op: Operator, site: Site) -> str | None:
     """The first input is no constant."""
     if is_computed(op.input(0), site):
@@ -91,7 +83,7 @@ def computed_first_input(op: Operator, site: Site) -> str | None:
     return f"it has only constant inputs, {_FOLD}"
 
 
-@CONSTRAINTS.on(*BINARY, GATHER, BATCH_MATMUL, DEPTHWISE_CONV_2D, TRANSPOSE_CONV)
+@CONSTRAINTS.on(GATHER, BATCH_MATMUL)
 def some_computed_input(op: Operator, site: Site) -> str | None:
     """Some input is no constant."""
     return None if computed_inputs(op, site) else f"it has only constant inputs, {_FOLD}"
@@ -112,11 +104,26 @@ def int32_indices(op: Operator, site: Site) -> str | None:
     return "its indices, axes or amounts are not int32" if wide else None
 
 
-@CONSTRAINTS.on(*(d for d in BINARY if d not in (_b.ADD, _b.MUL)))
+@CONSTRAINTS.on(*(d for d in BINARY if d not in (_b.ADD, _b.ADD_N, _b.MUL)))
 def distinct_inputs(op: Operator, site: Site) -> str | None:
     """The two inputs are different tensors."""
     same = op.input(0) is op.input(1)
     return "both its inputs are one tensor, which only ADD and MUL may have" if same else None
+
+
+@CONSTRAINTS.on(_b.ADD_N)
+def two_inputs(op: Operator, site: Site) -> str | None:
+    """It adds two tensors."""
+    return None if len(op.inputs) == 2 else "it does not have exactly two inputs; use ADD"
+
+
+@CONSTRAINTS.on(*BINARY)
+def constants_of_one_rank(op: Operator, site: Site) -> str | None:
+    """Two constants have the same rank."""
+    ranks = {len(shape_at(op, position, site)) for position in (0, 1)}
+    if computed_inputs(op, site) or len(ranks) == 1:
+        return None
+    return f"it has only constant inputs, {_FOLD}"
 
 
 @CONSTRAINTS.on(*BINARY)
@@ -159,16 +166,18 @@ def slopes_per_channel(op: Operator, site: Site) -> str | None:
     return None if fits else "it has neither a slope for each channel nor one for each element"
 
 
-def as_image(shape: Shape) -> Shape:
-    """Batch, height, width and channels. The first axis is always the batch."""
-    return (*shape[:1], *[1] * (4 - len(shape)), *shape[1:])
-
-
 @CONSTRAINTS.on(CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, FULLY_CONNECTED)
 def two_computed_inputs_at_most(op: Operator, site: Site) -> str | None:
     """The weights or the bias is a constant."""
     many = len(computed_inputs(op, site)) > 2
     return "both its weights and its bias are computed or decoded" if many else None
+
+
+@CONSTRAINTS.on(CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, FULLY_CONNECTED)
+def constant_integer_bias(op: Operator, site: Site) -> str | None:
+    """An integer bias is a constant."""
+    bias = operands.first(op, Role.BIAS)
+    return "its integer bias is computed" if bias and not (bias.constant or bias.is_real) else None
 
 
 @CONSTRAINTS.on(CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV)
@@ -179,6 +188,14 @@ def one_scale_beside_computed(op: Operator, site: Site) -> str | None:
         if len(computed_inputs(op, site)) == 2:
             return "its weights have per-axis scales, and they or its bias are computed"
     return None
+
+
+@CONSTRAINTS.on(TRANSPOSE_CONV)
+def computed_image(op: Operator, site: Site) -> str | None:
+    """The image is computed, and the bias is not."""
+    if is_computed(op.input(2), site) and not is_computed(op.input(3), site):
+        return None
+    return "its image is a constant, or its bias is computed"
 
 
 @CONSTRAINTS.on(DEPTHWISE_CONV_2D)
@@ -201,6 +218,17 @@ def constant_on_the_right(op: Operator, site: Site) -> str | None:
     return "its first input is a constant" if is_constant(op.input(0), site) else None
 
 
+@CONSTRAINTS.on(BATCH_MATMUL)
+def same_batches(op: Operator, site: Site) -> str | None:
+    """Both inputs have the same batch axes, unless the second is a constant matrix."""
+    first, second = shape_at(op, 0, site), shape_at(op, 1, site)
+    if len(second) == 2 and is_constant(op.input(1), site):
+        return None
+    if padded(first)[:-2] == padded(second)[:-2]:
+        return None
+    return "it broadcasts a batch axis; repeat that input, or merge the axis into the rows"
+
+
 @CONSTRAINTS.on(DEQUANTIZE)
 def matrix_or_more(op: Operator, site: Site) -> str | None:
     """An integer constant has at least two axes."""
@@ -219,13 +247,13 @@ def vector_of_indices(op: Operator, site: Site) -> str | None:
 
 
 @CONSTRAINTS.on(EMBEDDING_LOOKUP)
-def quantized_matrix(op: Operator, site: Site) -> str | None:
-    """A quantized table has two axes."""
+def constant_table(op: Operator, site: Site) -> str | None:
+    """The table is a constant, which has two axes if it is quantized."""
     table, shape = op.input(1), shape_at(op, 1, site)
     if table and table.quantized and len(shape) != 2 and shape[1:-1] != (1, 1):
         return "its quantized table does not have two axes"
-    if table and not table.constant and is_constant(table, site):
-        return "its table is float16; float32, int8 and int4 are taken"
+    if table and not table.constant:
+        return "its table is computed or decoded; constants of float32, int8 and int4 are taken"
     return None
 
 

@@ -1,4 +1,4 @@
-"""What the GPU accelerator takes, and then fails on or computes wrongly."""
+"""The faults of an operator that the GPU computes."""
 
 from __future__ import annotations
 
@@ -7,13 +7,17 @@ from collections.abc import Iterator
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.gpu import forms
+from tflite_types.targets.accelerators.gpu.defects import DEFECTS, fatal, wrong
+from tflite_types.targets.accelerators.gpu.merging import Neighbours, OnGpu
 from tflite_types.targets.base.remedies import diagnose
-from tflite_types.targets.base.verdicts import Fault, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome, Site
 
 
-def faults(op: Operator, site: Site) -> Iterator[Fault]:
+def faults(op: Operator, site: Site, on_gpu: OnGpu) -> Iterator[Fault]:
     form = Form.of(op)
     if (outcome := forms.outcome(form)) and outcome.broken:
         code, remedy = diagnose(op, form, site.target)
-        message = f"{op.name} has the types {form.key.words}; {site.target.effect(outcome)}"
-        yield Fault(code, message, outcome, remedy, form.key)
+        fault = wrong if outcome is Outcome.WRONG else fatal
+        yield fault(code, f"{op.name} has the types {form.key.words}", remedy)
+    yield from DEFECTS.faults(op, site)
+    yield from Neighbours(op, site, on_gpu).faults()

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 
 from tflite_types.dtypes.table import TensorType
+from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import OpDef
+from tflite_types.ops.families.arithmetic import ADD, ADD_N
 from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import I32, quantized
-from tflite_types.targets.base.kernels import KernelTable
+from tflite_types.targets.base.kernels import Kernel, KernelTable
 from tflite_types.targets.base.verdicts import Outcome, Site
 
 TAKEN = KernelTable(os.path.join(os.path.dirname(__file__), "forms.json"))
@@ -19,13 +22,17 @@ TAKEN = KernelTable(os.path.join(os.path.dirname(__file__), "forms.json"))
 _I32_WITH_PARAMETERS = quantized(TensorType.INT32)
 
 
+def kernel(definition: OpDef) -> Kernel | None:
+    """The probes give ADD_N three inputs. With two, the accelerator reads it as ADD."""
+    return TAKEN.get(ADD if definition is ADD_N else definition)
+
+
 def outcome(form: Form) -> Outcome | None:
     """None if it leaves these types to the CPU."""
-    kernel = TAKEN.get(form.definition)
-    if kernel is None:
+    if (taken := kernel(form.definition)) is None:
         return None
     unscaled = form.swapped(_I32_WITH_PARAMETERS, I32, *form.definition.roles)
-    return kernel.forms.get(form.key) or kernel.forms.get(unscaled.key)
+    return taken.forms.get(form.key) or taken.forms.get(unscaled.key)
 
 
 def is_half_constant(tensor: Tensor, site: Site) -> bool:
@@ -46,3 +53,10 @@ def is_computed(tensor: Tensor | None, site: Site) -> bool:
 
 def computed_inputs(op: Operator, site: Site) -> list[Tensor]:
     return [tensor for tensor in op.inputs if tensor and is_computed(tensor, site)]
+
+
+def real_constant(tensor: Tensor | None, site: Site) -> Array | None:
+    """The numbers that a constant stands for. Ask only for small ones."""
+    if tensor is None or not is_constant(tensor, site):
+        return None
+    return (tensor if tensor.constant else site.decoded[tensor].stored).real_values().all()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from tflite_types.advice import FIXED_SHAPE, SIMPLIFY, Remedy
+from tflite_types.advice import FIXED_SHAPE, Remedy
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
@@ -25,7 +25,7 @@ _SIZING_INPUTS = {
     **dict.fromkeys(("MEAN", "SUM", "ARG_MAX", "ARG_MIN", "TOPK_V2", "ONE_HOT"), _SECOND),
     **{f"REDUCE_{kind}": _SECOND for kind in ("MAX", "MIN", "PROD", "ANY", "ALL")},
     **{f"UNSORTED_SEGMENT_{kind}": (1, 2) for kind in ("SUM", "PROD", "MAX", "MIN")},
-    **dict.fromkeys(("SPLIT_V", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"), (1, 2)),
+    **dict.fromkeys(("SLICE", "SPLIT_V", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"), (1, 2)),
     **dict.fromkeys(("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "SCATTER_ND"), (2,)),
     "STRIDED_SLICE": (1, 2, 3),
     "RANGE": (0, 1, 2),
@@ -35,10 +35,11 @@ _SIZING_INPUTS = {
 """By operator, the inputs whose values the size of its output depends on."""
 
 _SIZED_BY_CONSTANTS_ONLY = ("TRANSPOSE_CONV", "DILATE")
+_SIZED_BY_FIXED_INPUTS_ONLY = ("SLICE", "TOPK_V2")
 _NEVER_SIZED = ("UNIQUE", "HASHTABLE", "SKIP_GRAM", "EMBEDDING_LOOKUP_SPARSE")
 _READING_SHAPES = ("SHAPE", "RANK")
 _FOLDED = (
-    *("BROADCAST_ARGS", "CONCATENATION", "GATHER", "MUL", "PACK", "RANGE", "REDUCE_PROD"),
+    *("BROADCAST_ARGS", "CONCATENATION", "GATHER", "MUL", "RANGE", "REDUCE_PROD"),
     *("RESHAPE", "STRIDED_SLICE", "TILE"),
 )
 """LiteRT computes these while it loads a model, if their inputs are known by then."""
@@ -57,8 +58,8 @@ def faults(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("compiler", message)
     if op_def(op) in _UNKNOWN_TO_LOADER:
         yield Fault("no-operator", f"CompiledModel, which drives the GPU, has no {op.name}")
+    yield from _unsized(op, site)
     if site.graph in _entry_subgraphs(site.inference):
-        yield from _unsized(op, site)
         yield from _boundary_faults(op, site)
 
 
@@ -91,6 +92,16 @@ def _unsized(op: Operator, site: Site) -> Iterator[Fault]:
         message = f"the size of what {op.name} gives is open until it runs; {_REFUSED}"
         yield Fault("dynamic-shape", message)
         return
+    if kind == "SLICE" and all(_has_fixed_shape(tensor) for tensor in op.outputs):
+        return
+    if kind in _SIZED_BY_FIXED_INPUTS_ONLY and any(
+        -1 in t.shape_signature for t in op.operands()[:1]
+    ):
+        message = f"{op.name} of a tensor with a dynamic dimension has an open size; {_REFUSED}"
+        yield Fault("dynamic-shape", message, remedy=FIXED_SHAPE)
+        return
+    if kind == "READ_VARIABLE" and not all(tensor.shape for tensor in op.outputs):
+        yield Fault("dynamic-shape", f"a variable without axes has an open size; {_REFUSED}")
     for tensor in filter(None, map(op.input, _SIZING_INPUTS.get(kind, ()))):
         if tensor.constant or (tensor in known and kind not in _SIZED_BY_CONSTANTS_ONLY):
             continue
@@ -99,11 +110,14 @@ def _unsized(op: Operator, site: Site) -> Iterator[Fault]:
         return
 
 
+def _has_fixed_shape(tensor: Tensor) -> bool:
+    return bool(tensor.shape) and -1 not in tensor.shape_signature
+
+
 def _sizing_remedy(tensor: Tensor, site: Site) -> Remedy | None:
     inference = site.inference
-    if inference.at_stored_size.values(tensor) is None:
-        return None
-    return FIXED_SHAPE if inference.dynamic_inputs else SIMPLIFY
+    follows_from_sizes = inference.at_stored_size.values(tensor) is not None
+    return FIXED_SHAPE if follows_from_sizes and inference.dynamic_inputs else None
 
 
 def _boundary_faults(op: Operator, site: Site) -> Iterator[Fault]:
@@ -112,6 +126,9 @@ def _boundary_faults(op: Operator, site: Site) -> Iterator[Fault]:
         if tensor in unfilled:
             message = f"{named(tensor)} is an input and an output, which CompiledModel leaves unset"
             yield Fault("compiler", message, Outcome.WRONG)
+    if op is site.graph.operators[0] and not _signatures_are_whole(site):
+        message = "a signature does not name each input and output, so CompiledModel refuses it"
+        yield Fault("signature", message)
     namesakes = _namesakes(site)
     for tensor in op.operands() if namesakes else ():
         if tensor in namesakes:
@@ -120,6 +137,12 @@ def _boundary_faults(op: Operator, site: Site) -> Iterator[Fault]:
                 "CompiledModel finds them by name; give each a name of its own"
             )
             yield Fault("signature", message, Outcome.WRONG)
+
+
+def _signatures_are_whole(site: Site) -> bool:
+    counts = len(site.graph.inputs), len(site.graph.outputs)
+    own = [signature for signature in site.model.signatures if signature.subgraph is site.graph]
+    return all((len(signature.inputs), len(signature.outputs)) == counts for signature in own)
 
 
 @remembered

@@ -1,0 +1,95 @@
+"""Rules that give an operator the very axes and options that a GPU expects."""
+
+from __future__ import annotations
+
+from tflite_types.format._generated import tflite as fb
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops import clamping
+from tflite_types.ops.equivalents import axes
+from tflite_types.ops.equivalents.draft import Draft, require
+from tflite_types.ops.equivalents.lowering import around, restored
+from tflite_types.ops.families.arithmetic import ADD
+from tflite_types.ops.families.indexing import STRIDED_SLICE
+from tflite_types.ops.shapes.sizes import axis_of, product
+
+_RANK = 4
+
+
+def _with_four_axes(draft: Draft, tensor: Tensor) -> Tensor:
+    shape = draft.shape_of(tensor)
+    return draft.reshape(tensor, (1,) * (_RANK - len(shape)) + shape)
+
+
+def elementwise(draft: Draft) -> list[Tensor]:
+    """operands reshaped to four axes"""
+    require(draft.definition.elementwise and len(draft.op.inputs) > 1)
+    require(len(draft.shape_of(draft.output)) <= _RANK)
+    inputs = [_with_four_axes(draft, draft.tensor(i)) for i in range(len(draft.op.inputs))]
+    require(inputs != draft.op.inputs)
+    return restored(draft, draft.again(draft.op, inputs))
+
+
+def axiswise(draft: Draft) -> list[Tensor]:
+    """operands reshaped to four axes"""
+    kind, data = axes.AXISWISE[draft.definition], axes.data_inputs(draft)
+    settings = kind.read(draft)
+    require(len(settings) < _RANK)
+    inputs = [_with_four_axes(draft, tensor) for tensor in data]
+    return restored(
+        draft, kind.build(draft, inputs, [*[None] * (_RANK - len(settings)), *settings])
+    )
+
+
+def inner_axis(draft: Draft) -> list[Tensor]:
+    """operands reshaped to four axes"""
+    kind, data = axes.AXISWISE[draft.definition], axes.data_inputs(draft)
+    settings = kind.read(draft)
+    require(len(axes.touched(settings)) == 1)
+    (axis,) = axes.touched(settings)
+    require(axis in (0, len(settings) - 1))
+    inputs = [draft.reshape(tensor, (1, *around(draft.shape_of(tensor), axis))) for tensor in data]
+    return restored(draft, kind.build(draft, inputs, [None, None, settings[axis], None]))
+
+
+def dense_on_rows(draft: Draft) -> list[Tensor]:
+    """the input of FULLY_CONNECTED reshaped to rows"""
+    count = product(draft.shape_of(draft.output)[:-1])
+    rows = draft.reshape(draft.tensor(0), (count, draft.shape(1)[-1]))
+    require(rows is not draft.tensor(0))
+    return restored(draft, draft.again(draft.op, [rows, *draft.op.inputs[1:]]))
+
+
+def flat_indices(draft: Draft) -> list[Tensor]:
+    """the indices of GATHER reshaped to one axis"""
+    require(len(draft.shape(1)) != 1 and not draft.option("batch_dims"))
+    indices = draft.reshape(draft.tensor(1), [product(draft.shape(1))])
+    axis = axis_of(draft.option("axis", 0), len(draft.shape(0)))
+    return restored(draft, draft.again(draft.op, [draft.tensor(0), indices], axis=axis))
+
+
+def padding_of_rows(draft: Draft) -> list[Tensor]:
+    """padding kept apart from the next operator by reshaping"""
+    kind, (batch, height, width, depth) = axes.AXISWISE[draft.definition], draft.shape(0)
+    *outer, columns, channels = kind.read(draft)
+    require(channels is None and isinstance(depth, int))
+    rows = draft.reshape(draft.tensor(0), (batch, height, 1, product((width, depth))))
+    amounts = columns and [amount * depth for amount in columns]
+    return restored(draft, kind.build(draft, [rows], [*outer, None, amounts]))
+
+
+def strides_as_slice(draft: Draft) -> list[Tensor]:
+    """the strides of 1x1 convolutions written as STRIDED_SLICE"""
+    strides = [1, draft.option("stride_h"), draft.option("stride_w"), 1]
+    require(draft.shape(1)[1:3] == (1, 1) and max(strides) > 1)
+    bounds, whole = draft.indices([0] * _RANK), (1 << _RANK) - 1
+    options = fb.StridedSliceOptions(begin_mask=whole, end_mask=whole)
+    inputs = draft.tensor(0), bounds, bounds, draft.indices(strides)
+    picked = draft.add(STRIDED_SLICE, *inputs, options=options)
+    return draft.again(draft.op, [picked, *draft.op.inputs[1:]], stride_h=1, stride_w=1)
+
+
+def bias_as_sum(draft: Draft) -> Tensor:
+    """the bias of FULLY_CONNECTED written as ADD"""
+    require(draft.has(2) and not draft.output.quantized and not clamping.fused(draft.op))
+    (product_,) = draft.again(draft.op, [*draft.op.inputs[:2], None])
+    return draft.add(ADD, product_, draft.tensor(2))

@@ -1,0 +1,150 @@
+"""Where the GPU accelerator goes wrong in merging an operator with its neighbour."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tflite_types.advice import SIMPLIFY
+from tflite_types.format._generated import tflite as fb
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops import clamping, operands
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.arithmetic import ADD, MUL
+from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
+from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
+from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
+from tflite_types.ops.families.movement import CONCATENATION, PAD, PADV2
+from tflite_types.ops.families.spatial import (
+    AVERAGE_POOL_2D,
+    MAX_POOL_2D,
+    RESIZE_BILINEAR,
+    RESIZE_NEAREST_NEIGHBOR,
+)
+from tflite_types.targets.accelerators.gpu.defects import fatal, wrong
+from tflite_types.targets.accelerators.gpu.forms import computed_inputs, is_constant, real_constant
+from tflite_types.targets.accelerators.gpu.layout import RANK, result_shape, shape_at
+from tflite_types.targets.base.known import integers_of
+from tflite_types.targets.base.verdicts import Fault, Site
+
+OnGpu = Callable[[Operator, Site], bool]
+
+_CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D)
+_PRODUCTS = (FULLY_CONNECTED, BATCH_MATMUL)
+_WINDOWED = (*_CONVOLUTIONS, MAX_POOL_2D, AVERAGE_POOL_2D)
+_MAYBE_IDLE = (CONCATENATION, SLICE, STRIDED_SLICE, RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR)
+_LOWEST = float(np.finfo(np.float16).min)
+
+
+class Neighbours:
+    """Faults go to the lighter operator of a pair, which is the one that can be replaced."""
+
+    def __init__(self, op: Operator, site: Site, on_gpu: OnGpu) -> None:
+        self.op, self.site, self.on_gpu = op, site, on_gpu
+
+    def faults(self) -> Iterator[Fault]:
+        yield from self._unread_results()
+        if not operands.gives_float32(self.op):
+            return  # It rounds after each quantized operator, and so merges none.
+        definition = op_def(self.op)
+        if definition in (ADD, MUL):
+            yield from self._around_arithmetic()
+        elif definition in (PAD, PADV2):
+            yield from self._after_padding()
+        elif definition in _MAYBE_IDLE:
+            yield from self._before_idle()
+
+    def _unread_results(self) -> Iterator[Fault]:
+        graph, results = self.site.graph, self.op.outputs
+        unread = [t for t in results if not (graph.consumers(t) or t in self.site.outputs)]
+        for tensor in unread:
+            if tensor.quantized and tensor.is_real and graph.producer(tensor) is self.op:
+                remedy = SIMPLIFY if unread == results else None
+                yield fatal(
+                    "compiler", f"nothing reads its quantized result {named(tensor)}", remedy
+                )
+
+    def _only_reader(self, tensor: Tensor) -> Operator | None:
+        """On the GPU."""
+        readers = [op for op in self.site.graph.consumers(tensor) if self.on_gpu(op, self.site)]
+        return readers[0] if len(readers) == 1 else None
+
+    def _lost(self, tensor: Tensor) -> Iterator[Fault]:
+        """The fault of merging across a tensor, if something outside the GPU needs that."""
+        if tensor in self.site.outputs or len(self.site.graph.consumers(tensor)) > 1:
+            if self._only_reader(tensor):
+                what = f"merging it with its neighbour loses {named(tensor)}, which is needed too"
+                yield wrong("compiler", what)
+
+    def _writer(self, tensor: Tensor) -> Operator | None:
+        writer = self.site.graph.producer(tensor)
+        return writer if writer and self.on_gpu(writer, self.site) else None
+
+    def _around_arithmetic(self) -> Iterator[Fault]:
+        """A constant for each channel goes into the weights or the bias of a layer."""
+        op, site = self.op, self.site
+        computed = computed_inputs(op, site)
+        constants = [t for t in op.inputs if t and t not in computed]
+        if len(computed) != 1 or any(math.prod(t.shape[:-1]) != 1 for t in constants):
+            return
+        before = site.graph.producer(computed[0])
+        if before and self._is_layer(before) and not clamping.fused(before):
+            yield from self._lost(computed[0]) if self._writer(computed[0]) else ()
+        readers = [] if clamping.fused(op) else site.graph.consumers(op.outputs[0])
+        if any(self._is_layer(r) and (op_def(op) is MUL or not _pads(r)) for r in readers):
+            after = self._only_reader(op.outputs[0])
+            yield from self._lost(op.outputs[0]) if after and self._is_layer(after) else ()
+
+    def _is_layer(self, op: Operator) -> bool:
+        definition = op_def(op)
+        if definition not in (*_CONVOLUTIONS, TRANSPOSE_CONV, *_PRODUCTS):
+            return False
+        weights = operands.first(op, Role.WEIGHT)
+        if not (weights and is_constant(weights, self.site)):
+            return False
+        if definition is BATCH_MATMUL:
+            return len(weights.shape) == 2
+        return not (definition is FULLY_CONNECTED and weights.quantized)
+
+    def _before_idle(self) -> Iterator[Fault]:
+        source = self.op.operands()[0]
+        if shape_at(self.op, 0, self.site) == result_shape(self.op, self.site):
+            yield from self._lost(source) if self._writer(source) else ()
+
+    def _after_padding(self) -> Iterator[Fault]:
+        """The next operator is told to pad, in its own way."""
+        op, site = self.op, self.site
+        amounts, after = integers_of(op.input(1), site), self._only_reader(op.outputs[0])
+        if after is None or len(amounts) != 2 * RANK:
+            return
+        spatial = op_def(after) in _WINDOWED and not any(amounts[-2:])
+        channels = op_def(after) is ADD and not any(amounts[:-1])
+        if not (spatial or channels) or (spatial and len(computed_inputs(after, site)) > 1):
+            return
+        yield from self._lost(op.outputs[0])
+        if any(amounts) and not self._pads_alike(after, max(amounts)):
+            yield wrong(
+                "compiler", f"it is merged into the {after.name} after it, which pads otherwise"
+            )
+
+    def _pads_alike(self, after: Operator, amount: int) -> bool:
+        given = real_constant(self.op.input(2), self.site)
+        value = 0.0 if given is None else float(given.max(initial=-math.inf))
+        if op_def(after) is not MAX_POOL_2D:
+            return op_def(after) is not AVERAGE_POOL_2D and value == 0
+        extent = min(after.option("filter_height", 0), after.option("filter_width", 0))
+        sees_data = amount + _pads(after) * (extent // 2) < extent
+        writer = self.site.graph.producer(self.op.operands()[0])
+        return sees_data and value <= max(
+            _LOWEST, clamping.bounds(writer)[0] if writer else _LOWEST
+        )
+
+
+def _pads(op: Operator) -> bool:
+    weights = operands.first(op, Role.WEIGHT)
+    if op_def(op) in _PRODUCTS or (weights and weights.shape[1:3] == (1, 1)):
+        return False
+    return bool(op.option("padding") == fb.Padding.SAME)
