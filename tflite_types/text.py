@@ -3,8 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+from itertools import chain
 from typing import Any
+
+from tflite_types.names import Names
+
+_known: ContextVar[Names] = ContextVar("known_names")
+
+_LONG = 64
+_CITED = rf"(?<=['(])(?P<name>[^\s']{{{_LONG + 1},}})(?=[')])"
+_TO_BE_TYPED = r"(?:--[a-z-]+|nearest name is) '[^']*'"
 
 
 def visible(text: str) -> str:
@@ -23,15 +33,33 @@ def size(count: float) -> str:
     return f"{count:.2f} GiB"
 
 
+def tell_apart(names: Iterable[str]) -> None:
+    """From now on, `short` keeps these names distinct. The command does so for what it opens."""
+    _known.set(Names(chain(_known.get(Names()).all, names)))
+
+
 def short(name: object, most: int = 48) -> str:
-    """Converters make names of hundreds of characters; both ends help to tell them apart."""
-    text, head = str(name), (most - 3) // 3
-    return text if len(text) <= most else f"{text[:head]}...{text[head + 3 - most :]}"
+    """A long name's layer number, and what else tells it from the others."""
+    return _known.get(Names()).short(str(name), most)
 
 
 def some(names: Sequence[object], limit: int = 3) -> str:
-    shown = ", ".join(map(short, names[:limit]))
+    texts = list(map(str, names[:limit]))
+    known = _known.get(Names(texts))
+    shown = ", ".join(known.short(text, 48) for text in texts)
     return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
+
+
+def with_short_names(message: str) -> str:
+    """For names in quotes or brackets, apart from those that the reader may have to type."""
+
+    def replacement(match: re.Match[str]) -> str:
+        name = match["name"] or ""
+        if name and name in _known.get(Names()).all:
+            return short(name, _LONG)
+        return match[0]
+
+    return re.sub(f"{_TO_BE_TYPED}|{_CITED}", replacement, message)
 
 
 def counted(count: int, noun: str) -> str:

@@ -12,7 +12,9 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
 from tests.builder import Builder, normal, options
+from tests.memory import graphs
 from tests.support import CLASSIFIER, OWN_MODELS, SAMPLES, cli, find_program, own_model
+from tflite_types.analysis.check import check
 from tflite_types.analysis.compare import Comparison, compare
 from tflite_types.analysis.differences import Difference
 from tflite_types.analysis.metrics import WORST_DB, Distance
@@ -147,6 +149,28 @@ def test_findings_have_remedies_and_modes_have_blockers(page):
     assert "LiteRT passes" in page.text("header") and "TFLite Micro fails" in page.text("header")
     assert "rewrite --cast uint8:int8 --target tflm" in page.text("#findings")
     assert "What blocks" in page.text("#modes")
+
+
+def test_memory_is_plotted_by_operator(page):
+    page.inspect(graphs.two_branches().finish())
+    assert page.find("#plot .line").get_attribute("d").count("L") == 4
+    assert page.text("#readout").startswith("8.1 KiB live in FULLY_CONNECTED 0:1")
+    page.find("#plot").send_keys(Keys.END)
+    assert page.text("#readout").startswith("192 B live in ADD 0:4")
+    assert page.rows("#costs-table")[0][3:5] == ["16,384", "8.1 KiB"]
+
+
+def test_each_accelerator_says_what_stays_on_the_cpu(page):
+    b = Builder()
+    x = b.op("RANK", [b.dense(b.input((1, 8)), normal(4, 8))], (), "int32", table=options("Rank"))
+    model = b.finish(x)
+    page.inspect(model)
+    for target in ("litert", "gpu", "ethos-u55", "ethos-u65", "ethos-u85"):
+        placement = check(load(model), target=target).placement
+        assert placement.on_host and str(placement) in page.text("#accelerators")
+        assert all(group.reason in page.text("#accelerators") for group in placement.on_host)
+    assert "stays on" not in page.text("#findings")
+    assert any("swap" in row for row in page.rows("#modes"))
 
 
 def test_search_and_sort_by_keyboard(page):

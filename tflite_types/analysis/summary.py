@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,11 +76,12 @@ def inspect(model: Model) -> Summary:
     declared = model.entry(MIN_RUNTIME_ENTRY)
     index = {tensor: i for i, tensor in enumerate(model.subgraphs[0].tensors)}
     numbers = model.subgraph_numbers()
+    main = [s for s in model.signatures if s.subgraph is model.subgraphs[0]]
     return Summary(
         scheme=scheme(model),
         size=file_size(model),
-        inputs=[tensor_record(tensor, 0, index) for tensor in model.inputs],
-        outputs=[tensor_record(tensor, 0, index) for tensor in model.outputs],
+        inputs=_boundary(model.inputs, [pair for s in main for pair in s.inputs], index),
+        outputs=_boundary(model.outputs, [pair for s in main for pair in s.outputs], index),
         operator_counts=dict(counts.most_common()),
         operator_versions={name: sorted(found) for name, found in stored_versions.items()},
         custom_operators=sorted({code.name for code in codes if code.is_custom}),
@@ -104,6 +105,14 @@ def inspect(model: Model) -> Summary:
         declared_min_runtime=declared.strip(b"\0").decode("ascii", "replace") if declared else None,
         warnings=warnings,
     )
+
+
+def _boundary(
+    tensors: Sequence[Tensor], aliases: list[tuple[str, Tensor]], index: dict[Tensor, int]
+) -> list[dict[str, Any]]:
+    """Inputs or outputs, each with the first name that a signature gives it."""
+    names = {tensor: name for name, tensor in reversed(aliases)}
+    return [tensor_record(t, 0, index) | {"signature_name": names.get(t)} for t in tensors]
 
 
 def file_size(model: Model) -> int:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tflite_types.cli import options, output
+from tflite_types.cli.boundary import boundary_lines
 from tflite_types.cli.options import open_input, take_model
-from tflite_types.text import counted, quantization_text, shape_text, short, size
+from tflite_types.text import counted, quantization_text, shape_text, size, some
 
 if TYPE_CHECKING:
     from tflite_types.analysis.cost import Cost
@@ -18,8 +20,8 @@ if TYPE_CHECKING:
     from tflite_types.io.load import Input
 
 _FACT_WIDTH = 68
-_SHOWN = 6
-"""Inputs, outputs or signatures in the default view, which should fit one screen."""
+_SHOWN = 4
+"""Signatures, their arguments or described tensors in the default view, which fits one screen."""
 
 
 @click.command("inspect", epilog=options.MODEL_HELP)
@@ -168,31 +170,15 @@ def _operator_line(record: dict[str, Any]) -> str:
 def _show(name: str, found: Summary) -> None:
     operators = counted(sum(found.operator_counts.values()), "operator")
     graphs = f" in {found.subgraph_count} subgraphs" if found.subgraph_count > 1 else ""
-    output.say(f"{name}: {found.scheme}, {size(found.size)}", style="bold")
+    facts = f"{found.scheme}, {size(found.size)}"
+    fits = len(f"{name}: {facts}") <= output.width()
+    output.say(f"{name if fits else os.path.basename(name)}: {facts}", style="bold")
     output.say(f"{operators} and {counted(found.tensor_count, 'tensor')}{graphs}")
     output.say()
-    rows = []
-    for side, records in (("in", found.inputs), ("out", found.outputs)):
-        rows += [
-            [side, r["name"], r["type"].lower(), shape_text(r), quantization_text(r)]
-            for r in records[:_SHOWN]
-        ]
-        rows += [[side, f"and {len(records) - _SHOWN} more", "", "", ""]] * (len(records) > _SHOWN)
-    if rows:
-        _show_boundary(rows)
+    if lines := boundary_lines(found, output.width()):
+        output.lines(lines)
         output.say()
     output.table(None, [row for row in _facts(found) if row[1]], indent=0)
-
-
-def _show_boundary(rows: list[list[str]]) -> None:
-    """Aligned columns if they fit; otherwise a long name gets a line of its own, to stay whole."""
-    if sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) <= output.width() + 2:
-        output.table(None, rows, indent=0)
-        return
-    for side, name, *figures in rows:
-        head, tail = f"{side:<4} {short(name, 150)}", "  ".join(filter(None, figures))
-        fits = len(head) + len(tail) + 2 <= output.width()
-        output.lines([f"{head}  {tail}"] if fits else [head, f"       {tail}"])
 
 
 def _facts(found: Summary) -> list[tuple[str, str]]:
@@ -206,10 +192,6 @@ def _facts(found: Summary) -> list[tuple[str, str]]:
     runtime = found.min_runtime and f"TensorFlow Lite {found.min_runtime} or later"
     if runtime and found.declared_min_runtime not in (None, found.min_runtime):
         runtime += f" (the file says {found.declared_min_runtime})"
-    signatures = [
-        f"{s['key']}({', '.join(s['inputs'])}) -> {', '.join(s['outputs'])}"
-        for s in found.signatures
-    ]
     return [
         *_packed("Operators", operators),
         *_packed(
@@ -217,11 +199,22 @@ def _facts(found: Summary) -> list[tuple[str, str]]:
             [f"{name} {size(n)} ({n / found.size:.0%})" for name, n in parts.items()],
         ),
         ("Runtime", runtime or ""),
-        ("Signatures", "; ".join(signatures[:_SHOWN] + ["..."] * (len(signatures) > _SHOWN))),
+        *_packed("Signatures", _signatures(found)),
         ("Metadata", ", ".join(found.metadata)),
         ("Files", ", ".join(found.associated_files)),
         *_described(found.model_metadata or {}),
     ]
+
+
+def _signatures(found: Summary) -> list[str]:
+    """The names of a single one stand beside its inputs and outputs."""
+    items = [
+        f"{s['key']}({some(list(s['inputs']), _SHOWN)}) -> {some(list(s['outputs']), _SHOWN)}"
+        if s["subgraph"] or len(found.signatures) > 1
+        else s["key"]
+        for s in found.signatures
+    ]
+    return items if len(items) <= _SHOWN else [some([s["key"] for s in found.signatures], _SHOWN)]
 
 
 def _packed(title: str, items: list[str]) -> list[tuple[str, str]]:

@@ -12,6 +12,7 @@ import click
 
 from tflite_types.cli import output
 from tflite_types.errors import UsageError
+from tflite_types.text import tell_apart
 
 if TYPE_CHECKING:
     from tflite_types.graph.model import Model
@@ -134,6 +135,7 @@ def open_input(path: str) -> Input:
 
 def take_model(opened: Input, member: str | None) -> Model:
     model = opened.model(member)
+    tell_apart(tensor.name for tensor in model.tensors())
     for warning in opened.warnings:
         output.complain("warning", f"{model.name}: {warning}")
     return model

@@ -14,12 +14,26 @@ from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
 from tflite_types import progress
-from tflite_types.text import visible
+from tflite_types.text import visible, with_short_names
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _STYLES = {"error": "bold red", "warning": "yellow", "ok": "green", "yes": "green", "no": "red"}
+
+_TIE = "\ue000"
+"""Stands for a space at which no line may break. `visible` leaves none in a name."""
+_TIED = (
+    r"(?<=\w) (?=[-+\[?]?\d)"  # A label and its value.
+    r"|(?<=\d) (?=(?:B|KiB|MiB|GiB|bytes|dB|ms)\b)"
+    r"|(?<=\bzero) (?=point)|(?<=\dx) | (?=->)|(?<=->) (?=\d)"
+)
+
+
+def _tied(text: str) -> str:
+    """Values stay with their labels and units, and flags with their values."""
+    text = re.sub(r"(--[a-z-]+) (?=[^\s-]\S{0,30}(?!\S))", rf"\1{_TIE}", text)
+    return re.sub(_TIED, _TIE, text)
 
 
 def _encodable(text: str, stream: IO[str]) -> str:
@@ -48,7 +62,7 @@ def lines(texts: Iterable[str]) -> None:
 
 def say(text: str = "", *, indent: int = 0, style: str | None = None) -> None:
     """Print a paragraph, wrapped to the terminal."""
-    wrapped = _wrapped(_encodable(text, sys.stdout), indent)
+    wrapped = _wrapped(_encodable(with_short_names(text), sys.stdout), indent)
     _console().print(wrapped, style=_STYLES.get(style or "", style), soft_wrap=True)
 
 
@@ -56,13 +70,13 @@ def _wrapped(text: str, indent: int) -> str:
     import textwrap
 
     return textwrap.fill(
-        text,
+        _tied(text),
         max(width(), 20),
         initial_indent=" " * indent,
         subsequent_indent=" " * indent,
         break_long_words=False,
         break_on_hyphens=False,
-    )
+    ).replace(_TIE, " ")
 
 
 def width() -> int:
@@ -87,17 +101,18 @@ def table(
         grid.add_column(name, overflow="fold")
     for row in rows:
         cells = [_encodable(str(cell), sys.stdout) for cell in row]
-        grid.add_row(*(Text(cell, style=_STYLES.get(cell, "")) for cell in cells))
+        grid.add_row(*(Text(_tied(cell), style=_STYLES.get(cell, "")) for cell in cells))
     console = _console()
     with console.capture() as captured:
         console.print(grid, width=max(console.width - indent, 20))
     sys.stdout.writelines(
-        " " * indent + line.rstrip() + "\n" for line in captured.get().splitlines()
+        " " * indent + line.rstrip().replace(_TIE, " ") + "\n"
+        for line in captured.get().splitlines()
     )
 
 
 def complain(severity: str, message: str) -> None:
-    text = f"{severity}: {_encodable(message, sys.stderr)}"
+    text = f"{severity}: {_encodable(with_short_names(message), sys.stderr)}"
     # One line for logs and scripts; a terminal would break it inside words.
     print(_wrapped(text, 0) if sys.stderr.isatty() else text, file=sys.stderr)
 

@@ -12,7 +12,7 @@ import click
 from tflite_types.cli import options, output, sample_data
 from tflite_types.cli.options import open_models
 from tflite_types.errors import UsageError
-from tflite_types.text import quantization_text, size, some
+from tflite_types.text import quantization_text, short, size, some
 
 if TYPE_CHECKING:
     from tflite_types.graph.model import Model
@@ -318,7 +318,7 @@ def _show(report: Report, asked: bool) -> None:
     for record in report.boundary:
         shape = str(list(record["shape"])) if record["reshaped"] else None
         now = ", ".join(filter(None, [record["type"].lower(), shape, quantization_text(record)]))
-        output.say(f"{record['side']} {record['name']} is now {now}", indent=2)
+        output.say(f"{record['side']} {short(record['name'], 64)} is now {now}", indent=2)
     if report.skipped:
         output.say("Left as it was", style="bold")
     for skip in report.skipped:

@@ -9,21 +9,24 @@ from typing import Any
 
 from tflite_types.analysis import requirements
 from tflite_types.analysis.check import CheckResult, check
+from tflite_types.analysis.cost import cost
+from tflite_types.analysis.findings import Finding
+from tflite_types.analysis.placement import OnHost
 from tflite_types.analysis.requirements import Blocker, Requirements
 from tflite_types.analysis.summary import inspect
 from tflite_types.graph.model import Model
 from tflite_types.pages import page, rows
 from tflite_types.targets import TARGETS
-from tflite_types.targets.base.target import Target
 from tflite_types.text import some
+
+_FALLBACK = "on-host"
 
 
 @dataclass(frozen=True)
-class _Target:
-    """What the analyses say about one runtime."""
+class _Runtime:
+    """The modes on a target that runs on the CPU."""
 
     name: str
-    checked: CheckResult
     modes: list[Requirements]
 
     @property
@@ -38,35 +41,61 @@ class _Target:
         return groups
 
 
+@dataclass(frozen=True)
+class _Verdict:
+    """What `check` says about one target."""
+
+    name: str
+    checked: CheckResult
+    findings: list[Finding]
+    """Without those that the page has already shown."""
+
+
 def write_inspection(path: page.Destination, model: Model) -> None:
     page.refuse_input(path, [model.name])
-    summary = inspect(model)
+    summary, needs, verdicts = inspect(model), cost(model), list(_verdicts(model))
     page.write(
         path,
         "inspection",
         {
             "boundary": rows.boundary(summary),
             "layers": rows.layers(model),
+            "costs": rows.costs(needs),
             "tensors": rows.tensors(model),
         },
         title=os.path.basename(model.name),
         summary=summary,
+        cost=needs,
         described=list(_flattened(summary.model_metadata or {})),
         parts=summary.byte_shares,
         operators=requirements.computing_operators(model),
-        targets=[_target(model, target) for target in TARGETS.values()],
+        runtimes=list(_runtimes(model)),
+        targets=verdicts,
+        placements=[found for verdict in verdicts if (found := verdict.checked.placement)],
         verdict=requirements.verdict,
         nodes=_nodes,
     )
 
 
-def _target(model: Model, target: Target) -> _Target:
-    modes = requirements.survey(model, None, target.name)
-    return _Target(target.title, check(model, target=target.name), modes)
+def _runtimes(model: Model) -> Iterator[_Runtime]:
+    for target in TARGETS.values():
+        if target.accelerator is None or target.accelerator.shares_processor:
+            yield _Runtime(target.title, requirements.survey(model, None, target.name))
 
 
-def _nodes(blocker: Blocker) -> str:
-    places = zip(blocker.subgraphs, blocker.nodes, strict=True)
+def _verdicts(model: Model) -> Iterator[_Verdict]:
+    """An accelerator's target repeats most findings of its host. Fallbacks have their section."""
+    shown: set[tuple[str, str, str]] = set()
+    for target in TARGETS.values():
+        checked = check(model, target=target.name)
+        found = {(f.severity, f.location, f.message): f for f in checked.findings}
+        new = [f for key, f in found.items() if key not in shown and f.code != _FALLBACK]
+        shown.update(found)
+        yield _Verdict(target.title, checked, new)
+
+
+def _nodes(group: Blocker | OnHost) -> str:
+    places = zip(group.subgraphs, group.nodes, strict=True)
     return some([f"{subgraph}:{node}" for subgraph, node in places], 5)
 
 

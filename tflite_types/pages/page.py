@@ -49,7 +49,7 @@ def refuse_input(path: Destination, names: Iterable[str]) -> None:
 def write(path: Destination, name: str, tables: dict[str, list[list[Any]]], **context: Any) -> None:
     """Render `name`.html with `context`. Its script, `name`.js, gets the rows of `tables`."""
     style = _asset("page.css")
-    script = "\n".join(map(_asset, ("elements.js", "table.js", f"{name}.js")))
+    script = "\n".join(map(_asset, ("elements.js", "table.js", "plot.js", f"{name}.js")))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "img-src data:; base-uri 'none'; form-action 'none'"

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 from tflite_types import progress
+from tflite_types.analysis.cost import Cost
 from tflite_types.analysis.summary import Summary, tensor_records
 from tflite_types.dtypes.table import label
 from tflite_types.graph.constant import Constant
@@ -22,9 +23,26 @@ _LARGEST = 2**53
 
 def boundary(summary: Summary) -> list[list[Any]]:
     return [
-        [side, r["name"], r["type"].lower(), shape_text(r), quantization_text(r)]
+        [
+            side,
+            r["signature_name"],
+            r["name"],
+            r["type"].lower(),
+            shape_text(r),
+            quantization_text(r),
+        ]
         for side, records in (("input", summary.inputs), ("output", summary.outputs))
         for r in records
+    ]
+
+
+def costs(cost: Cost) -> list[list[Any]]:
+    return [
+        [
+            *(f"{layer.subgraph}:{layer.index}", layer.operator, layer.name),
+            *(min(layer.macs, _LARGEST), layer.activations, layer.persistent),
+        ]
+        for layer in cost.layers
     ]
 
 

@@ -1,4 +1,4 @@
-// The paged tables of the inspection page. rows.py makes their rows.
+// The plot and the paged tables of the inspection page. rows.py makes their rows.
 
 const PLACE = { title: "#", field: "place", key: (row) => row.order, style: "dim" };
 const NAME = { title: "Name", field: "name", style: "name" };
@@ -34,8 +34,15 @@ function histogram({ bars, low, high, note }) {
 
 pagedTable(
   "boundary-table",
-  records("boundary", ["side", "name", "type", "shape", "encoding"]),
-  [{ title: "Side", field: "side" }, NAME, TYPE, SHAPE, QUANTIZATION],
+  records("boundary", ["side", "alias", "name", "type", "shape", "encoding"]),
+  [
+    { title: "Side", field: "side" },
+    { title: "In the signature", field: "alias", style: "prose" },
+    NAME,
+    TYPE,
+    SHAPE,
+    QUANTIZATION,
+  ],
   { noun: "inputs and outputs", pageSize: 10, empty: "No inputs or outputs." },
 );
 
@@ -59,6 +66,50 @@ pagedTable(
     { ...TYPE, title: "Stored as" },
   ],
   { noun: "layers", pageSize: 10, sortBy: "Size", empty: "The model has no constants." },
+);
+
+const fullest = (rows) => rows.reduce((a, b) => (b.live > a.live ? b : a));
+
+/** How to plot the bytes that are live during each operator. */
+function memoryScale(rows) {
+  const most = Math.max(fullest(rows).live, 4);
+  const step = 2 ** Math.ceil(Math.log2(most / 6));
+  const count = Math.ceil(most / step);
+  const y = ({ live }) => PLOT.bottom - (live / (count * step)) * (PLOT.bottom - PLOT.top);
+  const marks = Array.from({ length: count + 1 }, (_, i) => i * step);
+  return {
+    y,
+    grid: marks.map((live) => [size(live).replace(".0 ", " "), y({ live })]),
+    notable: fullest,
+    describe: (row) => [
+      html("b", {}, size(row.live)),
+      ` live in ${row.operator} ${row.place}: `,
+      html("span", { class: "name" }, row.name),
+    ],
+  };
+}
+
+function bytesColumn(title, field) {
+  const show = (row) => (row[field] === null ? NOTHING : size(row[field]));
+  return { title, field, show, style: "number" };
+}
+
+const costs = records("costs", ["place", "operator", "name", "macs", "live", "kept"]);
+const plotHost = document.getElementById("plot");
+if (plotHost) plot(plotHost, document.getElementById("readout"), costs, memoryScale(costs));
+
+pagedTable(
+  "costs-table",
+  costs,
+  [
+    PLACE,
+    { ...NAME, title: "Output" },
+    { title: "Operator", field: "operator" },
+    { title: "MACs", field: "macs", show: (row) => grouped(row.macs), style: "number" },
+    bytesColumn("Live", "live"),
+    bytesColumn("Persistent", "kept"),
+  ],
+  { noun: "operators", pageSize: 5, sortBy: "Live", empty: "The model has no operators." },
 );
 
 pagedTable(
