@@ -11,10 +11,10 @@ import argparse
 import sys
 
 import numpy as np
-from ai_edge_litert import _pywrap_tensorflow_lite_calibration_wrapper as calibration
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import tflite_types as tt
+from benchmarks.peer_calibrator import calibrated
 from tests.photos import crops
 from tests.support import SHARED
 from tests.verifying.support import case, data, kept_db
@@ -85,17 +85,6 @@ def outputs(model, samples):
     return [np.stack(column).astype(np.float64) for column in zip(*results, strict=True)]
 
 
-def baseline(model, samples, activations):
-    """The calibrator reads `model` in place, so the caller keeps those bytes alive."""
-    wrapper = calibration.CalibrationWrapper(model, [], [])
-    wrapper.Prepare()
-    for sample in samples:
-        wrapper.FeedTensor([sample])
-    bias = {"int8": np.int32, "int16": np.int64}[activations]
-    types = [np.dtype(t).num for t in (np.float32, np.float32, activations, bias)]
-    return wrapper.QuantizeModel(*types[:2], True, *types[2:], False, False)
-
-
 def ours(model, samples, activations, tuning):
     passes = tt.Activations(activations, samples, keep_io=True, _tuning=tuning)
     return tt.to_bytes(tt.rewrite(tt.load(model), passes)[0])
@@ -127,17 +116,19 @@ def beside_the_calibrator(names, tunings):
     return leads
 
 
+def float_model(name):
+    """With its input's shape. The calibrator crashes on float16 and skips hybrid operators."""
+    with tt.load(SHARED / f"models/{MODELS[name][0]}.tflite") as original:
+        return tt.to_bytes(tt.rewrite(original, tt.Weights("float32"))[0]), original.inputs[0].shape
+
+
 def scored(name, activations, tunings):
-    path, make = MODELS[name]
-    # The baseline crashes on float16 files and skips hybrid operators, so both get float32.
-    with tt.load(SHARED / f"models/{path}.tflite") as original:
-        model = tt.to_bytes(tt.rewrite(original, tt.Weights("float32"))[0])
-        shape = original.inputs[0].shape
+    (model, shape), make = float_model(name), MODELS[name][1]
     seen, unseen = (
         make(n, seed).reshape(n, *shape) for seed, n in enumerate((CALIBRATION, UNSEEN))
     )
     expected = outputs(model, unseen)
-    candidates = [baseline(model, seen, activations)]
+    candidates = [calibrated(model, seen, activations)]
     candidates += [ours(model, seen, activations, tuning) for tuning in tunings]
     return [judge(expected, outputs(candidate, unseen)) for candidate in candidates]
 

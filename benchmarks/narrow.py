@@ -3,7 +3,7 @@
     python -m benchmarks.narrow FOLDER [--peer-python PYTHON] [--only TEXT]
 
 FOLDER holds what ../shared/cases/export_text_models.py writes, and gets the results. PYTHON is as
-for benchmarks.speed. Every figure is from data that calibration did not see, on LiteRT with
+for benchmarks.goals. Every figure is from data that calibration did not see, on LiteRT with
 XNNPACK. Of the peer's recipes, the best counts. Exits 1 if a goal is missed.
 """
 

@@ -1,10 +1,9 @@
 """Time and peak memory of whole processes, ours beside the peers'. Linux only.
 
-    python -m benchmarks.speed FOLDER [--peer-python PYTHON] [--only TEXT]
+    python -m benchmarks.speed FOLDER [--only TEXT]
 
-FOLDER keeps the models between runs and needs 13 GiB. litert-quantizer pins its own LiteRT, so
-PYTHON is the interpreter of an environment of its own; without it those peers are left out. Each
-figure is the best of three runs on a warm page cache. Exits 1 if a limit is missed.
+FOLDER keeps the models between runs and needs 13 GiB. Each figure is the best of three runs on a
+warm page cache. Exits 1 if a limit is missed.
 """
 
 import argparse
@@ -14,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-RUNS = 3
+RUNS, LONG_RUN = 3, 10
 OURS = [sys.executable, "-m", "tflite_types"]
 READ_MODEL = (
     "import sys; from ai_edge_litert.tools import flatbuffer_utils as u; u.read_model(sys.argv[1])"
@@ -34,10 +33,6 @@ INT4 = "rewrite --weights int4 --block-size 32"
 
 # Work, model, our command, peer, the least speed-up, the most memory in MB.
 RACES = [
-    ("wide to float16", "wide", FLOAT16, "float_casting", 4, 150),
-    ("wide to per-axis int8", "wide", INT8, "dynamic_wi8_afp32", 4, 150),
-    ("wide to int4, blocks of 32", "wide", INT4, "dynamic_wi4b32_afp32", 3, 150),
-    ("deep to float16", "deep", f"{FLOAT16} --min-elements 0", "float_casting", 10, 300),
     ("inspect deep", "deep", "inspect", "read_model", 5, 200),
     ("inspect deep", "deep", "inspect", "C++ analyzer", 0, 200),
     ("inspect a small model", "small", "inspect", "read_model", 0.8, 100),
@@ -52,17 +47,20 @@ GROWTH = [
 ]
 
 
-def timed(command):
-    """Seconds and peak MB, or None if it fails."""
+def timed(command, printed=os.devnull):
+    """Seconds and peak MB, or None if it fails. `printed` is a file for its standard output."""
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    with open(printed, "wb") as file:
+        child = subprocess.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     return None if status else (time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 
 
 class Bench:
-    def __init__(self, folder, peer_python):
-        self.folder, self.peer_python, self.out = folder, peer_python, folder / "out.tflite"
+    def __init__(self, folder, peer_python=None):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.peer_python = folder.resolve(), peer_python
+        self.out = self.folder / "out.tflite"
         self.results, self.missed = {}, False
 
     def model(self, name):
@@ -74,13 +72,13 @@ class Bench:
         subprocess.run([sys.executable, "-c", code, self.folder, name], check=True)
         return self.folder / f"{name}.tflite"
 
-    def measure(self, command):
-        """Seconds and MB. A run of over half a minute is not repeated."""
+    def measure(self, command, printed=os.devnull):
+        """Seconds and MB. A long run is not repeated."""
         key, runs = tuple(command), []
-        while key not in self.results and len(runs) < RUNS and (not runs or runs[0][0] < 30):
+        while key not in self.results and len(runs) < RUNS and (not runs or runs[0][0] < LONG_RUN):
             self.out.unlink(missing_ok=True)
             os.sync()
-            runs.append(timed(command) or sys.exit(f"failed: {command}"))
+            runs.append(timed(command, printed) or sys.exit(f"failed: {command}"))
         return self.results.setdefault(key, min(runs, default=None))
 
     def ours(self, text, model):
@@ -88,12 +86,12 @@ class Bench:
         return [*OURS, name, self.model(model), *options, *["-o", self.out] * (name == "rewrite")]
 
     def peer(self, name, model):
-        path, script = self.model(model), Path(__file__).with_name("peer_quantizer.py")
+        path = self.model(model)
         return {
             "cp": ["cp", "--reflink=never", path, self.out],
             "read_model": [sys.executable, "-c", READ_MODEL, path],
             "C++ analyzer": [sys.executable, "-c", ANALYZER, path],
-        }.get(name, self.peer_python and [self.peer_python, script, name, path, self.out])
+        }[name]
 
     def row(self, met, *cells):
         self.missed |= not met
@@ -104,11 +102,10 @@ class Bench:
             "| Work | tflite-types | Peer | Its time and memory | Speed-up |\n|---|---|---|---|---|"
         )
         for work, model, command, peer, least, most in (race for race in RACES if only in race[0]):
-            ours, other = self.measure(self.ours(command, model)), self.peer(peer, model)
-            theirs = other and self.measure(other)
-            met = ours[1] <= most and (not theirs or theirs[0] / ours[0] >= least)
-            cells = (text(theirs), f"{theirs[0] / ours[0]:.1f}x") if theirs else ("not run", "")
-            self.row(met, work, text(ours), f"`{peer}`", *cells)
+            ours, theirs = map(self.measure, (self.ours(command, model), self.peer(peer, model)))
+            speed_up = theirs[0] / ours[0]
+            met = ours[1] <= most and speed_up >= least
+            self.row(met, work, text(ours), f"`{peer}`", text(theirs), f"{speed_up:.1f}x")
 
     def growth(self, only):
         print("\n| Command | From | To | Time | Memory |\n|---|---|---|---|---|")
@@ -139,11 +136,9 @@ def text(result):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--peer-python")
     parser.add_argument("--only", default="", help="text in a work's name, or 'growth MODEL'")
     arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    bench = Bench(arguments.folder, arguments.peer_python)
+    bench = Bench(arguments.folder)
     bench.races(arguments.only)
     bench.growth(arguments.only)
     sys.exit(bench.missed)

@@ -1,7 +1,7 @@
 """Lets long work say how far it is, without the library printing anything."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Listener = Callable[[str, int, int | None], None]
@@ -11,8 +11,14 @@ _listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
 
 
 def report(task: str, done: int, total: int | None) -> None:
+    """A task is over when `done` is its `total`."""
     if listener := _listener.get():
         listener(task, done, total)
+
+
+def quiet() -> AbstractContextManager[None]:
+    """For the many short steps of a longer task, which does the reporting."""
+    return listening(lambda *_: None)
 
 
 @contextmanager

@@ -189,7 +189,7 @@ class _Survey:
     @cached_property
     def placements(self) -> ModePlacements | None:
         accelerator = self.support.runtime.accelerator
-        return accelerator and ModePlacements(self.replacements, accelerator)
+        return ModePlacements(self.replacements, accelerator) if accelerator else None
 
     def replacement(self, node: Node, mode: Mode) -> tuple[str, str | None, int] | None:
         """What a rewrite would do about a blocker, its error, and how many operators that adds.

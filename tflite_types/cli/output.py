@@ -119,17 +119,21 @@ def complain(severity: str, message: str) -> None:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """A bar on stderr for the library's long tasks, if that is a terminal."""
+    """A bar with the time left for each of the library's long tasks, if stderr is a terminal."""
     if not sys.stderr.isatty():
         yield
         return
-    from rich.progress import Progress
+    from rich.progress import Progress, TaskID
 
-    with Progress(console=_console(True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None, visible=False)
+    with Progress(console=_console(True), transient=True, redirect_stdout=False) as bars:
+        running: dict[str, TaskID] = {}
 
         def update(name: str, done: int, total: int | None) -> None:
-            bar.update(task, description=name, completed=done, total=total, visible=True)
+            if name not in running:
+                running[name] = bars.add_task(name, total=total, completed=done)
+            bars.update(running[name], completed=done, total=total)
+            if done == total:
+                bars.remove_task(running.pop(name))
 
         with progress.listening(update):
             yield

@@ -112,10 +112,11 @@ class Table:
             return False
         if self._has_arrays:
             return all(map(_same, self._values(), other._values()))
-        return self._values() == other._values()
+        get = type(self)._get
+        return get(self) == get(other)
 
     def __hash__(self) -> int:
-        return hash((type(self), self._values()))
+        return hash((type(self), type(self)._get(self)))
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in self.FIELDS)

@@ -6,8 +6,8 @@ Blobs go last and are only given a position, so that the caller can stream them.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from itertools import chain
-from operator import attrgetter
+from itertools import chain, repeat
+from operator import attrgetter, is_not
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -214,11 +214,13 @@ def _columns(field: Field, values: list[Any]) -> list[_Column]:
     """The slots that a field fills: none if every table leaves it out, two for a union."""
     default = field.default
     if field.kind is Kind.SCALAR:
+        if values.count(default) == len(values):
+            return []
         inline = np.fromiter(values, field.dtype, len(values))
         present = inline != default
     else:
         inline = np.zeros(len(values), "<u4")
-        present = np.array([value is not default for value in values], bool)
+        present = np.fromiter(map(is_not, values, repeat(default)), bool, len(values))
     if not present.any():
         return []
     columns = [_Column(field.slot, inline, present)]

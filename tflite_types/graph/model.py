@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from tflite_types.errors import UsageError, suggest
@@ -150,11 +151,11 @@ class Model:
 
     def tensors(self) -> Iterator[Tensor]:
         """The tensors of all subgraphs."""
-        return (tensor for graph in self.subgraphs for tensor in graph.tensors)
+        return chain.from_iterable(graph.tensors for graph in self.subgraphs)
 
     def operators(self) -> Iterator[Operator]:
         """The operators of all subgraphs."""
-        return (op for graph in self.subgraphs for op in graph.operators)
+        return chain.from_iterable(graph.operators for graph in self.subgraphs)
 
     def tensor(self, key: str | int, subgraph: int | None = None) -> Tensor:
         """The tensor with this name, or with this index in a subgraph (by default the main one)."""

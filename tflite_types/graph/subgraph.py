@@ -115,7 +115,11 @@ class Subgraph:
     def set_input(self, op: Operator, position: int, tensor: Tensor | None) -> None:
         inputs = op.inputs + [None] * (position + 1 - len(op.inputs))
         inputs[position] = tensor
-        self.update(op, inputs=inputs)
+        if self._uses:
+            self.update(op, inputs=inputs)
+        elif inputs != op.inputs:
+            op.inputs = inputs
+            self.revision += 1
 
     def set_boundary(self, inputs: list[Tensor], outputs: list[Tensor]) -> None:
         """`Model.set_boundary` also takes the signatures along."""

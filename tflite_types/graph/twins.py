@@ -51,4 +51,4 @@ class Twins:
         return copies
 
     def _of(self, tensors: Sequence[Tensor | None]) -> list[Any]:
-        return [self.tensors[tensor] for tensor in tensors]
+        return list(map(self.tensors.__getitem__, tensors))

@@ -102,19 +102,17 @@ class _Builder:
         )
 
     def operator(self, op: Operator, index: dict[Any, int]) -> fb.Operator:
-        second = type(op.options) in _SECOND_UNION
+        second, number = type(op.options) in _SECOND_UNION, index.__getitem__
         return fb.Operator(
             opcode_index=self.codes.setdefault(op.code, len(self.codes)),
-            inputs=tuple([index[tensor] for tensor in op.inputs]),
-            outputs=tuple([index[tensor] for tensor in op.outputs]),
+            inputs=tuple(map(number, op.inputs)),
+            outputs=tuple(map(number, op.outputs)),
             builtin_options=None if second else op.options,
             custom_options=cast(Any, op.custom_options),
             custom_options_format=op.custom_options_format,
             mutating_variable_inputs=op.mutating_variable_inputs,
             intermediates=(
-                NO_ITEMS
-                if op.intermediates is NO_ITEMS
-                else tuple([index[tensor] for tensor in op.intermediates])
+                NO_ITEMS if op.intermediates is NO_ITEMS else tuple(map(number, op.intermediates))
             ),
             builtin_options_2=op.options if second else None,
             debug_metadata_index=op.debug_metadata_index,

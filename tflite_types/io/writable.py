@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from tflite_types.errors import RewriteError
 from tflite_types.graph.model import Model
@@ -29,7 +30,7 @@ def newer_schema(unknown_fields: Sequence[str]) -> str:
 def why_unwritable(model: Model) -> str | None:
     if model.unknown_fields:
         return newer_schema(model.unknown_fields)
-    if model.external_buffers or any(tensor.external_buffer for tensor in model.tensors()):
+    if model.external_buffers or any(map(attrgetter("external_buffer"), model.tensors())):
         files = ", ".join(repr(group.name) for group in model.external_groups) or "unnamed"
         return (
             f"its weights are in external buffers ({files}), which cannot be carried along. "

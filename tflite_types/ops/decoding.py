@@ -22,7 +22,7 @@ SCALED_ROUTE: Route = (DEQUANTIZE, MUL)
 """DEQUANTIZE with scale 1, then MUL by a scale per channel: per-axis weights for any runtime."""
 
 _CONVERSIONS = {definition.name for definition in (QUANTIZE, DEQUANTIZE, CAST)}
-_DECODERS = {definition.name for definition in (DEQUANTIZE, CAST, DENSIFY, MUL)}
+DECODERS = {definition.name for definition in (DEQUANTIZE, CAST, DENSIFY, MUL)}
 _MAX_CONVERSIONS = 3
 
 
@@ -62,7 +62,7 @@ def decodings(graph: Subgraph) -> dict[Tensor, Decoding]:
     """Every tensor that is just a decoded constant."""
     found: dict[Tensor, Decoding] = {}
     for op in graph.operators:
-        if op.code.kind not in _DECODERS or len(op.outputs) != 1 or not (source := op.input(0)):
+        if op.code.kind not in DECODERS or len(op.outputs) != 1 or not (source := op.input(0)):
             continue
         before = Decoding(source) if source.constant else found.get(source)
         if before and before.stored.shape == op.outputs[0].shape and _decodes(op, source, before):
@@ -112,7 +112,7 @@ def may_convert(op: Operator) -> bool:
 
 def may_decode(op: Operator) -> bool:
     """Whether it is of a kind that converts or decodes, whatever its operands."""
-    return op.code.kind in _DECODERS or may_convert(op)
+    return op.code.kind in DECODERS or may_convert(op)
 
 
 def dequantizes(op: Operator) -> bool:

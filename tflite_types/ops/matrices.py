@@ -44,12 +44,12 @@ class Product:
 
 class _Convolution(Product):
     def rows(self, data: Array, most: int, seed: int) -> Array:
-        windows = self.windows(data)
+        windows = np.moveaxis(self.windows(data), 3, -1)  # Channels lie side by side.
         picked = _chosen(math.prod(windows.shape[:3]), most, seed)
         patches = windows[np.unravel_index(picked, windows.shape[:3])]
         height, width = self.shape[1:3]
-        grouped = patches.reshape(len(picked), -1, self.depth // (height * width), height, width)
-        return grouped.transpose(1, 0, 3, 4, 2).reshape(grouped.shape[1], len(picked), self.depth)
+        grouped = patches.reshape(len(picked), height, width, -1, self.depth // (height * width))
+        return grouped.transpose(3, 0, 1, 2, 4).reshape(grouped.shape[3], len(picked), self.depth)
 
     def by_axis(self, name: str) -> list[int]:
         return [self.op.option(name.format(axis), 1) for axis in "hw"]

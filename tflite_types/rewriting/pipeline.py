@@ -16,7 +16,8 @@ from tflite_types.analysis.summary import file_size, tensor_record
 from tflite_types.errors import ModelError, RewriteError, RunError, UsageError
 from tflite_types.graph.boundary import former_positions
 from tflite_types.graph.checkpoint import Checkpoint
-from tflite_types.graph.model import Model, as_model
+from tflite_types.graph.constant import InMemory
+from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model, as_model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.twins import Twins
@@ -34,6 +35,7 @@ from tflite_types.rewriting.transforms.shaping import CORRECTED, store_true_shap
 from tflite_types.rewriting.validation import Validator
 from tflite_types.targets import target_named
 from tflite_types.targets.base.target import Target
+from tflite_types.targets.releases import min_runtime
 
 
 class Rewritten(NamedTuple):
@@ -111,12 +113,19 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Validator:
             _replace_broken(context, broken)
             indexed.refresh(context.journal)
             validator.examine()
+        if edited:
+            _state_min_runtime(validator.latest)
         validator.blame(step._step())
     validator.require_no_worse()
     for final_check in context.final_checks:
         final_check(original)
     follow_boundary(context)
     return validator
+
+
+def _state_min_runtime(found: Findings) -> None:
+    if release := min_runtime(found.model, found.inference.repeats()):
+        found.model.set_entry(MIN_RUNTIME_ENTRY, InMemory(release.encode().ljust(16, b"\0")))
 
 
 def _replace_broken(context: Context, broken: set[Operator]) -> None:

@@ -37,9 +37,14 @@ def histogram(values: Any, low: float, high: float) -> Any:
     while math.gcd(step, values.size) > 1 and step > 1:
         step += 1
     values = values.reshape(-1)[::step]
-    values = values[(values != 0) & np.isfinite(values)]
-    bins = ((values - low) * (BINS / (high - low))).clip(0, BINS - 1)
-    return np.bincount(bins.astype(np.intp), minlength=BINS)
+    if not np.isfinite(values).all():
+        values = values[np.isfinite(values)]
+    # Counting the zeros and taking them out again is quicker than picking the others.
+    values = np.append(values, values.dtype.type(0))
+    bins = ((values - low) * (BINS / (high - low))).clip(0, BINS - 1).astype(np.intp)
+    counts = np.bincount(bins, minlength=BINS)
+    counts[bins[-1]] -= np.count_nonzero(values == 0)
+    return counts
 
 
 def extremes(values: Any) -> Any:

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tflite_types import progress
 from tflite_types.dtypes.affine import Affine
 from tflite_types.dtypes.casts import cast
 from tflite_types.dtypes.table import TensorType, row
@@ -108,7 +109,7 @@ class Session:
         self._name, self.failed = f"{name}: {engine.title}", False
         self._call("unload")
         path = Path(self._folder.name, "model.tflite")
-        with open(path, "wb") as file:
+        with open(path, "wb") as file, progress.quiet():
             if source := original_bytes(model):
                 shutil.copyfileobj(source.open(), file)
             else:

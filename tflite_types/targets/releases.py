@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from tflite_types.dtypes.table import TensorType, label
@@ -26,11 +26,15 @@ _TYPE_RELEASES = {
 _BY_OFFSET = "2.14.0"
 
 
-def min_runtime(model: Model) -> str | None:
-    """The first TensorFlow release that has a model's operator versions, types and forms."""
-    releases = set(filter(None, map(first_release, {op.code for op in model.operators()})))
-    releases.update(feature.release for feature in late_features(model))
-    alike = {_likeness(op): op for op in model.operators()}
+def min_runtime(model: Model, repeats: Container[Operator] = ()) -> str | None:
+    """The first TensorFlow release that has a model's operator versions, types and forms.
+
+    `repeats` are operators that are known to be like others, and so need no look.
+    """
+    operators = [op for op in model.operators() if op not in repeats]
+    releases = set(filter(None, map(first_release, {op.code for op in operators})))
+    releases.update(feature.release for feature in late_features(model, operators))
+    alike = {_likeness(op): op for op in operators}
     for op in alike.values():
         releases.update(need.release for need in LiteRT.needs(op, Form.of(op)))
     return max(releases).tensorflow_number if releases else None
@@ -51,7 +55,7 @@ class LateFeature(NamedTuple):
     """Saving the model does away with it."""
 
 
-def late_features(model: Model) -> Iterator[LateFeature]:
+def late_features(model: Model, operators: Iterable[Operator]) -> Iterator[LateFeature]:
     for tensor in model.tensors():
         if tensor.type in _TYPE_RELEASES:
             release = release_named(_TYPE_RELEASES[tensor.type])
@@ -59,7 +63,7 @@ def late_features(model: Model) -> Iterator[LateFeature]:
         if tensor.blocks:  # 2.18's schema lacks it.
             yield LateFeature(tensor, release_named("2.19.0"), "blockwise quantization")
     # The converter's 16x8 path leaves the versions of int8 on these.
-    for op in filter(is_sixteen_by_eight, model.operators()):
+    for op in filter(is_sixteen_by_eight, operators):
         yield LateFeature(op, release_named("2.3.0"), "16x8 arithmetic")
     for place in model.storage_faults.by_offset if model.storage_faults else ():
         yield LateFeature(place, release_named(_BY_OFFSET), "data stored by offset", repacks=True)

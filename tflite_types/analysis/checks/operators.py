@@ -26,8 +26,13 @@ class OperatorCheck:
         found = self.found
         site = Site(found.target, found.inference, graph, self.custom_ops)
         forms, broken = {}, set()
+        repeats, faultless = site.repeats(), set[Operator | None]()
         for op in graph.operators:
+            if repeats.get(op) in faultless:
+                continue
             faults, form = found.target.place(op, site)
+            if not (faults or any(tensor.quantized for tensor in op.operands())):
+                faultless.add(op)
             for fault in faults:
                 found.add_fault(op, self.with_replacement(fault, op, site))
                 if fault.outcome.broken:

@@ -45,7 +45,7 @@ def _check_features(found: Findings, oldest: Release) -> None:
             found.add(
                 "runtime-version", None, f"{message}, and never uses it", FIX, variant=code[:2]
             )
-    for place, release, feature, repacks in late_features(found.model):
+    for place, release, feature, repacks in late_features(found.model, found.model.operators()):
         if oldest.lacks(release):
             message = f"it needs release {release.name} or later, for: {feature}"
             remedy = FIX if repacks else None

@@ -63,6 +63,12 @@ class Shapes:
         except Error:
             return None
 
+    def as_stored(self, op: Operator) -> bool:
+        """Whether nothing is known of its operands but what the file says."""
+        if not (self.found or self.computed):
+            return True
+        return not any(t in self.found or t in self.computed for t in op.operands())
+
     def why_unknown(self, tensor: Tensor) -> str | None:
         """For a shape that is not wholly known at the stored input sizes."""
         if (op := self.origins.get(tensor)) is None:

@@ -13,6 +13,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Call, op_def
 from tflite_types.ops.families.control import resource_key
+from tflite_types.ops.likeness import Repeats, repeats
 from tflite_types.ops.shapes.facts import Shapes, declared_shape
 from tflite_types.ops.shapes.sizes import Shape, Unknown, known, merged, unknown
 
@@ -35,12 +36,25 @@ class Inference:
     @cached_property
     def at_stored_size(self) -> Shapes:
         """Those of a run in which nothing is resized: a dynamic dimension has its stored size."""
-        return _inferred(self.model, resizable=False)
+        self._alike, self._revision = repeats(self.model), self.model.graph_revision
+        return _inferred(self.model, self._alike, resizable=False)
 
     @cached_property
     def at_any_size(self) -> Shapes:
         """What holds whatever size the inputs' dynamic dimensions take."""
-        return _inferred(self.model, resizable=True) if self.dynamic_inputs else self.at_stored_size
+        if not self.dynamic_inputs:
+            return self.at_stored_size
+        return _inferred(self.model, {}, resizable=True)
+
+    def repeats(self) -> Repeats:
+        """The operators that are like an earlier one, in a run as well as in the file."""
+        shapes = self.at_stored_size
+        if self.needs_resizing or self._revision != self.model.graph_revision:
+            return {}
+        if not (shapes.found or shapes.computed):
+            return self._alike
+        as_stored = set(filter(shapes.as_stored, self.model.operators()))
+        return {op: first for op, first in self._alike.items() if as_stored >= {op, first}}
 
     @cached_property
     def needs_resizing(self) -> bool:
@@ -84,10 +98,10 @@ class Inference:
                 shapes.record(tensor, shape)
 
 
-def _inferred(model: Model, resizable: bool) -> Shapes:
+def _inferred(model: Model, alike: Repeats, resizable: bool) -> Shapes:
     variables: dict[Hashable, Shape | None] = {}
     for _ in range(_MAX_DEPTH):
-        walk = _Walk(model, resizable, variables)
+        walk = _Walk(model, alike, resizable, variables)
         shapes = walk.whole_model()
         if not walk.variable_changed:  # Otherwise an earlier read had too narrow an idea of it.
             break
@@ -109,9 +123,9 @@ def _widened(old: Shape | None, new: Shape | None) -> Shape | None:
 
 class _Walk:
     def __init__(
-        self, model: Model, resizable: bool, variables: dict[Hashable, Shape | None]
+        self, model: Model, alike: Repeats, resizable: bool, variables: dict[Hashable, Shape | None]
     ) -> None:
-        self.model, self.resizable, self.variables = model, resizable, variables
+        self.model, self.alike, self.resizable, self.variables = model, alike, resizable, variables
         self.variable_changed = False
         self.active: list[Subgraph] = []
         self.visits_left = _VISITS * len(model.subgraphs) + 1000
@@ -140,7 +154,10 @@ class _Walk:
                 shapes.computed[tensor] = values
         self.active.append(graph)
         self.visits_left -= 1
+        confirmed: set[Operator | None] = set()
         for op in graph.operators:
+            if self.alike.get(op) in confirmed and shapes.as_stored(op):
+                continue
             definition = op_def(op)
             if definition.call:
                 self.call(op, definition.call, shapes)
@@ -148,6 +165,8 @@ class _Walk:
                 self.access(op, graph, shapes)
             else:
                 shapes.infer(op)
+                if shapes.as_stored(op):
+                    confirmed.add(op)
         self.active.pop()
         return shapes
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+import math
+from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
 from typing import Generic, TypeVar
 
 from tflite_types import progress
@@ -14,8 +16,11 @@ _Layer = TypeVar("_Layer")
 Choice = dict[_Layer, TensorType]
 """The type of each layer that is narrowed; the others stay float."""
 
-_MOST_TRIALS = 12
+_MOST_TRIALS = 8
 """For giving layers back, at each of the two widths."""
+
+_MOST_RANKED, _FIRST_RUNS = 40, 12
+"""The trials that a ranking may take, and how many of them first cover all layers."""
 
 
 class Search(Generic[_Layer]):
@@ -35,7 +40,6 @@ class Search(Generic[_Layer]):
         key = tuple(map(choice.get, self.base))
         if key not in self._scores:
             self._scores[key] = self._score({k: choice[k] for k in self.base if k in choice})
-            progress.report("Meeting the budget", len(self._scores), None)
         return self._scores[key]
 
     def meets(self, choice: Choice[_Layer]) -> bool:
@@ -64,22 +68,47 @@ class Search(Generic[_Layer]):
         def with_groups(choice: Choice[_Layer], more: Iterable[Sequence[_Layer]]) -> Choice[_Layer]:
             return choice | {k: types[k] for group in more for k in group if k in types}
 
+        done, most = count(1), len(groups).bit_length() + _MOST_TRIALS
+
+        def meets(choice: Choice[_Layer]) -> bool:
+            with progress.quiet():
+                met = self.meets(choice)
+            progress.report("Meeting the budget", next(done), most)
+            return met
+
         counts = range(len(groups))
-        kept = bisect_left(counts, True, key=lambda n: self.meets(with_groups(start, groups[n:])))
+        kept = bisect_left(counts, True, key=lambda n: meets(with_groups(start, groups[n:])))
         chosen = with_groups(start, groups[kept:])
         # The ranking is rough, so some of the milder ones may fit after all.
         for group in groups[: max(kept - 1, 0)][::-1][:_MOST_TRIALS]:
-            if self.meets(trial := with_groups(chosen, [group])):
+            if meets(trial := with_groups(chosen, [group])):
                 chosen = trial
+        progress.report("Meeting the budget", most, most)
         return {layer: chosen[layer] for layer in self.base if layer in chosen}
 
 
 def by_harm(
-    groups: Sequence[Sequence[_Layer]], sqnr_alone: Callable[[Sequence[_Layer]], float]
+    layers: Sequence[_Layer], sqnr_alone: Callable[[Sequence[_Layer]], float]
 ) -> list[Sequence[_Layer]]:
-    """By the error that each causes as the only narrow one."""
-    found = []
-    for group in groups:
-        found.append(sqnr_alone(group))
-        progress.report("Ranking layers", len(found), len(groups))
-    return [groups[i] for i in sorted(range(len(groups)), key=found.__getitem__)]
+    """The layers in groups, by the error that each group causes as the only narrow one.
+
+    A few layers are tried one by one. Many are tried in runs, of which the worst are then halved.
+    """
+    size = 1 if len(layers) <= _MOST_RANKED else math.ceil(len(layers) / _FIRST_RUNS)
+    pending = [layers[start : start + size] for start in range(0, len(layers), size)]
+    trials = min(len(layers), _MOST_RANKED)
+    ranked: list[tuple[float, Sequence[_Layer]]] = []
+    for done in range(1, trials + 1):
+        group = pending.pop(0)
+        with progress.quiet():
+            insort(ranked, (sqnr_alone(group), group), key=lambda pair: pair[0])
+        progress.report("Ranking layers", done, trials)
+        if not pending:
+            worst = next((pair for pair in ranked if len(pair[1]) > 1), None)
+            if worst is None or done + 2 > trials:
+                break
+            ranked.remove(worst)
+            run = worst[1]
+            pending = [run[: len(run) // 2], run[len(run) // 2 :]]
+    progress.report("Ranking layers", trials, trials)
+    return [group for _, group in ranked]

@@ -48,7 +48,10 @@ WORTHWHILE_DB = 6.0
 
 GOOD_SQNR = 30.0
 
-_LARGE_IMAGE = 150
+_RUINED_DB = 12.0
+"""At 8 bits, fitting is worth its time only for a model that min/max leaves with less than this."""
+
+_LARGE_IMAGE = 700
 """In pixels. From a few samples, only the layers that see such images can be fitted well."""
 
 
@@ -138,10 +141,13 @@ class _Calibrator:
         setting = self.with_wide_boundary(self.observed(setting, observer))
         # The refinements are told apart with weights that do not drown them.
         eight_bits = goal._replace(weights=goal.weights._replace(type=_T.INT8))
-        setting, sqnr_db = Refiner(context, observer, self.quick_score).best(
+        setting, sqnr_db, min_max_db = Refiner(context, observer, self.quick_score).best(
             replace(setting, goal=eight_bits)
         )
-        setting = replace(setting, goal=goal._replace(tuning=setting.goal.tuning))
+        tuning = setting.goal.tuning
+        if goal.activations == _T.INT8 and tuning.fit_weights is None and min_max_db > _RUINED_DB:
+            tuning = tuning._replace(fit_weights=False)
+        setting = replace(setting, goal=goal._replace(tuning=tuning))
         setting = _with_overrides(context, setting)
         unfitted, setting = setting, self.with_fitted_weights(setting, sqnr_db, chained=True)
         if goal.min_sqnr is not None:
@@ -268,7 +274,7 @@ class _Calibrator:
         search = budget.Search(
             base, between if goal.activations == _T.INT8 else {}, score, min_sqnr
         )
-        types = search.run(lambda: budget.by_harm([[op] for op in base], alone))
+        types = search.run(lambda: budget.by_harm(list(base), alone))
         if not types:
             widening = f", or widen the inputs and outputs with {Step('IO', 'float32')}"
             raise BudgetError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -52,10 +53,11 @@ class Ranges:
         self._useful |= dict.fromkeys(graph.outputs, UNBOUNDED)
         for op in reversed(graph.operators):
             low, high = self._useful_to(op) if self._minimize_error else UNBOUNDED
+            may_mask = op_def(op).mask_depth or op.writes(self._floors)
             for tensor in filter(None, op.inputs):
                 old = self._useful.get(tensor, (low, high))
                 self._useful[tensor] = min(old[0], low), max(old[1], high)
-                if tensor.type == TensorType.FLOAT32 and self._observed(tensor).masked:
+                if may_mask and tensor.type == TensorType.FLOAT32 and self._observed(tensor).masked:
                     self._place_mask(op, tensor)
 
     def _useful_to(self, op: Operator) -> Range:
@@ -90,7 +92,7 @@ class Ranges:
         definition = op_def(reader)
         if definition.mask_depth:
             self._floors[tensor] = self._observed(tensor).low - definition.mask_depth(reader)
-        elif reader.writes(self._floors):
+        else:
             result = reader.outputs[0]
             added = self._observed(result).high if definition.adds else 0
             self._floors[tensor] = self._floors[result] - added
@@ -126,6 +128,7 @@ class Ranges:
         return self._cache[tensor, type_]
 
 
+@lru_cache(maxsize=1024)  # Every trial of a setting asks again.
 def _least_error(seen: Observed, useful: Range) -> Range:
     """The 8-bit range that best trades rounding error against clipping error."""
     assert seen.histogram is not None

@@ -56,6 +56,13 @@ class _Outcome(NamedTuple):
     journal: Journal
 
 
+class Refined(NamedTuple):
+    setting: Setting
+    sqnr_db: float
+    plain_db: float
+    """With min/max ranges and nothing else."""
+
+
 class Refiner:
     def __init__(
         self, context: Context, observer: Observer, score: Callable[[Setting], float]
@@ -73,8 +80,8 @@ class Refiner:
         self.context.journal = copy.deepcopy(outcome.journal)
         return outcome.setting
 
-    def best(self, setting: Setting) -> tuple[Setting, float]:
-        """With its SQNR. It leaves the model as that setting needs it."""
+    def best(self, setting: Setting) -> Refined:
+        """It leaves the model as that setting needs it."""
         tuning = setting.goal.tuning
         # In int16, that refinement is room for unseen values, which no score can show.
         keeps_room = tuning.minimize_error and setting.goal.activations == _T.INT16
@@ -92,7 +99,7 @@ class Refiner:
             if best.sqnr_db < below and (wider := self.with_normalizations_in(type_, setting)):
                 outcome = self.outcome(wider)
                 best = outcome if outcome.sqnr_db >= best.sqnr_db + worth else best
-        return self.return_to(best), best.sqnr_db
+        return Refined(self.return_to(best), best.sqnr_db, plain.sqnr_db)
 
     def refined(self, setting: Setting) -> Setting:
         goal, types, observed = setting.goal, dict(setting.types), dict(setting.observed)

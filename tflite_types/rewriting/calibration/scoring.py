@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+from tflite_types import progress
 from tflite_types.advice import option
 from tflite_types.analysis.measuring import SampleSource, runs_on, usable_engines, worse
 from tflite_types.analysis.metrics import Distance, lowest_db, worst
@@ -75,7 +76,9 @@ class Scorer:
     def _distances(self, model: Model, engine: Engine, most: int | None) -> list[Distance]:
         points, meters = entries(self.reference), dict[int, list[OutputMeter]]()
         pairs = zip(self.samples(), self.expected, strict=True)
-        for sample, (entry, references) in islice(pairs, most):
+        total = most or len(self.expected)
+        for done, (sample, (entry, references)) in enumerate(islice(pairs, most), 1):
+            progress.report(f"Scoring on {engine.title}", done, total)
             if not list(feedable([sample], model, engine)):
                 continue
             try:

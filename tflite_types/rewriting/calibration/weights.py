@@ -81,7 +81,7 @@ class _Budget:
     def met(self, plain_db: float) -> Request:
         between = {data: TensorType.INT8 for data in self.base if self.base[data] in NARROW_WEIGHTS}
         search = budget.Search(self.base, between, self.score, self.min_sqnr)
-        choice = search.run(lambda: budget.by_harm([[k] for k in self.base], self.gain_per_byte))
+        choice = search.run(lambda: budget.by_harm(list(self.base), self.gain_per_byte))
         if self.base and not choice:
             raise BudgetError(
                 f"the budget of {self.min_sqnr:g} dB cannot be met with any weight narrowed. "

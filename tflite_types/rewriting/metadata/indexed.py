@@ -6,11 +6,10 @@ from contextlib import suppress
 
 from tflite_types.errors import ModelError, RewriteError
 from tflite_types.graph.constant import InMemory
-from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, MIN_RUNTIME_ENTRY, Model
+from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, Model
 from tflite_types.metadata import dependencies, memory_plan
 from tflite_types.ops.families.special import holds_arena_addresses
 from tflite_types.rewriting.journal import Journal
-from tflite_types.targets.releases import min_runtime
 
 
 class IndexedMetadata:
@@ -31,8 +30,6 @@ class IndexedMetadata:
     def refresh(self, journal: Journal) -> None:
         model = self._model
         model.forget_numbering()
-        if release := min_runtime(model):
-            model.set_entry(MIN_RUNTIME_ENTRY, InMemory(release.encode().ljust(16, b"\0")))
         for name, write in (
             (MEMORY_PLAN_ENTRY, self._memory_plan),
             (DEPENDENCIES_ENTRY, self._dependencies),

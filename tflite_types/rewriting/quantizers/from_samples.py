@@ -27,7 +27,7 @@ from tflite_types.rewriting.quantizers import feedback
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightFormat, shifted
 from tflite_types.rewriting.quantizers.nearest import NEAREST, is_exact
 from tflite_types.runtime.pieces import Feed, Stepper
-from tflite_types.runtime.session import Session, to_real, to_stored
+from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Shelf
 from tflite_types.targets.base.target import Engine
 
@@ -90,7 +90,7 @@ class _Run:
                     product.rows(x, most, seed)[..., columns] for x in (rounded, true)
                 )
                 for step in self.roundings.get(op, [])[:1]:
-                    rows = to_real(step.outputs[0], to_stored(step.outputs[0], rows))
+                    rows = _as_stored_in(step.outputs[0], rows)
                 statistics.add(rows, true_rows)
         return statistics.moments(centred=self.bias(op) is not None)
 
@@ -135,8 +135,9 @@ class FromSamples:
         self._shelf, self._least_rows = Shelf(), least_rows
         self._chosen: dict[object, QuantizedWeight] = {}
         self._layers = sum(
-            as_product(op) is not None for run in self._runs for op in run.graph.operators
+            self._layer(run, data) is not None for run in self._runs for data in run.readers
         )
+        self._done = 0
         self.fitted: set[Constant | None] = set()
         """The buffers for which there were statistics."""
 
@@ -166,19 +167,11 @@ class FromSamples:
         """For a weight that one layer of a subgraph reads; other signatures may share it."""
         stored = weight.stored
         run = next((r for r in self._runs if r.count and stored.data in r.readers), None)
-        if run is None or len(run.readers[stored.data]) > 1:
-            return None
-        op, position = run.readers[stored.data][0]
-        product = as_product(op) if position == 1 else None
-        if not product or product.shape != stored.shape or not _suits(product, layout):
-            return None
-        rows = op.outputs[0].size // product.channels
-        if self._least_rows and (rows < self._least_rows or product.depth > _MOST_QUICK_DEPTH):
-            return None
-        if product.depth > max(_MOST_QUICK_DEPTH, _SCARCE * rows * run.count):
+        product = run and self._layer(run, stored.data)
+        if not (run and product and product.shape == stored.shape and _suits(product, layout)):
             return None
         if layout.data:
-            run.round_input(op, *layout.data)
+            run.round_input(product.op, *layout.data)
         fit = _Fit(product.matrix(weight.real_values().all()), layout)
         if product.depth > MOST_DEPTH and plain.quantization:
             fit.keep_scales(plain.quantization.scale)  # The parts of a channel have to agree.
@@ -187,9 +180,21 @@ class FromSamples:
                 return None
             fit.add(slice(start, stop), moments)
         self.fitted.add(stored.data)
-        progress.report("Fitting weights", len(self.fitted), self._layers)
+        self._done = self._done % self._layers + 1  # A budget asks for them again, in other types.
+        progress.report("Fitting weights", self._done, self._layers)
         integers = self._shelf.put([product.weights(fit.integers)], np.int8)
         return self._packaged(integers, fit.scales, layout)._replace(bias_shift=fit.shift)
+
+    def _layer(self, run: _Run, data: Constant | None) -> Product | None:
+        """The only reader of a weight, if that is a layer and worth the time."""
+        (op, position), *others = run.readers[data]
+        if others or position != 1 or not (product := as_product(op)):
+            return None
+        rows = op.outputs[0].size // product.channels
+        if self._least_rows and (rows < self._least_rows or product.depth > _MOST_QUICK_DEPTH):
+            return None
+        scarce = product.depth > max(_MOST_QUICK_DEPTH, _SCARCE * rows * run.count)
+        return None if scarce else product
 
     def _packaged(self, integers: Values, scales: Array, layout: WeightFormat) -> QuantizedWeight:
         if layout.block_size:
@@ -225,6 +230,14 @@ class _Fit:
             self.integers[rows, columns] = rounded.integers.reshape(part.shape)
             self.scales[rows, blocks] = rounded.scales.reshape(len(part), -1)
             self.shift[rows] += moments.mean_error(weights, rounded.real()).reshape(-1)
+
+
+def _as_stored_in(tensor: Tensor, real: Array) -> Array:
+    """The nearest real values that a tensor with one scale can hold."""
+    assert tensor.quantization
+    (scale, zero_point), (low, high) = tensor.quantization.first, row(tensor.type).limits
+    steps: Array = np.rint(real / np.float32(scale)).clip(low - zero_point, high - zero_point)
+    return steps * np.float32(scale)
 
 
 def _parts(depth: int, layout: WeightFormat) -> Iterator[tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,20 +10,25 @@ import numpy as np
 from tflite_types.dtypes import casts
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType, label, row
+from tflite_types.dtypes.values import Values
 from tflite_types.errors import Refusal
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
-from tflite_types.graph.constant import Computed, Constant
+from tflite_types.graph.constant import Computed, Constant, InMemory
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor, constant_of
 from tflite_types.ops.decoding import SCALED_ROUTE, Decoding
+from tflite_types.ops.definition import OpDef
 from tflite_types.ops.operand_type import Spread
 from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightQuantizer
 from tflite_types.rewriting.weights.storage import Storage
 
 _T = TensorType
+
+_SMALL = 256
+"""So many floats are converted at once: the steps to do it later would take as much memory."""
 
 
 class StoredWeight(NamedTuple):
@@ -51,6 +57,8 @@ def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     # float64 goes to a narrow float in one rounding, not two.
     stored, wide = weight.stored, weight.stored.type == _T.FLOAT64
     real = stored.values() if wide else weight.real_values()
+    if small := real.size <= _SMALL:
+        real = Values.of(elements := real.all())
     extremes = real.extremes() if type_ != _T.FLOAT32 or wide else (0, 0)
     if (value := casts.misfit(extremes, type_)) is not None:
         reason = f"{stored.name!r} holds {value:.9g}, which overflows {label(type_)}"
@@ -58,6 +66,8 @@ def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     if type_ == _T.FLOAT16 and (value := casts.vanishing(extremes)) is not None:
         reason = f"{stored.name!r} holds nothing over {value:.3g}, which underflows float16"
         return Refusal("underflow", reason)
+    if small:
+        return StoredWeight(InMemory(casts.cast(elements, type_).tobytes()))
     return StoredWeight(Computed(casts.lazy_cast(real, type_), type_))
 
 
@@ -86,7 +96,7 @@ def build(
     if not storage.route:
         return tensor
     decoded = graph.add(Tensor(f"{name}_decoded", _T.FLOAT32, shape))
-    graph.insert([new_operator(storage.route[0], [tensor], decoded)], reader)
+    graph.insert([_decoder(storage.route[0], tensor, decoded)], reader)
     if storage.route != SCALED_ROUTE:
         return decoded
     assert weight.quantization
@@ -99,6 +109,18 @@ def build(
         [new_operator(multiply, [decoded, factors], scaled, multiply.default_options())], reader
     )
     return scaled
+
+
+def _decoder(definition: OpDef, stored: Tensor, decoded: Tensor) -> Operator:
+    if stored.quantization or stored.blocks:
+        return new_operator(definition, [stored], decoded)
+    return _float_decoder(definition, stored.type).copy([stored], [decoded])
+
+
+@cache
+def _float_decoder(definition: OpDef, type_: TensorType) -> Operator:
+    """Its version and options follow from the type alone."""
+    return new_operator(definition, [Tensor("", type_, ())], Tensor("", _T.FLOAT32, ()))
 
 
 def _blocks(graph: Subgraph, like: Tensor, storage: Storage, scales: Constant) -> Blocks:

@@ -47,6 +47,8 @@ class Accelerator:
     """Then handing over costs little, and is no reason to replace an operator."""
     computes_in_half: ClassVar[bool] = False
     """It may hold every real number as float16, whatever the model says."""
+    minds_neighbours: ClassVar[bool] = True
+    """Whether its verdict on an operator may turn on those that compute its inputs or read it."""
     constraints: ClassVar[Constraints] = Constraints()
 
     def declines(self, op: Operator, site: Site) -> str | None:
@@ -69,10 +71,17 @@ class Accelerator:
 
     def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:
         """The same, had it declined just these. Override it where neighbours matter."""
+        if not declined:
+            return Division({}, min(len(site.graph.operators), 1))
         return Division(declined, len(partitions(site.graph.operators, declined)))
 
     def declined(self, site: Site) -> dict[Operator, str]:
-        return {op: reason for op in site.graph.operators if (reason := self.declines(op, site))}
+        found: dict[Operator, str] = {}
+        repeats = site.repeats()
+        for op in site.graph.operators:
+            if reason := found.get(repeats[op]) if op in repeats else self.declines(op, site):
+                found[op] = reason
+        return found
 
 
 def partitions(operators: Iterable[Operator], on_host: Container[Operator]) -> list[list[Operator]]:

@@ -16,6 +16,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.decoding import Decoding, decodings
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.forms import Form
+from tflite_types.ops.likeness import Repeats
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.ops.shapes.sizes import known
 from tflite_types.targets.base.history import Release
@@ -131,6 +132,11 @@ class Site:
         shapes = inference.at_any_size if inference.needs_resizing else inference.at_stored_size
         values = shapes.values(tensor)
         return None if values is None or values.dtype == object else values
+
+    def repeats(self) -> Repeats:
+        """The operators that are sure to be judged as an earlier one is."""
+        accelerator = self.target.accelerator
+        return {} if accelerator and accelerator.minds_neighbours else self.inference.repeats()
 
     @cached_property
     def decoded(self) -> dict[Tensor, Decoding]:

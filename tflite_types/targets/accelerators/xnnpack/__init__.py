@@ -22,7 +22,7 @@ _FEEDS_HOST = "it decodes a constant for an operator that stays there"
 class Xnnpack(Accelerator):
     title, host = "XNNPACK", "LiteRT's built-in kernels"
     constraints = CONSTRAINTS
-    shares_processor = True
+    shares_processor, minds_neighbours = True, False
 
     def declines(self, op: Operator, site: Site) -> str | None:
         if op_def(op) is VAR_HANDLE or (op.outputs and is_unpacked(op.outputs[0], site)):
@@ -40,7 +40,7 @@ class Xnnpack(Accelerator):
                 if tensor and is_unpacked(tensor, site):
                     found[site.decoded[tensor].steps[-1]] = _FEEDS_HOST
         for op in graph.operators:
-            if op_def(op) is VAR_HANDLE and op.outputs:
+            if op.code.kind == VAR_HANDLE.name and op.outputs:
                 if all(user in found for user in graph.consumers(op.outputs[0])):
                     found[op] = "XNNPACK neither reads nor writes its variable"
         return found

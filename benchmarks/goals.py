@@ -1,0 +1,138 @@
+"""The four goals for speed, each beside its peer, in about seven minutes. Linux only.
+
+    python -m benchmarks.goals FOLDER [--peer-python PYTHON] [--only PART]
+
+FOLDER holds what ../shared/cases/export_text_models.py writes, and needs 3 GiB more. PYTHON is the
+interpreter of an environment with litert-quantizer, which pins its own LiteRT; without it that peer
+is left out. The first release comes from git. Exits 1 if a goal is missed.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.narrow import in_child
+from benchmarks.speed import FLOAT16, INT4, INT8, OURS, Bench, text
+
+HERE = Path(__file__).resolve().parent
+RELEASE = "826f480"
+IMAGE_MODELS = ("pretrainedResnet", "mobilenet_v1_0.25", "face_detection_front")
+BUDGETS = {"--activations int8": 26, "--weights int4": 20}
+"""In dB, each well above what MiniLM has without a budget."""
+BUDGET_SAMPLES = 16
+RECIPES = {FLOAT16: "float_casting", INT8: "dynamic_wi8_afp32", INT4: "dynamic_wi4b32_afp32"}
+NO_SLOWER = 1.05
+"""The best of three runs varies by this much."""
+
+
+def write_image_model(name, model, samples):
+    from benchmarks.accuracy import CALIBRATION, MODELS, float_model
+
+    model.write_bytes(float_model(name)[0])
+    np.save(samples, MODELS[name][1](CALIBRATION, 0))
+
+
+def seconds_as_calls(model, samples):
+    """Ours and the calibrator's. The first round loads the modules."""
+    from benchmarks.accuracy import Tuning, calibrated, ours
+
+    content, images, rounds = model.read_bytes(), np.load(samples)[:, None], []
+    for _ in range(2):
+        start = time.perf_counter()
+        ours(content, images, "int8", Tuning())
+        middle = time.perf_counter()
+        calibrated(content, images, "int8")
+        rounds.append((middle - start, time.perf_counter() - middle))
+    return np.min(rounds, 0)
+
+
+class Goals(Bench):
+    def compared(self, work, ours, peer, theirs, most=None):
+        """A row. `most` is the goal for our time as a multiple of the peer's."""
+        ratio = ours[0] / theirs[0]
+        goal = "" if most is None else multiple(most)
+        met = most is None or ratio <= most
+        self.row(met, work, text(ours), peer, text(theirs), multiple(ratio), goal)
+
+    def calibration(self):
+        for name in IMAGE_MODELS:
+            model, samples = self.folder / f"{name}.tflite", self.folder / f"{name}.npy"
+            in_child(write_image_model, name, model, samples)
+            options = "--activations", "int8", "--calibration", samples
+            ours = self.measure([*OURS, "rewrite", model, "-o", self.out, *options])
+            script = HERE / "peer_calibrator.py"
+            theirs = self.measure([sys.executable, script, model, self.out, samples])
+            self.compared(f"Calibrate {name}", ours, "LiteRT's calibrator", theirs, 2)
+            a, b = in_child(seconds_as_calls, model, samples)
+            self.row(
+                True, "The same as a call", f"{a:.2f} s", "", f"{b:.2f} s", multiple(a / b), ""
+            )
+
+    def budget(self):
+        samples, report = self.folder / "minilm.few.npz", self.folder / "report.json"
+        columns = np.load(self.folder / "minilm.calibration.npz")
+        np.savez(samples, **{name: column[:BUDGET_SAMPLES] for name, column in columns.items()})
+        for options, least_db in BUDGETS.items():
+            command = [*OURS, "rewrite", self.folder / "minilm.tflite", "-o", self.out, "--json"]
+            command += [*options.split(), "--calibration", samples]
+            results, figures = [], []
+            for more in ([], ["--min-sqnr", str(least_db)]):
+                results.append(self.measure(command + more, report))
+                said = json.loads(report.read_text())
+                figures.append(f"{said['sqnr_db']:.1f} dB, {said['bytes_after'] / 1e6:.1f} MB")
+            self.missed |= said["sqnr_db"] < least_db
+            work = f"MiniLM, `{options} --min-sqnr {least_db}` ({figures[1]})"
+            self.compared(work, results[1], f"No budget ({figures[0]})", results[0], 8)
+
+    def operators(self):
+        ours = self.measure(self.ours(f"{FLOAT16} --min-elements 0", "deep"))
+        self.beside_the_quantizer("deep to float16", ours, "float_casting", "deep", 1 / 20)
+
+    def weights(self):
+        release = self.folder / "release"
+        release.mkdir(exist_ok=True)
+        files = subprocess.check_output(["git", "archive", RELEASE], cwd=HERE.parent)
+        subprocess.run(["tar", "x"], input=files, cwd=release, check=True)
+        for command, recipe in RECIPES.items():
+            work, arguments = f"wide, `{command.partition(' ')[2]}`", self.ours(command, "wide")
+            ours, released = map(self.measure, (arguments, ["env", "-C", release, *arguments]))
+            self.compared(work, ours, "The first release", released, NO_SLOWER)
+            self.beside_the_quantizer(work, ours, recipe, "wide")
+            self.compared(work, ours, "`cp`", self.measure(self.peer("cp", "wide")))
+
+    def beside_the_quantizer(self, work, ours, recipe, model, most=None):
+        if self.peer_python:
+            script = HERE / "peer_quantizer.py"
+            theirs = self.measure([self.peer_python, script, recipe, self.model(model), self.out])
+            self.compared(work, ours, f"`{recipe}`", theirs, most)
+        else:
+            self.row(True, work, text(ours), f"`{recipe}`", "not run", "", "")
+
+
+def multiple(ratio):
+    return f"{ratio:.2f}" if ratio > 0.5 else f"1/{1 / ratio:.1f}"
+
+
+def main():
+    parts = Goals.calibration, Goals.budget, Goals.operators, Goals.weights
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--peer-python")
+    parser.add_argument("--only", choices=[part.__name__ for part in parts])
+    arguments = parser.parse_args()
+    goals = Goals(arguments.folder, arguments.peer_python)
+    print("| Work | tflite-types | Peer | Its time and memory | Our time over its | At most |")
+    print("|---" * 6 + "|")
+    for part in parts:
+        if arguments.only in (None, part.__name__):
+            part(goals)
+    sys.exit(goals.missed)
+
+
+if __name__ == "__main__":
+    main()
