@@ -34,10 +34,10 @@ def test_the_command_has_fix_if_that_removes_a_fallback():
     b = Builder()
     x = b.dense(b.input((1, 64)), normal(64, 64))
     model = b.finish(b.op("ADD_N", [x, x, x], (1, 64), table=options("AddN")))
-    found = tt.requirements(tt.load(model), "int8-per-axis", target="ethos-u55")
+    found = tt.requirements(tt.load(model), "float16", target="gpu")
     assert found.placement.on_host == [] and "--fix" in str(found.rewrite_options)
-    foreseen, real = outlooks.foreseen_and_real(model, "int8-per-axis", "ethos-u55")
-    assert real.on_host == [] and foreseen.partitions == real.partitions == 1
+    result, report = tt.rewrite(tt.load(model), *found.rewrite_options.passes, target="gpu")
+    assert report.placement.on_host == [] and tt.inspect(result).scheme == "float16"
     plain = tt.requirements(tt.load(CLASSIFIER), "float16", target="litert")
     assert "--fix" not in str(plain.rewrite_options)
 

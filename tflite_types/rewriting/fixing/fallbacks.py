@@ -46,12 +46,16 @@ class _Standing(NamedTuple):
         assert shares
         return cls(sum(len(group.places) for group in found.errors), shares, shares.host_work)
 
+    @property
+    def detours(self) -> int:
+        """The fallbacks, and the partitions beyond the first."""
+        return len(self.shares.declined) + max(self.shares.partitions - 1, 0)
+
     def is_better_than(self, other: _Standing) -> bool:
-        """No more errors nor arithmetic on the host, and fewer fallbacks and hand-overs."""
+        """No more errors nor arithmetic on the host, and less of that or fewer detours."""
         if self.errors > other.errors or self.host_work > other.host_work:
             return False
-        now, then = (len(each.shares.declined) + each.shares.partitions for each in (self, other))
-        return self.host_work < other.host_work or now < then
+        return self.host_work < other.host_work or self.detours < other.detours
 
 
 def remove_fallbacks(context: Context) -> None:

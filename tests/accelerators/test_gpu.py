@@ -1,0 +1,167 @@
+"""`check` and `rewrite` for the GPU, judged by LiteRT's accelerator on a software GPU."""
+
+import numpy as np
+import pytest
+
+import tflite_types as tt
+from probes.accelerators import gpu
+from tests import judges
+from tests.accelerators import agreement, corpus, gpu_cases, gpu_sides, gpu_trials
+from tests.builder import Builder, normal, options
+from tests.rewriting.helpers import boundary_types, rewritten
+from tests.support import CLASSIFIER, SAMPLES, cli, cli_json, find_program, own_model
+from tests.targets.single_operator import Case, Fed
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.targets import target_named
+from tflite_types.targets.accelerators.gpu.constraints import CONSTRAINTS
+from tflite_types.targets.accelerators.gpu.defects import DEFECTS
+from tflite_types.targets.base.verdicts import Site
+
+
+@pytest.fixture
+def judge():
+    find_program("chromium")
+    if not gpu.driver():
+        pytest.skip("this Chromium has no SwiftShader")
+
+
+needs_judge = pytest.mark.usefixtures("judge")
+
+
+def verdict_of(table, name, model):
+    (rule,) = (rule for rule in table.listing() if rule.__name__ == name)
+    loaded = tt.load(model)
+    site = Site(target_named("gpu"), Inference(loaded), loaded.subgraphs[0])
+    return rule(loaded.subgraphs[0].operators[0], site)
+
+
+def passes(model):
+    return tt.check(tt.load(model), target="gpu").ok
+
+
+def trial_of(model, inputs=None):
+    inputs = inputs or judges.random_inputs(model)
+    return gpu_trials.Trial("", judges.content(model), inputs, judges.run(model, inputs))
+
+
+@needs_judge
+@pytest.mark.parametrize("name", gpu_sides.TAKEN_OR_NOT)
+def test_both_sides_of_a_constraint(name):
+    inside, outside = (gpu_cases.built(case).model for case in gpu_sides.TAKEN_OR_NOT[name])
+    assert (gpu.chosen(inside), gpu.chosen(outside)) == ({0}, set())
+    assert verdict_of(CONSTRAINTS, name, outside)
+    assert tt.check(tt.load(inside), target="gpu").placement.accelerated == 1
+
+
+@needs_judge
+@pytest.mark.parametrize("name", gpu_sides.RIGHT_OR_NOT)
+def test_both_sides_of_a_defect(name):
+    inside, outside = map(gpu_trials.of_case, gpu_sides.RIGHT_OR_NOT[name])
+    assert passes(inside.model) and gpu_trials.complaint(inside) is None
+    assert list(verdict_of(DEFECTS, name, outside.model)) and not passes(outside.model)
+    assert gpu_trials.complaint(outside)
+    mended = gpu_trials.fixed(outside)
+    assert not (passes(mended.model) and gpu_trials.complaint(mended))
+
+
+@needs_judge
+@pytest.mark.parametrize("rewrite", [False, True], ids=["as generated", "rewritten"])
+def test_random_graphs_that_pass_are_right_and_placed_as_foreseen(rewrite):
+    found = gpu_trials.Tally()
+    for trial in gpu_trials.random_graphs(range(900, 908), "gpu" if rewrite else "litert"):
+        found.try_(gpu_trials.fixed(trial) if rewrite else trial)
+    assert found["operators"] and not found["broken, but passed"], found.disagreements
+    assert found.share == 1, found.disagreements
+
+
+@needs_judge
+def test_placement_agrees_on_cases():
+    if not (models := list(corpus.cases(11))):
+        pytest.skip("../shared is not beside this checkout")
+    found = agreement.tally(models, "gpu")
+    assert found.disagreements == [] and found["operators"]
+
+
+@needs_judge
+@pytest.mark.parametrize("retyping", ["float16", "dynamic-range", "int4", "int8"])
+def test_rewrites_stay_on_the_gpu(retyping):
+    samples = [[x[None]] for x in np.load(SAMPLES)[:8]]
+    written = corpus.retyped(CLASSIFIER.read_bytes(), retyping, samples, "gpu")
+    assert passes(written) and agreement.observe(written, "gpu").on_host == set()
+    assert gpu_trials.complaint(trial_of(CLASSIFIER, samples[0])._replace(model=written)) is None
+
+
+@needs_judge
+def test_only_the_largest_partition_is_taken():
+    b = Builder()
+    x = b.op("ABS", [b.op("LOG_SOFTMAX", [b.op("ABS", [b.input((1, 4))], (1, 4))], (1, 4))], (1, 4))
+    model = b.finish(b.op("SQRT", [x], (1, 4)))
+    placement = tt.check(tt.load(model), target="gpu").placement
+    reasons = agreement.reasons_on_host(placement)
+    assert set(reasons) == agreement.observe(model, "gpu").on_host == {0, 1}
+    assert "largest partition" in reasons[0] and placement.partitions == 1
+
+
+@needs_judge
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case("ADD_N", *[(2, 3)] * 3),
+        Case("PAD", (2, 3), [[1, 0], [0, 2]]),
+        Case("GATHER", (3, 4), Fed(np.array([[2, 0]], np.int32))),
+        Case("SLICE", (4, 4), np.array([1, 0]), np.array([2, 3])),
+    ],
+    ids=repr,
+)
+def test_fix_removes_a_fallback(case):
+    trial = gpu_trials.of_case(case)
+    assert agreement.observe(trial.model, "gpu").on_host == {0}
+    mended = gpu_trials.fixed(trial)
+    assert agreement.observe(mended.model, "gpu").on_host == set()
+    assert gpu_trials.complaint(mended) is None
+
+
+@needs_judge
+def test_fix_narrows_int64_and_keeps_the_inputs():
+    b = Builder()
+    rows = b.op("ADD", [b.input((3,), "int64"), b.constant(np.ones(3, np.int64))], (3,), "int64")
+    x = b.op("GATHER", [b.constant(normal(4, 8)), rows], (3, 8), table=options("Gather"))
+    model = b.finish(b.dense(x, normal(8, 8)))
+    written, report = rewritten(model, tt.Fix(), target="gpu")
+    assert [group.operator for group in report.placement.on_host] == ["CAST"]
+    assert agreement.observe(written, "gpu").on_host == {0}
+    assert boundary_types(written) == boundary_types(model)
+    assert gpu_trials.complaint(trial_of(model)._replace(model=written)) is None
+
+
+@needs_judge
+def test_a_model_that_does_not_load_with_the_accelerator_is_an_error():
+    assert agreement.observe(own_model("lstm").read_bytes(), "gpu").failure
+    result = cli_json("check", own_model("lstm"), "--target", "gpu", status=1)
+    assert "CompiledModel refuses" in result["findings"][0]["message"]
+
+
+def normalized():
+    b = Builder()
+    x = b.input((1, 4))
+    squares = b.op("SQUARE", [x], (1, 4), name="squares")
+    return b.finish(b.op("SQRT", [squares], (1, 4)))
+
+
+@pytest.mark.parametrize(("largest", "named"), [(250, []), (300, ["squares"])])
+def test_verify_names_what_overflows_float16(largest, named):
+    model, data = tt.load(normalized()), np.array([[1, 2, 3, 4], [1, 2, 3, largest]], np.float32)
+    result = tt.verify(model, model, data, target="gpu")
+    assert result.ok and [overflow.tensor for overflow in result.overflows] == named
+    assert tt.verify(model, model, data).overflows == []
+
+
+def test_the_command_names_them_too(tmp_path):
+    model, data = tmp_path / "model.tflite", tmp_path / "data.npy"
+    model.write_bytes(normalized())
+    np.save(data, np.full((2, 4), 300, np.float32))
+    command = "rewrite", model, "-o", tmp_path / "out.tflite", "--target", "gpu", "--verify"
+    (overflow,) = cli_json(*command, data)["verification"]["overflows"]
+    assert overflow == {"tensor": "squares", "peak": 90_000, "constant": False}
+    assert "'squares' (9e+04)" in " ".join(cli(*command, data).stdout.split())
+    assert "give samples" in " ".join(cli(*command).stdout.split())
