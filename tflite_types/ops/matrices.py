@@ -97,9 +97,11 @@ _PRODUCTS: dict[OpDef, type[Product]] = {
 
 
 def as_product(op: Operator) -> Product | None:
-    """None for any other operator, and for a batch of matrices."""
+    """None for any other operator, for a batch of matrices, and for a layer without results."""
     kind, weight, axis = _PRODUCTS.get(op_def(op)), op.input(1), operands.weight_axis(op)
     if not (kind and weight and weight.size) or axis is None or operands.has_shuffled_weights(op):
+        return None
+    if not op.outputs[0].size:
         return None
     if kind is Product and math.prod(weight.shape[:-2]) > 1:
         return None
