@@ -34,10 +34,10 @@ def installed():
     return importlib.util.find_spec("ethosu") is not None
 
 
-def observe(model, target):
+def observe(model, target, seconds=_SECONDS_PER_MODEL):
     model = _with_distinct_names(model)
     try:
-        result = _operators(compiled(model, target))
+        result = _operators(compiled(model, target, seconds))
     except Aborted as error:
         return Seen(failure=str(error))
     positions = defaultdict(list)
@@ -54,12 +54,12 @@ def _before_renaming(identity):
     return kind, name.removesuffix(b"_int8")
 
 
-def compiled(model, target):
+def compiled(model, target, seconds=_SECONDS_PER_MODEL):
     """The model that Vela writes. Raises Aborted with its last words if it writes none."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "model.tflite").write_bytes(model)
-        status = _launcher().submit(_launch, folder, CONFIGURATIONS[target]).result()
+        status = _launcher().submit(_launch, folder, CONFIGURATIONS[target], seconds).result()
         if status:
             _, raised, words = (folder / "log").read_text(errors="replace").rpartition("Runtime")
             raise Aborted(" ".join(words.split()) if raised else f"it ends with status {status}")
@@ -99,20 +99,20 @@ def _launcher():
     return pool
 
 
-def _launch(folder, configuration):
+def _launch(*arguments):
     importlib.import_module("ethosu.vela.vela")
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    child = context.Process(target=_compile, args=(folder, configuration))
+    child = context.Process(target=_compile, args=arguments)
     child.start()
     child.join()
     return child.exitcode
 
 
-def _compile(folder, configuration):
+def _compile(folder, configuration, seconds):
     from ethosu.vela.vela import main
 
     if hasattr(signal, "alarm"):
-        signal.alarm(_SECONDS_PER_MODEL)
+        signal.alarm(seconds)
     os.chdir(folder)
     with open("log", "wb") as log:
         os.dup2(log.fileno(), 1)

@@ -106,7 +106,7 @@ class EthosU(Micro):
 
     @cache  # noqa: B019 - targets live as long as the process.
     def outcome(self, form: Form) -> Outcome:
-        if aborts.by_types(form):
+        if self.accelerator.aborts_on(form):
             return Outcome.FAILS
         if self.accelerator.takes_types(form) and _LITERT.outcome(form) is Outcome.RUNS:
             return Outcome.RUNS

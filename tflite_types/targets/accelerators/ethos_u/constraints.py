@@ -51,9 +51,9 @@ def fixed_shapes(op: Operator, site: Site) -> str | None:
     *(definition for definition in repertoire.U85 if definition not in repertoire.SCALES_OPTIONAL)
 )
 def moderate_scales(op: Operator, site: Site) -> str | None:
-    """Scales are below 2**31."""
+    """Scales are below 2**32."""
     scales = (t.quantization.scale for t in op.operands() if t.quantization)
-    return "a scale is 2**31 or more" if any(s.max(initial=0) >= 2**31 for s in scales) else None
+    return "a scale is 2**32 or more" if any(s.max(initial=0) >= 2**32 for s in scales) else None
 
 
 @COMMON.on(SLICE, STRIDED_SLICE, MEAN, PAD, PADV2, MIRROR_PAD, TRANSPOSE)

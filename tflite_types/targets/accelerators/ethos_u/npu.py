@@ -20,7 +20,9 @@ from tflite_types.targets.accelerators.ethos_u import (
     u85,
 )
 from tflite_types.targets.base.accelerator import Accelerator, Division
+from tflite_types.targets.base.kernels import KernelTable, table_beside
 from tflite_types.targets.base.operand_limits import missing_operand
+from tflite_types.targets.base.remedies import diagnose
 from tflite_types.targets.base.verdicts import Fault, Limits, Site
 
 is_compiled = holds_arena_addresses
@@ -30,6 +32,8 @@ is_compiled = holds_arena_addresses
 class Npu(Accelerator):
     types: ClassVar[repertoire.TypeTable]
     aborts_when_taken: ClassVar[Limits]
+    failing_forms: ClassVar[KernelTable]
+    """Those on which Vela was seen to abort, and which no rule covers."""
 
     def __init__(self, title: str) -> None:
         self.title = title
@@ -38,8 +42,15 @@ class Npu(Accelerator):
         """The operators whose results the compiled model does not need."""
         return schedule.Schedule(site.graph, self.declined(site)).dropped()
 
+    def was_seen_to_abort(self, form: Form) -> bool:
+        kernel = self.failing_forms.get(form.definition)
+        return kernel is not None and form.key in kernel.forms
+
+    def aborts_on(self, form: Form) -> bool:
+        return bool(aborts.by_types(form)) or self.was_seen_to_abort(form)
+
     def takes_types(self, form: Form) -> bool:
-        return not (repertoire.obstacle(form, self.types) or aborts.by_types(form))
+        return not (repertoire.obstacle(form, self.types) or self.aborts_on(form))
 
     def would_take(self, op: Operator, form: Form, site: Site) -> bool:
         return self.takes_types(form) and not self.constraints.breach(op, site)
@@ -78,9 +89,12 @@ class Npu(Accelerator):
 
     def compiler_faults(self, op: Operator, site: Site, *, accelerated: bool) -> list[Fault]:
         """What makes Vela abort on an operator, or compile it into something else."""
-        if missing_operand(Form.of(op)):
+        if missing_operand(form := Form.of(op)):
             return []
         faults = [*aborts.ABORTS.faults(op, site), *aborts.on_flags(op, site, self.types)]
+        if self.was_seen_to_abort(form):
+            remedy = diagnose(op, form, site.target)[1]
+            faults.append(aborts.abort(f"{op.name} with {form.key.words}", remedy))
         if folded := self.folds(op, site):
             return faults + list(miscompiled.dilated(op, folded))
         if accelerated:
@@ -94,8 +108,10 @@ class U55(Npu):
 
     types, constraints = repertoire.U55, u55.U55
     aborts_when_taken = aborts.WHEN_TAKEN_BY_U55
+    failing_forms = table_beside(u55.__file__)
 
 
 class U85(Npu):
     types, constraints = repertoire.U85, u85.U85
     aborts_when_taken = aborts.WHEN_TAKEN
+    failing_forms = table_beside(u85.__file__)
