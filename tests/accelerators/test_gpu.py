@@ -109,6 +109,7 @@ def test_only_the_largest_partition_is_taken():
         Case("ADD_N", *[(2, 3)] * 3),
         Case("PAD", (2, 3), [[1, 0], [0, 2]]),
         Case("GATHER", (3, 4), Fed(np.array([[2, 0]], np.int32))),
+        Case("GATHER_ND", (3, 4, 2), [[[2, 1], [0, 3]]]),
         Case("SLICE", (4, 4), np.array([1, 0]), np.array([2, 3])),
     ],
     ids=repr,

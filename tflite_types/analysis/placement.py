@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -88,7 +88,14 @@ class Shares:
         return max(self.on_host, key=lambda op: (op in self.declined, self._work[op]))
 
     def message(self, op: Operator) -> str:
-        return f"{op.name} stays on {self.accelerator.host}: {self.on_host[op]}"
+        """Those that only follow their neighbours read alike, so that the causes stand out."""
+        subject = op.name if op in self.declined else "Another operator"
+        return f"{subject} stays on {self.accelerator.host}: {self.on_host[op]}"
+
+    def causes_first(self, operators: Iterable[Operator]) -> list[Operator]:
+        """Those of some operators that stay on the host."""
+        staying = filter(self.on_host.__contains__, operators)
+        return sorted(staying, key=lambda op: op not in self.declined)
 
     def record(self) -> Placement:
         return placement_of(self.model, self.on_host, self.partitions, self.accelerator)

@@ -92,8 +92,8 @@ def _show(name: str, result: CheckResult, runtime: str | None, rewrite: str) -> 
         count = sum(finding.count for finding in findings)
         others = f", and {count - 1:,} more like it" if count > 1 else ""
         output.say(f"{severity} [{code}] {findings[0].location}{others}", style=severity)
-        for finding in findings:
-            output.say(f"{finding.message}.", indent=2)
+        for message in dict.fromkeys(finding.message for finding in findings):
+            output.say(f"{message}.", indent=2)
         where = f"--target {result.target}" + (f" --runtime {runtime}" if runtime else "")
         for number, remedy in enumerate(findings[0].remedies):
             output.lines([f"  {'Or else' if number else 'Remedy'}: {rewrite} {remedy} {where}"])

@@ -20,7 +20,7 @@ def check(found: Findings, shares: Shares, *, required: bool) -> None:
     adviser = _Adviser(found, shares.accelerator)
     for graph in found.model.subgraphs:
         site = Site(found.target, found.inference, graph)
-        for op in filter(shares.on_host.__contains__, graph.operators):
+        for op in shares.causes_first(graph.operators):
             remedy, reason = adviser.remedy(op, site), shares.on_host[op]
             found.add("on-host", op, shares.message(op), remedy, error=required, variant=reason)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import clamping
@@ -11,7 +13,7 @@ from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
 from tflite_types.ops.families import spatial
-from tflite_types.ops.families.indexing import STRIDED_SLICE
+from tflite_types.ops.families.indexing import GATHER, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, TILE
 from tflite_types.ops.families.reduction import MEAN
 from tflite_types.ops.shapes.node import Unknowable
@@ -155,3 +157,14 @@ def slice_as_strided(draft: Draft) -> list[Tensor]:
     """SLICE written as STRIDED_SLICE"""
     runs = axes.AXISWISE[draft.definition].read(draft)
     return axes.AXISWISE[STRIDED_SLICE].build(draft, [draft.tensor(0)], runs)
+
+
+def points_as_rows(draft: Draft) -> Tensor:
+    """GATHER_ND with constant indices written as GATHER"""
+    shape, points = known(draft.shape(0)), draft.real_constant(draft.tensor(1))
+    if shape is None:
+        raise Unknowable
+    indexed = shape[: points.shape[-1]]
+    rows = np.ravel_multi_index(tuple(points.reshape(-1, len(indexed)).T), indexed)
+    table = draft.reshape(draft.tensor(0), (product(indexed), product(shape[len(indexed) :])))
+    return draft.as_output(draft.add(GATHER, table, draft.indices(rows)))

@@ -120,6 +120,7 @@ REPLACEMENTS = Rules(
     (arranging.tile_as_concatenation, [move.TILE]),
     (arranging.broadcast_as_tile, [move.BROADCAST_TO]),
     (arranging.blocks_as_transpose, _BLOCKS),
+    (arranging.points_as_rows, [indexing.GATHER_ND]),
     (arranging.spelled_out, AXISWISE),
     (lowering.elementwise, _ELEMENTWISE),
     (lowering.axiswise, AXISWISE),

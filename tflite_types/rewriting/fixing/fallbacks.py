@@ -68,7 +68,7 @@ def remove_fallbacks(context: Context) -> None:
                 standing = _tried(context, attempt, standing)
         if standing is before:
             break
-    for op in standing.shares.on_host:
+    for op in standing.shares.causes_first(context.model.operators()):
         context.journal.skip("on-host", standing.shares.message(op), op.label, partial=False)
 
 
