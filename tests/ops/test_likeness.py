@@ -26,7 +26,8 @@ def chain():
 def test_all_but_the_ends_of_a_chain_repeat():
     model = chain()
     operators = list(model.operators())
-    found = {operators.index(a): operators.index(b) for a, b in likeness.repeats(model).items()}
+    repeats = likeness.repeats(model.subgraphs[0])
+    found = {operators.index(a): operators.index(b) for a, b in repeats.items()}
     assert found == {2: 0, 4: 0, 6: 0, 8: 0, 10: 0, 5: 3, 7: 3, 9: 3}
 
 
@@ -45,7 +46,7 @@ FAULTS = {
 
 def one_by_one(monkeypatch, model, target):
     with monkeypatch.context() as patch:
-        patch.setattr(inference, "repeats", lambda model: {})
+        patch.setattr(inference, "repeats", lambda graph: {})
         return tt.check(model, target=target)
 
 
@@ -62,7 +63,7 @@ def test_findings_on_real_models_are_those_of_judging_each_operator(monkeypatch)
     paths = [*TESTDATA.glob("*.tflite"), *SHARED.glob("models/mediapipe/*.tflite")]
     for path in paths:
         with tt.load(path) as model:
-            for target in ("litert", "tflm") if likeness.repeats(model) else ():
+            for target in ("litert", "tflm") if likeness.repeats(model.subgraphs[0]) else ():
                 assert tt.check(model, target=target) == one_by_one(monkeypatch, model, target), (
                     path
                 )

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from itertools import chain
 from typing import Any
 
 from tflite_types.dtypes.table import TABLE
-from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -19,9 +17,9 @@ Repeats = dict[Operator, Operator]
 _FLOATS = {type_ for type_, entry in TABLE.items() if entry.kind == "float"}
 
 
-def repeats(model: Model) -> Repeats:
+def repeats(graph: Subgraph) -> Repeats:
     """Alike operators differ only in names, in neighbours, and in the values of float weights."""
-    return dict(chain.from_iterable(map(_repeats, model.subgraphs)))
+    return dict(_repeats(graph))
 
 
 def _repeats(graph: Subgraph) -> Iterator[tuple[Operator, Operator]]:

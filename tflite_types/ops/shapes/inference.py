@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from tflite_types.format.table import NO_ITEMS, Array
@@ -36,8 +37,9 @@ class Inference:
     @cached_property
     def at_stored_size(self) -> Shapes:
         """Those of a run in which nothing is resized: a dynamic dimension has its stored size."""
-        self._alike, self._revision = repeats(self.model), self.model.graph_revision
-        return _inferred(self.model, self._alike, resizable=False)
+        self._alike = {graph: (repeats(graph), graph.revision) for graph in self.model.subgraphs}
+        alike = dict(chain.from_iterable(found.items() for found, _ in self._alike.values()))
+        return _inferred(self.model, alike, resizable=False)
 
     @cached_property
     def at_any_size(self) -> Shapes:
@@ -46,15 +48,16 @@ class Inference:
             return self.at_stored_size
         return _inferred(self.model, {}, resizable=True)
 
-    def repeats(self) -> Repeats:
+    def repeats(self, graph: Subgraph) -> Repeats:
         """The operators that are like an earlier one, in a run as well as in the file."""
         shapes = self.at_stored_size
-        if self.needs_resizing or self._revision != self.model.graph_revision:
+        alike, revision = self._alike.get(graph, ({}, None))
+        if self.needs_resizing or revision != graph.revision:
             return {}
         if not (shapes.found or shapes.computed):
-            return self._alike
-        as_stored = set(filter(shapes.as_stored, self.model.operators()))
-        return {op: first for op, first in self._alike.items() if as_stored >= {op, first}}
+            return alike
+        as_stored = set(filter(shapes.as_stored, graph.operators))
+        return {op: first for op, first in alike.items() if as_stored >= {op, first}}
 
     @cached_property
     def needs_resizing(self) -> bool:

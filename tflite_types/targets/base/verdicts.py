@@ -136,7 +136,9 @@ class Site:
     def repeats(self) -> Repeats:
         """The operators that are sure to be judged as an earlier one is."""
         accelerator = self.target.accelerator
-        return {} if accelerator and accelerator.minds_neighbours else self.inference.repeats()
+        if accelerator and accelerator.minds_neighbours:
+            return {}
+        return self.inference.repeats(self.graph)
 
     @cached_property
     def decoded(self) -> dict[Tensor, Decoding]:
