@@ -11,6 +11,7 @@ REWRITES = [
     [],
     [tt.Fix()],
     [tt.Strip()],
+    [tt.PlanMemory()],
     *([tt.Weights(t, min_elements=0)] for t in ("float32", "float16", "bfloat16", "int8", "int2")),
     [tt.Weights("int4", min_elements=0, block_size=8)],
     [tt.Weights("int8", per_tensor=True, weight_only=True, min_elements=0)],
@@ -34,7 +35,7 @@ REWRITES = [
 
 def exercise(model, rng):
     """Raises only on a fault of ours."""
-    target = rng.choice(["litert", "tflm"])
+    target = rng.choice(["litert", "tflm", "litert", "tflm", "gpu", "ethos-u55", "ethos-u85"])
     found = [
         vars(tt.inspect(model)),
         *summary.tensor_records(model),
@@ -42,6 +43,7 @@ def exercise(model, rng):
     ]
     found.append(records.plain(tt.check(model, target=target, require="integer", runtime="2.3")))
     found += records.plain(requirements.survey(model, None, target))
+    found.append(records.plain(tt.cost(model)))
     json.dumps(found, allow_nan=False)
     micro_resolver(model)
     for passes in rng.sample(REWRITES, 3):

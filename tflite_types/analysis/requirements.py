@@ -10,6 +10,7 @@ from typing import Any
 from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
 from tflite_types.analysis.census import NORMALIZATION_BYTES, Census, Group, Node, operator_bytes
 from tflite_types.analysis.check import examine
+from tflite_types.analysis.findings import Findings
 from tflite_types.analysis.mode_arena import estimated_arena
 from tflite_types.analysis.mode_placement import ModePlacements
 from tflite_types.analysis.placement import Placement
@@ -160,7 +161,7 @@ class _Survey:
         )
         size += self.further_growth(staying) if mode.static else 0
         remedy = self.remedy(mode, free, bool(blockers))
-        foreseen = remedy is not None and isinstance(self.support, MeasuredSupport)
+        foreseen = remedy is not None and self.can_be_foreseen
         placement = None
         if remedy and foreseen and self.placements:
             placement, needs_fix = self.placements.of(mode, staying)
@@ -181,6 +182,11 @@ class _Survey:
         if not self.has_arena:
             return None
         return estimated_arena(self.census, self.replacements, mode, staying)
+
+    @property
+    def can_be_foreseen(self) -> bool:
+        """Whether we know what a rewrite would make of the model."""
+        return isinstance(self.support, MeasuredSupport) and not self.findings.inconsistencies
 
     @cached_property
     def has_arena(self) -> bool:
@@ -243,10 +249,12 @@ class _Survey:
         return Remedy(*passes, target=runtime.name)
 
     @cached_property
+    def findings(self) -> Findings:
+        return examine(self.model, self.support.runtime)
+
+    @property
     def needs_fix(self) -> bool:
-        return any(
-            group.remedy == FIX for group in examine(self.model, self.support.runtime).errors
-        )
+        return any(group.remedy == FIX for group in self.findings.errors)
 
     def islands(self, staying: set[Operator]) -> list[Island]:
         inside = reachable(callee for op in staying for callee in op.callees)
