@@ -9,11 +9,16 @@ from tflite_types.ops.equivalents.draft import summary
 from tflite_types.ops.equivalents.rules import REPLACEMENTS
 from tflite_types.ops.operand_type import QI8
 from tflite_types.targets import TARGETS
+from tflite_types.targets.accelerators.ethos_u.aborts import ABORTS
+from tflite_types.targets.accelerators.ethos_u.miscompiled import MISCOMPILED
+from tflite_types.targets.accelerators.gpu import forms as gpu_forms
+from tflite_types.targets.accelerators.gpu.defects import DEFECTS
 from tflite_types.targets.base.operand_limits import OPERAND_LIMITS
 from tflite_types.targets.base.verdicts import Limits
 
 HERE = Path(__file__).parent
 NOTICE = "<!-- Written by docs/generate.py. Do not edit. -->"
+NPUS = {"U55, U65": TARGETS["ethos-u55"].accelerator, "U85": TARGETS["ethos-u85"].accelerator}
 
 
 def table(header, rows):
@@ -105,9 +110,13 @@ def operator_list(names):
     return f"{len(names)} operators" if len(names) > 32 else ", ".join(sorted(names))
 
 
+def first_paragraph(rule):
+    return " ".join(rule.__doc__.split("\n\n")[0].split())
+
+
 def limit_table(*parts):
     rows = [
-        [operator_list(names), " ".join(limit.__doc__.split("\n\n")[0].split())]
+        [operator_list(names), first_paragraph(limit)]
         for limit, names in Limits(*parts).listing().items()
     ]
     return table(["Operators", "Limit"], sorted(rows))
@@ -122,8 +131,8 @@ def replacement_table():
 
 
 def kernels_page():
-    own = (f"## {t.title}\n\n{limit_table(t.limits, t.scale_limits)}" for t in TARGETS.values())
-    own = "\n\n".join(own)
+    hosts = TARGETS["litert"], TARGETS["tflm"]
+    own = "\n\n".join(f"## {t.title}\n\n{limit_table(t.limits, t.scale_limits)}" for t in hosts)
     return f"""{NOTICE}
 # Limits of kernels, and replacements
 
@@ -146,7 +155,69 @@ that nothing else mends is computed in float32, with a warning.
 """
 
 
-PAGES = {"findings.md": findings_page, "operators.md": operators_page, "kernels.md": kernels_page}
+def npu_table(parts_of):
+    """The rules of both generations, with those that each is for."""
+    found = {}
+    for name, npu in NPUS.items():
+        for rule, operators in Limits(*parts_of(npu)).listing().items():
+            found.setdefault((operator_list(operators), first_paragraph(rule)), []).append(name)
+    rows = [[*row, "all" if len(names) > 1 else names[0]] for row, names in found.items()]
+    return table(["Operators", "Limit", "NPU"], sorted(rows))
+
+
+def constraints_page():
+    u55, u85 = ({definition.name for definition in npu.types} for npu in NPUS.values())
+    on_gpu = [definition.name for definition in all_definitions() if gpu_forms.kernel(definition)]
+    return f"""{NOTICE}
+# What the accelerators need
+
+Each table lists conditions beyond types. `check` names the one that an operator breaks, and
+[accelerators.md](accelerators.md) says what follows.
+
+## XNNPACK
+
+An operator that breaks one of these runs on LiteRT's built-in kernels.
+
+{limit_table(TARGETS["litert"].accelerator.constraints)}
+
+## The GPU
+
+It has {", ".join(sorted(on_gpu))}.
+
+An operator stays on the CPU if a tensor has over four axes, or if it breaks one of these.
+
+{limit_table(TARGETS["gpu"].accelerator.constraints)}
+
+It takes an operator that breaks one of these, and then crashes or computes wrong numbers.
+
+{limit_table(DEFECTS)}
+
+## Ethos-U
+
+All have {", ".join(sorted(u55))}.
+
+The U85 adds {", ".join(sorted(u85 - u55))}.
+
+An operator stays on the CPU if it breaks one of these.
+
+{npu_table(lambda npu: [npu.constraints])}
+
+Vela aborts on an operator that breaks one of these.
+
+{npu_table(lambda npu: [ABORTS, npu.aborts_when_taken])}
+
+Vela compiles an operator that breaks one of these into something else.
+
+{limit_table(MISCOMPILED)}
+"""
+
+
+PAGES = {
+    "findings.md": findings_page,
+    "operators.md": operators_page,
+    "kernels.md": kernels_page,
+    "constraints.md": constraints_page,
+}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():
