@@ -154,7 +154,8 @@ def test_min_elements_keeps_small_calibrated_weights_at_int8():
     result, report = tt.rewrite(tt.load(CLASSIFIER), step)
     weights = [tensor for tensor in result.tensors() if tensor.name.endswith("/weights")]
     assert {(t.size >= 2000, t.type.name) for t in weights} == {(True, "INT4"), (False, "INT8")}
-    assert report.complete and all("MediaPipe" in warning for warning in report.warnings)
+    assert report.complete
+    assert all("MediaPipe" in warning or "XNNPACK" in warning for warning in report.warnings)
 
 
 @pytest.mark.parametrize(

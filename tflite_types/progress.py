@@ -11,7 +11,7 @@ _listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
 
 
 def report(task: str, done: int, total: int | None) -> None:
-    """A task is over when `done` is its `total`."""
+    """`total` is the most steps that a task may take."""
     if listener := _listener.get():
         listener(task, done, total)
 

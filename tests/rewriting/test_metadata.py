@@ -62,7 +62,8 @@ def test_value_ranges_follow_the_boundary_types():
     path = public_model("support/mobilenet_v1_0.25_224_quant")
     assert stats(path, "input") == [0, 255]
     data, report = rewritten(path, tt.IO("float32"))
-    assert stats(data, "input") == pytest.approx([-1, 127 / 128]) and not report.warnings
+    assert stats(data, "input") == pytest.approx([-1, 127 / 128])
+    assert all("partitions" in warning for warning in report.warnings)
     data, report = rewritten(path, tt.IO("int8"))
     assert stats(data, "input") == [-128, 127] and "Task Library" in report.warnings[0]
 

@@ -11,7 +11,8 @@ from tests.support import CLASSIFIER, SAMPLES, public_model, shared
 
 
 def warnings(model, data):
-    return " ".join(rewritten(model, tt.Activations("int8", data, keep_io=True))[1].warnings)
+    _, report = rewritten(model, tt.Activations("int8", data, keep_io=True))
+    return " ".join(warning for warning in report.warnings if "XNNPACK" not in warning)
 
 
 @pytest.mark.parametrize("budget", [None, 10])

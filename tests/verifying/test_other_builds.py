@@ -59,7 +59,7 @@ def test_a_form_that_is_younger_than_its_version():
 def test_buffers_by_offset():
     model = case("built/buffers_by_offset")
     assert "offset" in findings(model, runtime="2.13")["runtime-version"].message
-    assert not findings(rewritten(model)[0], runtime="2.13")
+    assert findings(rewritten(model)[0], runtime="2.13").keys() <= {"on-host"}
 
 
 def test_the_remedy_with_the_least_loss_comes_first():

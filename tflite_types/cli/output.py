@@ -119,7 +119,7 @@ def complain(severity: str, message: str) -> None:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """A bar with the time left for each of the library's long tasks, if stderr is a terminal."""
+    """A bar with the time left for the library's current long task, if stderr is a terminal."""
     if not sys.stderr.isatty():
         yield
         return
@@ -131,6 +131,8 @@ def showing_progress() -> Iterator[None]:
         def update(name: str, done: int, total: int | None) -> None:
             if name not in running:
                 running[name] = bars.add_task(name, total=total, completed=done)
+            for other in running.values():  # A task may end short of its total.
+                bars.update(other, visible=other == running[name])
             bars.update(running[name], completed=done, total=total)
             if done == total:
                 bars.remove_task(running.pop(name))

@@ -124,7 +124,8 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Validator:
 
 
 def _state_min_runtime(found: Findings) -> None:
-    if release := min_runtime(found.model, found.inference.repeats()):
+    repeats = set[Operator]().union(*map(found.inference.repeats, found.model.subgraphs))
+    if release := min_runtime(found.model, repeats):
         found.model.set_entry(MIN_RUNTIME_ENTRY, InMemory(release.encode().ljust(16, b"\0")))
 
 
@@ -185,7 +186,8 @@ def _report(
     original, found = validator.before.model, validator.latest
     _warn_of_findings(context, found)
     arenas = target.arena(original), target.arena(context.model)
-    warn_of_arena(context, *arenas)
+    if not any(record["side"] == "input" and record["reshaped"] for record in boundary):
+        warn_of_arena(context, *arenas)
     shares = None if found.inconsistencies else Shares.of(found.inference, target)
     if shares:
         warn_of_fallbacks(context, validator.before.inference, shares)

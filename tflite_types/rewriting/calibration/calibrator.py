@@ -49,7 +49,7 @@ WORTHWHILE_DB = 6.0
 GOOD_SQNR = 30.0
 
 _RUINED_DB = 12.0
-"""At 8 bits, fitting is worth its time only for a model that min/max leaves with less than this."""
+"""At 8 bits, fitting a larger model is worth its time only if min/max leaves it under this."""
 
 _LARGE_IMAGE = 700
 """In pixels. From a few samples, only the layers that see such images can be fitted well."""
@@ -145,7 +145,8 @@ class _Calibrator:
             replace(setting, goal=eight_bits)
         )
         tuning = setting.goal.tuning
-        if goal.activations == _T.INT8 and tuning.fit_weights is None and min_max_db > _RUINED_DB:
+        plain_int8 = goal.activations == _T.INT8 and tuning.fit_weights is None
+        if plain_int8 and min_max_db > _RUINED_DB and not self.is_small():
             tuning = tuning._replace(fit_weights=False)
         setting = replace(setting, goal=goal._replace(tuning=tuning))
         setting = _with_overrides(context, setting)
@@ -162,6 +163,11 @@ class _Calibrator:
         stream = " as one stream" if keeps_state(context.model) else ""
         did = f"calibrated on {sum(1 for _ in judge.observing())} samples{stream}"
         judge.at_the_end(stand_in, did, lambda sqnr_db: self.advice(goal, sqnr_db))
+
+    def is_small(self) -> bool:
+        """Whether running all samples takes no more work than a few of a typical model do."""
+        few, every = self.judge.a_few_calibrating(), self.judge.calibrating()
+        return sum(1 for _ in few) == sum(1 for _ in every)
 
     def stand_in(self, setting: Setting) -> Callable[[], Model]:
         """To be scored if the final model cannot be."""
@@ -230,8 +236,7 @@ class _Calibrator:
         model = context.resources.enter_context(context.model.copy())
         thorough = bool(goal.tuning.fit_weights) or goal.activations == _T.INT16
         samples = Samples(judge.calibrating() if thorough else judge.a_few_calibrating())
-        has_all = len(samples) == sum(1 for _ in judge.calibrating())
-        least_rows = 0 if thorough else 1 if has_all else _LARGE_IMAGE
+        least_rows = 0 if thorough else 1 if self.is_small() else _LARGE_IMAGE
         inputs = feeds(judge.session, model, context.resources.enter_context(samples).__iter__)
         quantizer = FromSamples(
             judge.session,

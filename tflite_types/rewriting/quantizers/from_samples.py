@@ -137,7 +137,7 @@ class FromSamples:
         self._layers = sum(
             self._layer(run, data) is not None for run in self._runs for data in run.readers
         )
-        self._done = 0
+        self._begun: set[Constant | None] = set()
         self.fitted: set[Constant | None] = set()
         """The buffers for which there were statistics."""
 
@@ -168,6 +168,9 @@ class FromSamples:
         stored = weight.stored
         run = next((r for r in self._runs if r.count and stored.data in r.readers), None)
         product = run and self._layer(run, stored.data)
+        if product and stored.data not in self._begun:  # A budget asks again, for other types.
+            self._begun.add(stored.data)
+            progress.report("Fitting weights", len(self._begun), self._layers)
         if not (run and product and product.shape == stored.shape and _suits(product, layout)):
             return None
         if layout.data:
@@ -180,8 +183,6 @@ class FromSamples:
                 return None
             fit.add(slice(start, stop), moments)
         self.fitted.add(stored.data)
-        self._done = self._done % self._layers + 1  # A budget asks for them again, in other types.
-        progress.report("Fitting weights", self._done, self._layers)
         integers = self._shelf.put([product.weights(fit.integers)], np.int8)
         return self._packaged(integers, fit.scales, layout)._replace(bias_shift=fit.shift)
 
