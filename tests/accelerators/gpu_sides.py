@@ -15,6 +15,7 @@ from tests.targets.single_operator import (
 
 IMAGE, KERNEL = (1, 6, 6, 4), Weights(4, 2, 2, 4)
 ROWS = np.array([2, 0, 1], np.int32)
+STRIDE_2 = {"strideH": 2, "strideW": 2}
 PADDING = [[0, 0], [1, 1], [1, 0], [0, 0]]
 
 
@@ -27,8 +28,8 @@ def depthwise(weights, multiplier=2, **fields):
     return Case("DEPTHWISE_CONV_2D", IMAGE, weights, Bias(8), depthMultiplier=multiplier, **fields)
 
 
-def transposed(bias):
-    return Case("TRANSPOSE_CONV", list(IMAGE), KERNEL, IMAGE, bias)
+def transposed(bias, **fields):
+    return Case("TRANSPOSE_CONV", list(IMAGE), KERNEL, IMAGE, bias, **fields)
 
 
 def updated(shape=(1, 4, 4, 4), update=(1, 2, 4, 4), start=None):
@@ -135,4 +136,16 @@ RIGHT_OR_NOT = {
     "whole_lanes_ranked": [Case("TOPK_V2", shuffled(1, n), 2) for n in (8, 5)],
     "whole_first_axis": [updated((4, 4), (n, 2), Fed([4 - n, 1])) for n in (4, 2)],
     "flat_indices": [one_hot((3, 1, 1)), one_hot((1, 3, 1))],
+    "sign_of_odd_powers": [Case("POW", (1, 4), np.array([n], np.float32)) for n in (3, 5)],
+    "one_image_for_slopes": [Case("PRELU", (n, 2, 2, 4), Constant(2, 2, 4)) for n in (1, 2)],
+    "gentle_slope": [Case("LEAKY_RELU", IMAGE, alpha=alpha) for alpha in (0.5, 2.0)],
+    "condition_of_full_rank": [
+        Case("SELECT_V2", flags, (4, 8), (4, 8)) for flags in (Flags(4, 8), Flags(8))
+    ],
+    "margin_follows_from_input": [
+        Case("TRANSPOSE_CONV", [1, n, n, 4], Weights(4, 3, 3, 4), (1, 3, 3, 4), **STRIDE_2)
+        for n in (5, 6)
+    ],
+    "something_to_join": [Case("CONCATENATION", *[IMAGE] * count, axis=3) for count in (2, 1)],
+    "no_batch_axes": [Case("GATHER", (3, 4), ROWS, axis=1, batchDims=n) for n in (0, 1)],
 }

@@ -115,17 +115,29 @@ def random_graphs(seeds, target="litert"):
             yield _retyped(trial, retyping if graph.smooth else None, target)
 
 
+def _in_float(model):
+    """The GPU computes a quantized model in floats, and so rounds otherwise than the processor."""
+    try:
+        return tt.to_bytes(tt.rewrite(tt.load(model), tt.Activations("float32", keep_io=True))[0])
+    except tt.Error:
+        return model
+
+
 def public_models(seeds, target="litert"):
     """The shared models and cases that LiteRT runs on random inputs, with these numbers."""
     for number, (name, model) in enumerate([*corpus.cases(), *corpus.models()]):
         if number in seeds and tt.check(tt.load(model)).ok:
             inputs = judges.random_inputs(model)
             if not judges.failure(model, "litert", inputs):
-                yield Trial(name, model, inputs, judges.run(model, inputs, fresh=False))
+                yield Trial(name, model, inputs, judges.run(_in_float(model), inputs, fresh=False))
 
 
 def fixed(trial):
-    result, _ = tt.rewrite(tt.load(trial.model), tt.Fix(), target="gpu")
+    """As it is, if the rewrite is refused."""
+    try:
+        result, _ = tt.rewrite(tt.load(trial.model), tt.Fix(), target="gpu")
+    except tt.RewriteError:
+        return trial
     return trial._replace(name=f"{trial.name}, fixed", model=tt.to_bytes(result))
 
 

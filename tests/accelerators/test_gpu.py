@@ -10,6 +10,7 @@ from tests.accelerators import agreement, corpus, gpu_cases, gpu_sides, gpu_tria
 from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import boundary_types, rewritten
 from tests.support import CLASSIFIER, SAMPLES, cli, cli_json, find_program, own_model
+from tests.targets.references import RELU
 from tests.targets.single_operator import Case, Fed
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import target_named
@@ -62,6 +63,36 @@ def test_both_sides_of_a_defect(name):
     assert gpu_trials.complaint(outside)
     mended = gpu_trials.fixed(outside)
     assert not (passes(mended.model) and gpu_trials.complaint(mended))
+
+
+def activation_in_an_understated_version():
+    """At its true version, the operator would stay on the CPU."""
+    return gpu_sides.transposed(None, fusedActivationFunction=RELU).build().model
+
+
+def one_tensor_read_twice():
+    b = Builder()
+    x, flags = b.input((2, 4)), b.input((2, 4), "bool")
+    return b.finish(b.op("SELECT_V2", [flags, x, x], (2, 4)))
+
+
+def halves_that_meet_again():
+    b = Builder()
+    half, inputs = (1, 2, 2, 4), [b.constant(np.array(3, np.int32)), b.input((1, 2, 2, 8))]
+    first = b.op("SPLIT", inputs, half, table=options("Split", numSplits=2))
+    b.graph.operators[-1].outputs.append(second := b.tensor(half))
+    return b.finish(b.op("SUB", [b.op("TANH", [first], half), second], half))
+
+
+@needs_judge
+@pytest.mark.parametrize(
+    "build", [activation_in_an_understated_version, one_tensor_read_twice, halves_that_meet_again]
+)
+def test_a_graph_that_the_gpu_gets_wrong_is_an_error_that_fix_mends(build):
+    trial = trial_of(build())
+    assert gpu_trials.complaint(trial) and not passes(trial.model)
+    mended = gpu_trials.fixed(trial)
+    assert passes(mended.model) and gpu_trials.complaint(mended) is None
 
 
 @needs_judge

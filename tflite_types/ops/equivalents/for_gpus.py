@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import clamping
@@ -9,8 +11,10 @@ from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.equivalents.lowering import around, restored
 from tflite_types.ops.families.arithmetic import ADD
-from tflite_types.ops.families.indexing import STRIDED_SLICE
-from tflite_types.ops.shapes.sizes import axis_of, product
+from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
+from tflite_types.ops.families.movement import UNPACK
+from tflite_types.ops.shapes.node import Unknowable
+from tflite_types.ops.shapes.sizes import Size, axis_of, known, product
 
 _RANK = 4
 
@@ -93,3 +97,41 @@ def bias_as_sum(draft: Draft) -> Tensor:
     require(draft.has(2) and not draft.output.quantized and not clamping.fused(draft.op))
     (product_,) = draft.again(draft.op, [*draft.op.inputs[:2], None])
     return draft.add(ADD, product_, draft.tensor(2))
+
+
+def split_as_slices(draft: Draft) -> list[Tensor]:
+    """splits written as SLICE"""
+    (data,) = axes.data_inputs(draft)
+    shape = draft.shape_of(data)
+    if draft.definition is UNPACK:
+        axis = axis_of(draft.option("axis", 0), len(shape))
+        lengths: list[Size] = [1] * len(draft.op.outputs)
+    else:
+        (axis,) = axes.touched(axes.AXISWISE[draft.definition].read(draft))
+        lengths = [draft.shape_of(tensor)[axis] for tensor in draft.op.outputs]
+    parts, begin, size = [], [0] * len(shape), [-1] * len(shape)
+    for length in _sizes(lengths):
+        size[axis] = length
+        parts.append(draft.add(SLICE, data, draft.indices(begin), draft.indices(size)))
+        begin[axis] += length
+    return restored(draft, parts)
+
+
+def padding_as_crop(draft: Draft) -> Tensor:
+    """the SAME padding of TRANSPOSE_CONV written as SLICE"""
+    require(draft.option("padding") == fb.Padding.SAME)
+    result = _sizes(draft.shape_of(draft.output))
+    whole, begin = list(result), [0] * _RANK
+    for axis, stride in ((1, "stride_h"), (2, "stride_w")):
+        size, kernel = _sizes([draft.shape(2)[axis], draft.shape(1)[axis]])
+        whole[axis] = max((size - 1) * draft.option(stride) + kernel, result[axis])
+        begin[axis] = (whole[axis] - result[axis]) // 2
+    inputs = draft.indices(whole), *draft.op.inputs[1:]
+    (uncropped,) = draft.again(draft.op, inputs, padding=fb.Padding.VALID)
+    return draft.add(SLICE, uncropped, draft.indices(begin), draft.indices(result))
+
+
+def _sizes(shape: Sequence[Size]) -> tuple[int, ...]:
+    if (sizes := known(shape)) is None:
+        raise Unknowable
+    return sizes

@@ -139,6 +139,8 @@ REPLACEMENTS = Rules(
     (arranging.one_axis_at_a_time, AXISWISE),
     (arranging.reduced_axes_together, REDUCERS),
     (idle.as_reshape, (move.SQUEEZE, move.EXPAND_DIMS)),
+    (for_gpus.split_as_slices, (move.SPLIT, move.SPLIT_V, move.UNPACK)),
+    (for_gpus.padding_as_crop, [convolution.TRANSPOSE_CONV]),
     (for_gpus.elementwise, _ELEMENTWISE),
     (for_gpus.axiswise, AXISWISE),
     (for_gpus.inner_axis, AXISWISE),

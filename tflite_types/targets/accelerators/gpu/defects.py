@@ -9,15 +9,16 @@ import numpy as np
 
 from tflite_types.advice import DIRECT_WEIGHTS, FIX, FLOAT_ACTIVATIONS, FLOAT_WEIGHTS, Remedy
 from tflite_types.dtypes.table import TensorType, label
+from tflite_types.format._generated.tflite import Padding
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import clamping, operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families import arithmetic, comparison, reduction
-from tflite_types.ops.families.activation import PRELU
+from tflite_types.ops.families.activation import LEAKY_RELU, PRELU
 from tflite_types.ops.families.control import STABLEHLO_COMPOSITE
 from tflite_types.ops.families.conversion import DEQUANTIZE
-from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
+from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.creation import ONE_HOT
 from tflite_types.ops.families.dense import EMBEDDING_LOOKUP, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import DYNAMIC_UPDATE_SLICE, GATHER, STRIDED_SLICE
@@ -125,18 +126,75 @@ def readable_constants(op: Operator, site: Site) -> Iterator[Fault]:
 
 @DEFECTS.on(_a.POW)
 def sign_of_odd_powers(op: Operator, site: Site) -> Iterator[Fault]:
-    """An odd exponent other than a single 3 drops the sign of a negative base."""
+    """No exponent is odd, but for a single 3, unless the base cannot be negative."""
     exponents = real_constant(op.input(1), site)
     if exponents is not None and (exponents.tolist() == [3] or not np.any(exponents % 2 == 1)):
         return
     bases, writer = real_constant(op.input(0), site), site.graph.producer(op.operands()[0])
     if (bases is not None and np.all(bases >= 0)) or (writer and clamping.bounds(writer)[0] >= 0):
         return
+    if exponents is not None:
+        yield wrong("dynamic-operand", "its exponent is odd, and its base may be negative")
+        return
     message = "the GPU drops the sign of a negative base with an odd exponent"
     yield Fault("inexact", message, Outcome.RUNS)
 
 
+@DEFECTS.on(PRELU)
+def one_image_for_slopes(op: Operator, site: Site) -> Iterator[Fault]:
+    """With a slope for each element of an image, the batch is 1."""
+    if math.prod(shape_at(op, 1, site)[:-1]) != 1 and shape_at(op, 0, site)[:1] != (1,):
+        yield fatal("operand-shape", "it has a slope for each element, and several images")
+
+
+@DEFECTS.on(LEAKY_RELU)
+def gentle_slope(op: Operator, site: Site) -> Iterator[Fault]:
+    """`alpha` is from 0 to 1."""
+    if not 0 <= op.option("alpha", 0) <= 1:
+        yield wrong("option", "its alpha is not between 0 and 1")
+
+
+@DEFECTS.on(_c.SELECT_V2)
+def condition_of_full_rank(op: Operator, site: Site) -> Iterator[Fault]:
+    """The condition has as many axes as the result, or is one flag."""
+    shape = shape_at(op, 0, site)
+    if len(shape) != len(result_shape(op, site)) and math.prod(shape) != 1:
+        yield wrong("operand-shape", f"its condition, of {_text(shape)}, has too few axes")
+
+
+@DEFECTS.on(_c.SELECT, _c.SELECT_V2, PACK, DYNAMIC_UPDATE_SLICE, FULLY_CONNECTED, CONV_2D)
+def nothing_read_twice(op: Operator, site: Site) -> Iterator[Fault]:
+    """No computed tensor is two of the inputs, unless they are all that PACK has."""
+    computed = computed_inputs(op, site)
+    if len(set(computed)) < len(computed) and (op_def(op) is not PACK or len(op.inputs) > 2):
+        yield fatal("dynamic-operand", "it reads one tensor twice")
+
+
 # Layers
+
+
+@DEFECTS.on(TRANSPOSE_CONV)
+def no_fused_activation(op: Operator, site: Site) -> Iterator[Fault]:
+    """No activation is fused."""
+    if clamping.fused(op):
+        yield wrong("option", "it has a fused activation")
+
+
+@DEFECTS.on(TRANSPOSE_CONV)
+def margin_follows_from_input(op: Operator, site: Site) -> Iterator[Fault]:
+    """SAME padding crops as much as the same convolution, not transposed, would pad its input."""
+    if op.option("padding") != Padding.SAME:
+        return
+    shapes = shape_at(op, 2, site), shape_at(op, 1, site), result_shape(op, site)
+    strides = op.option("stride_h"), op.option("stride_w")
+    for stride, size, kernel, result in zip(strides, *(s[1:3] for s in shapes), strict=False):
+        true, assumed = (
+            (size - 1) * stride + kernel - result,
+            kernel - 1 - (size - 1) % (stride or 1),
+        )
+        if max(true, 0) // 2 != max(assumed, 0) // 2:
+            yield wrong("operand-shape", f"it has SAME padding, and an input side of {size}")
+            return
 
 
 @DEFECTS.on(FULLY_CONNECTED)
@@ -226,6 +284,13 @@ def decoded_as_image(op: Operator, site: Site) -> Iterator[Fault]:
         yield fatal("weight-layout", what, DIRECT_WEIGHTS)
 
 
+@DEFECTS.on(DEQUANTIZE)
+def decoded_half_is_no_output(op: Operator, site: Site) -> Iterator[Fault]:
+    """A float16 constant that it decodes is no output."""
+    if op.outputs[0] in site.outputs and is_constant(op.outputs[0], site):
+        yield wrong("decoded-output", "it decodes a constant that is also an output", FLOAT_WEIGHTS)
+
+
 @DEFECTS.on(EMBEDDING_LOOKUP)
 def computed_rows_of_matrix(op: Operator, site: Site) -> Iterator[Fault]:
     """The row numbers are computed, and the table has two axes."""
@@ -242,6 +307,13 @@ def no_composite(op: Operator, site: Site) -> Iterator[Fault]:
 
 
 # Along axes
+
+
+@DEFECTS.on(CONCATENATION)
+def something_to_join(op: Operator, site: Site) -> Iterator[Fault]:
+    """There are several inputs."""
+    if len(op.inputs) == 1:
+        yield wrong("operand-shape", "it has only one input")
 
 
 @DEFECTS.on(DYNAMIC_UPDATE_SLICE, UNPACK, SPLIT, STRIDED_SLICE, reduction.CUMSUM, ONE_HOT, PRELU)
@@ -297,6 +369,20 @@ def whole_first_axis(op: Operator, site: Site) -> Iterator[Fault]:
     shape, update = shape_at(op, 0, site), shape_at(op, 1, site)
     if len(shape) < RANK and shape[:1] != update[:1]:
         yield wrong("operand-shape", "it updates a part of the first of fewer than four axes")
+
+
+@DEFECTS.on(GATHER)
+def no_batch_axes(op: Operator, site: Site) -> Iterator[Fault]:
+    """`batch_dims` is 0."""
+    if op.option("batch_dims"):
+        yield wrong("option", "it has batch_dims")
+
+
+@DEFECTS.on(ONE_HOT)
+def stored_values(op: Operator, site: Site) -> Iterator[Fault]:
+    """The values for on and off are plain constants."""
+    if not all(tensor.constant for tensor in op.inputs[2:] if tensor):
+        yield fatal("dynamic-operand", "its values for on and off are computed or decoded")
 
 
 @DEFECTS.on(ONE_HOT)

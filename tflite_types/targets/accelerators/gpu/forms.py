@@ -10,9 +10,9 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.families.arithmetic import ADD, ADD_N
-from tflite_types.ops.families.conversion import DEQUANTIZE
+from tflite_types.ops.families.conversion import CAST, DEQUANTIZE
 from tflite_types.ops.forms import Form
-from tflite_types.ops.operand_type import I32, quantized
+from tflite_types.ops.operand_type import I32, QI8, QUI8, quantized
 from tflite_types.targets.base.kernels import Kernel, KernelTable
 from tflite_types.targets.base.verdicts import Outcome, Site
 
@@ -31,6 +31,8 @@ def outcome(form: Form) -> Outcome | None:
     """None if it leaves these types to the CPU."""
     if (taken := kernel(form.definition)) is None:
         return None
+    if form.definition is CAST and {QI8, QUI8} & {*form.key.data, *form.key.outputs}:
+        return Outcome.WRONG  # It casts the real values, where the processor casts the stored ones.
     unscaled = form.swapped(_I32_WITH_PARAMETERS, I32, *form.definition.roles)
     return taken.forms.get(form.key) or taken.forms.get(unscaled.key)
 

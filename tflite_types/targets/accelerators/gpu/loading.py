@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from tflite_types.advice import FIXED_SHAPE, Remedy
+from tflite_types.advice import FIXED_SHAPE, FLOAT_ACTIVATIONS, Remedy
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import defined, op_def
+from tflite_types.ops.families.conversion import QUANTIZE
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets.accelerators.gpu.memo import remembered
 from tflite_types.targets.base.verdicts import Fault, Outcome, Site
@@ -61,6 +62,9 @@ def faults(op: Operator, site: Site) -> Iterator[Fault]:
     yield from _unsized(op, site)
     if site.graph in _entry_subgraphs(site.inference):
         yield from _boundary_faults(op, site)
+    elif op_def(op) is QUANTIZE and any(t.type == TensorType.INT16 for t in op.outputs):
+        message = "QUANTIZE to int16 in a branch or a loop crashes the GPU accelerator"
+        yield Fault("no-kernel", message, remedy=FLOAT_ACTIVATIONS)
 
 
 @remembered

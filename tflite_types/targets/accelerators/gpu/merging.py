@@ -7,17 +7,18 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tflite_types.advice import SIMPLIFY
+from tflite_types.advice import FLOAT_WEIGHTS, SIMPLIFY
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import clamping, operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.arithmetic import ADD, MUL
+from tflite_types.ops.families.conversion import DENSIFY
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
-from tflite_types.ops.families.movement import CONCATENATION, PAD, PADV2
+from tflite_types.ops.families.movement import CONCATENATION, PAD, PADV2, RESHAPE
 from tflite_types.ops.families.spatial import (
     AVERAGE_POOL_2D,
     MAX_POOL_2D,
@@ -47,6 +48,9 @@ class Neighbours:
 
     def faults(self) -> Iterator[Fault]:
         yield from self._unread_results()
+        yield from self._sparse_constants()
+        if len(self.op.outputs) > 1:
+            yield from self._reunited_results()
         if not operands.gives_float32(self.op):
             return  # It rounds after each quantized operator, and so merges none.
         definition = op_def(self.op)
@@ -67,10 +71,48 @@ class Neighbours:
                     "compiler", f"nothing reads its quantized result {named(tensor)}", remedy
                 )
 
-    def _only_reader(self, tensor: Tensor) -> Operator | None:
+    def _sparse_constants(self) -> Iterator[Fault]:
+        """It reads what DENSIFY writes as it loads the model, before that has run."""
+        for tensor in self.op.inputs:
+            if tensor and (decoding := self.site.decoded.get(tensor)):
+                if DENSIFY in decoding.route:
+                    what = f"it reads the sparse constant {named(decoding.stored)}"
+                    yield wrong("weight-layout", what, FLOAT_WEIGHTS)
+
+    def _reunited_results(self) -> Iterator[Fault]:
+        """In merging two readers, it takes a later result for the first."""
+        first, *later = self.op.outputs
+        for reader in (op for tensor in later for op in self._readers(tensor)):
+            if op_def(reader) is CONCATENATION:
+                meet = len(set(reader.inputs).intersection(self.op.outputs)) > 1
+            else:
+                sources = map(self._before_functions, computed_inputs(reader, self.site))
+                meet = op_def(reader).elementwise and first in sources
+            if meet:
+                yield wrong("compiler", f"two of its results meet again in {reader.name}")
+                return
+
+    def _before_functions(self, tensor: Tensor) -> Tensor:
+        """Where a tensor comes from, through elementwise functions of one computed input."""
+        while (writer := self._writer(tensor)) and op_def(writer).elementwise:
+            if len(inputs := computed_inputs(writer, self.site)) != 1:
+                break
+            (tensor,) = inputs
+        return tensor
+
+    def _readers(self, tensor: Tensor) -> list[Operator]:
         """On the GPU."""
-        readers = [op for op in self.site.graph.consumers(tensor) if self.on_gpu(op, self.site)]
+        return [op for op in self.site.graph.consumers(tensor) if self.on_gpu(op, self.site)]
+
+    def _only_reader(self, tensor: Tensor) -> Operator | None:
+        """On the GPU, which drops a RESHAPE that changes nothing."""
+        readers = self._readers(tensor)
+        while len(readers) == 1 and self._is_idle_reshape(readers[0]):
+            readers = self._readers(readers[0].outputs[0])
         return readers[0] if len(readers) == 1 else None
+
+    def _is_idle_reshape(self, op: Operator) -> bool:
+        return op_def(op) is RESHAPE and shape_at(op, 0, self.site) == result_shape(op, self.site)
 
     def _lost(self, tensor: Tensor) -> Iterator[Fault]:
         """The fault of merging across a tensor, if something outside the GPU needs that."""
@@ -113,6 +155,9 @@ class Neighbours:
         source = self.op.operands()[0]
         if shape_at(self.op, 0, self.site) == result_shape(self.op, self.site):
             yield from self._lost(source) if self._writer(source) else ()
+            readers = self.site.graph.consumers(self.op.outputs[0])
+            if op_def(self.op) is not CONCATENATION and any(source in r.inputs for r in readers):
+                yield fatal("compiler", "it changes nothing, and its reader also reads its input")
 
     def _after_padding(self) -> Iterator[Fault]:
         """The next operator is told to pad, in its own way."""
