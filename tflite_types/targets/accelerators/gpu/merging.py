@@ -128,17 +128,31 @@ class Neighbours:
     def _around_arithmetic(self) -> Iterator[Fault]:
         """A constant for each channel goes into the weights or the bias of a layer."""
         op, site = self.op, self.site
-        computed = computed_inputs(op, site)
-        constants = [t for t in op.inputs if t and t not in computed]
-        if len(computed) != 1 or any(math.prod(t.shape[:-1]) != 1 for t in constants):
+        if (source := self._adjusted_by_channel(op)) is None:
             return
-        before = site.graph.producer(computed[0])
-        if before and self._is_layer(before) and not clamping.fused(before):
-            yield from self._lost(computed[0]) if self._writer(computed[0]) else ()
+        if self._comes_from_layer(source):
+            yield from self._lost(source)
         readers = [] if clamping.fused(op) else site.graph.consumers(op.outputs[0])
         if any(self._is_layer(r) and (op_def(op) is MUL or not _pads(r)) for r in readers):
             after = self._only_reader(op.outputs[0])
             yield from self._lost(op.outputs[0]) if after and self._is_layer(after) else ()
+
+    def _adjusted_by_channel(self, op: Operator) -> Tensor | None:
+        """The computed input of an ADD or MUL whose other one is a constant for each channel."""
+        computed = computed_inputs(op, self.site)
+        constants = [t for t in op.inputs if t and t not in computed]
+        by_channel = all(math.prod(t.shape[:-1]) == 1 for t in constants)
+        return (
+            computed[0] if op_def(op) in (ADD, MUL) and len(computed) == 1 and by_channel else None
+        )
+
+    def _comes_from_layer(self, tensor: Tensor) -> bool:
+        """With no activation, and with nothing between but what is merged into the layer too."""
+        while (writer := self._writer(tensor)) and not clamping.fused(writer):
+            if (source := self._adjusted_by_channel(writer)) is None:
+                return self._is_layer(writer)
+            tensor = source
+        return False
 
     def _is_layer(self, op: Operator) -> bool:
         definition = op_def(op)
