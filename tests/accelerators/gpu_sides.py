@@ -134,6 +134,7 @@ RIGHT_OR_NOT = {
     "plain_running_sum": [Case("CUMSUM", IMAGE, 1, reverse=flag) for flag in (False, True)],
     "whole_lanes_reversed": [Case("REVERSE_V2", (1, 2, 2, n), [3]) for n in (8, 5)],
     "whole_lanes_ranked": [Case("TOPK_V2", shuffled(1, n), 2) for n in (8, 5)],
+    "whole_lanes_searched": [Case("ARG_MAX", shuffled(1, 2, 2, n), 3) for n in (8, 6)],
     "whole_first_axis": [updated((4, 4), (n, 2), Fed([4 - n, 1])) for n in (4, 2)],
     "flat_indices": [one_hot((3, 1, 1)), one_hot((1, 3, 1))],
     "sign_of_odd_powers": [Case("POW", (1, 4), np.array([n], np.float32)) for n in (3, 5)],

@@ -84,9 +84,51 @@ def halves_that_meet_again():
     return b.finish(b.op("SUB", [b.op("TANH", [first], half), second], half))
 
 
+def divided_image(channels=3, divisor=None):
+    b, shape = Builder(), (1, 4, 4, channels)
+    x = b.input(shape)
+    by = divisor(b, x, shape) if divisor else b.constant(normal(channels) + 4)
+    inputs = [b.op("DIV", [x, by], shape), b.constant(normal(4, 3, 3, channels))]
+    table = options("Conv2D", strideH=1, strideW=1)
+    return b.finish(b.op("CONV_2D", [*inputs, b.constant(normal(4))], (1, 4, 4, 4), table=table))
+
+
+def image_divided_by_another():
+    return divided_image(divisor=lambda b, x, shape: b.op("ABS", [b.input(shape)], shape))
+
+
+def largest_of_negative_scores():
+    b, shape = Builder(), (1, 8, 8, 2)
+    x = b.op("NEG", [b.op("ABS", [b.input(shape)], shape)], shape)
+    inputs, table = [x, b.constant(np.array(3, np.int32))], options("ArgMax", outputType=2)
+    return b.finish(b.op("ARG_MAX", inputs, shape[:3], "int32", table=table))
+
+
 @needs_judge
 @pytest.mark.parametrize(
-    "build", [activation_in_an_understated_version, one_tensor_read_twice, halves_that_meet_again]
+    "model",
+    [
+        divided_image(channels=4),
+        divided_image(divisor=lambda b, x, shape: b.constant(np.array([255], np.float32))),
+        divided_image(divisor=lambda b, x, shape: b.op("EXP", [x], shape)),
+    ],
+    ids=["whole lanes", "by one number", "by what is never zero"],
+)
+def test_a_division_that_leaves_no_nan_in_the_spare_lanes_passes(model):
+    assert passes(model) and gpu_trials.complaint(trial_of(model)) is None
+
+
+@needs_judge
+@pytest.mark.parametrize(
+    "build",
+    [
+        activation_in_an_understated_version,
+        one_tensor_read_twice,
+        halves_that_meet_again,
+        divided_image,
+        image_divided_by_another,
+        largest_of_negative_scores,
+    ],
 )
 def test_a_graph_that_the_gpu_gets_wrong_is_an_error_that_fix_mends(build):
     trial = trial_of(build())

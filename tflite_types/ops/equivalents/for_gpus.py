@@ -33,6 +33,15 @@ def elementwise(draft: Draft) -> list[Tensor]:
     return restored(draft, draft.again(draft.op, inputs))
 
 
+def flat(draft: Draft) -> list[Tensor]:
+    """operands reshaped to one row"""
+    shape = draft.shape_of(draft.output)
+    require(all(other == shape for other in draft.shapes()))
+    inputs = [draft.reshape(tensor, (1, product(shape))) for tensor in draft.op.inputs if tensor]
+    require(inputs != draft.op.inputs)
+    return restored(draft, draft.again(draft.op, inputs))
+
+
 def axiswise(draft: Draft) -> list[Tensor]:
     """operands reshaped to four axes"""
     kind, data = axes.AXISWISE[draft.definition], axes.data_inputs(draft)

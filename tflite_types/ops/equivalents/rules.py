@@ -141,6 +141,7 @@ REPLACEMENTS = Rules(
     (idle.as_reshape, (move.SQUEEZE, move.EXPAND_DIMS)),
     (for_gpus.split_as_slices, (move.SPLIT, move.SPLIT_V, move.UNPACK)),
     (for_gpus.padding_as_crop, [convolution.TRANSPOSE_CONV]),
+    (for_gpus.flat, (arith.DIV, arith.FLOOR_DIV, arith.FLOOR_MOD, arith.RSQRT)),
     (for_gpus.elementwise, _ELEMENTWISE),
     (for_gpus.axiswise, AXISWISE),
     (for_gpus.inner_axis, AXISWISE),

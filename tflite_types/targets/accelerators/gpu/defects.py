@@ -363,6 +363,17 @@ def whole_lanes_ranked(op: Operator, site: Site) -> Iterator[Fault]:
         yield wrong("operand-shape", f"its last axis of {length} is no multiple of {LANES}")
 
 
+@DEFECTS.on(reduction.ARG_MAX)
+def whole_lanes_searched(op: Operator, site: Site) -> Iterator[Fault]:
+    """The last of several axes is searched only if it is a multiple of four, or never negative."""
+    shape, writer = shape_at(op, 0, site), site.graph.producer(op.operands()[0])
+    if len(shape) < 2 or shape[-1] % LANES == 0 or (writer and clamping.bounds(writer)[0] >= 0):
+        return
+    if {-1, len(shape) - 1} & set(integers_of(op.input(1), site) or ()):
+        what = f"zeros fill its {shape[-1]} channels up to a multiple of {LANES}"
+        yield wrong("operand-shape", f"{what}, and beat negative values")
+
+
 @DEFECTS.on(DYNAMIC_UPDATE_SLICE)
 def whole_first_axis(op: Operator, site: Site) -> Iterator[Fault]:
     """With fewer than four axes, the update covers all of the first."""

@@ -9,6 +9,7 @@ from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.gpu import forms
 from tflite_types.targets.accelerators.gpu.defects import DEFECTS, fatal, wrong
 from tflite_types.targets.accelerators.gpu.merging import Neighbours, OnGpu
+from tflite_types.targets.accelerators.gpu.spare_lanes import SpareLanes
 from tflite_types.targets.base.remedies import diagnose
 from tflite_types.targets.base.verdicts import Fault, Outcome, Site
 
@@ -21,3 +22,4 @@ def faults(op: Operator, site: Site, on_gpu: OnGpu) -> Iterator[Fault]:
         yield fault(code, f"{op.name} has the types {form.key.words}", remedy)
     yield from DEFECTS.faults(op, site)
     yield from Neighbours(op, site, on_gpu).faults()
+    yield from SpareLanes(site, on_gpu).faults(op)
