@@ -141,9 +141,9 @@ BLOCKWISE = [
     *[decoded(block(type_, "shape"), "DEQUANTIZE", "", NO) for type_ in ("int4", "uint4", "int2")],
     decoded(block("int8", "shape"), "DEQUANTIZE", NO, NO),
     decoded(block("int8", "shape"), "DEQUANTIZE", NO, NO, CONV),
-    case(gathered, [block("int8", "shape")], "", NO, "block_shape int8"),
+    case(gathered, [block("int8", "shape")], "", NO, "(block_shape) int8"),
     decoded(block("int4", "shape"), "DEQUANTIZE", "", NO, CONV),
-    layer(CONV, block("int4", "shape"), F32, HYBRID, HYBRID, "block_shape int4"),
+    layer(CONV, block("int4", "shape"), F32, HYBRID, HYBRID, "(block_shape) int4"),
     decoded(block("int4", "multi"), "DEQUANTIZE", NO, NO),
 ]
 

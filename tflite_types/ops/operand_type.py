@@ -25,7 +25,7 @@ class Spread(enum.StrEnum):
 _SPREAD_WORDS = {
     Spread.AXIS: "per-axis",
     Spread.BLOCK: "blockwise",
-    Spread.TILE: "block_shape",
+    Spread.TILE: "blockwise (block_shape)",
     Spread.MULTI: "multi-axis",
 }
 _BY_TOKEN = {entry.token: entry.type for entry in TABLE.values()}

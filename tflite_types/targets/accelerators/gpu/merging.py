@@ -130,8 +130,8 @@ class Neighbours:
         op, site = self.op, self.site
         if (source := self._adjusted_by_channel(op)) is None:
             return
-        if self._comes_from_layer(source):
-            yield from self._lost(source)
+        if (lost := list(self._lost(source))) and self._comes_from_layer(source):
+            yield from lost
         readers = [] if clamping.fused(op) else site.graph.consumers(op.outputs[0])
         if any(self._is_layer(r) and (op_def(op) is MUL or not _pads(r)) for r in readers):
             after = self._only_reader(op.outputs[0])

@@ -34,7 +34,8 @@ _SUMMING = (
     *(convolution.CONV_2D, convolution.TRANSPOSE_CONV, dense.FULLY_CONNECTED, dense.BATCH_MATMUL),
     *(reduction.MEAN, reduction.SUM),
 )
-_MOST_STEPS_BACK = 6
+_MOST_STEPS_BACK, _MOST_FOLLOWED = 6, 50
+"""How far it looks each way, so that a long chain takes no quadratic time."""
 
 
 class SpareLanes:
@@ -71,7 +72,7 @@ class SpareLanes:
     def _summing_reader(self, tensor: Tensor, depth: int) -> Operator | None:
         """One that the spare channels reach, on the GPU."""
         pending, seen = [tensor], {tensor}
-        while pending:
+        while pending and len(seen) <= _MOST_FOLLOWED:
             for reader in self.site.graph.consumers(pending.pop()):
                 definition, result = op_def(reader), reader.outputs[0] if reader.outputs else None
                 if result is None or result in seen or not self.on_gpu(reader, self.site):
