@@ -234,7 +234,7 @@ def _arranging(kind, d):
     shape = d.ranked()
     operand = {
         "RESHAPE": d.of([-1], [1, *d.sample(shape, len(shape))], [*shape[1:-1], -1]),
-        "TRANSPOSE": d.sample(range(len(shape)), len(shape)),
+        "TRANSPOSE": d.sample(range(*d.of(*[(0, len(shape))] * 3, (-len(shape), 0))), len(shape)),
         "TILE": [d.of(1, 1, 2, 3) for _ in shape],
     }[kind]
     return Case(kind, d.data(shape, 0.05), d.rarely_fed(operand), type_=d.type("int32"))

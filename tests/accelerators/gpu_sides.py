@@ -132,6 +132,7 @@ RIGHT_OR_NOT = {
     "computed_data": [Case("SPLIT", 1, x, numSplits=2) for x in ((2, 4), Constant(2, 4))],
     "first_axis_left_alone": [Case("PAD", (n, 3, 4), PADDING[:3]) for n in (1, 2)],
     "plain_running_sum": [Case("CUMSUM", IMAGE, 1, reverse=flag) for flag in (False, True)],
+    "axes_from_the_front": [Case("TRANSPOSE", (2, 3), [first, 0]) for first in (1, -1)],
     "whole_lanes_reversed": [Case("REVERSE_V2", (1, 2, 2, n), [3]) for n in (8, 5)],
     "whole_lanes_ranked": [Case("TOPK_V2", shuffled(1, n), 2) for n in (8, 5)],
     "whole_lanes_searched": [Case("ARG_MAX", shuffled(1, 2, 2, n), 3) for n in (8, 6)],

@@ -104,6 +104,39 @@ def largest_of_negative_scores():
     return b.finish(b.op("ARG_MAX", inputs, shape[:3], "int32", table=table))
 
 
+def reduced_sum(kind, with_the_sum=False):
+    b, shape = Builder(), (1, 3, 16, 8)
+    total = b.op("ADD", [b.input(shape), b.input(shape)], shape, table=options("Add"))
+    inputs, table = [total, b.constant(np.array([1], np.int32))], options("Reducer", keepDims=True)
+    reduced = b.op(kind, inputs, (1, 1, 16, 8), table=table)
+    return b.finish(reduced, *[total] * with_the_sum)
+
+
+def features_and_their_mean():
+    return reduced_sum("MEAN", with_the_sum=True)
+
+
+def largest_of_a_sum():
+    return reduced_sum("REDUCE_MAX")
+
+
+def negative_axes():
+    return gpu_cases.built(Case("TRANSPOSE", (1, 3, 4, 5), [0, -1, 1, 2])).model
+
+
+def int64_sizes_as_floats():
+    b = Builder()
+    x = b.input((3, 2))
+    sizes = b.op("SHAPE", [x], (2,), "int64", table=options("Shape", outType=4))
+    return b.finish(b.op("TANH", [b.op("CAST", [sizes], (2,))], (2,)), b.op("TANH", [x], (3, 2)))
+
+
+@needs_judge
+def test_the_mean_of_a_sum_that_nothing_else_needs_passes():
+    model = reduced_sum("MEAN")
+    assert passes(model) and gpu_trials.complaint(trial_of(model)) is None
+
+
 @needs_judge
 @pytest.mark.parametrize(
     "model",
@@ -128,6 +161,10 @@ def test_a_division_that_leaves_no_nan_in_the_spare_lanes_passes(model):
         divided_image,
         image_divided_by_another,
         largest_of_negative_scores,
+        features_and_their_mean,
+        largest_of_a_sum,
+        negative_axes,
+        int64_sizes_as_floats,
     ],
 )
 def test_a_graph_that_the_gpu_gets_wrong_is_an_error_that_fix_mends(build):

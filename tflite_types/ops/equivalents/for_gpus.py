@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping
+from tflite_types.ops import clamping, operands
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.equivalents.lowering import around, restored
-from tflite_types.ops.families.arithmetic import ADD
+from tflite_types.ops.families.arithmetic import ADD, MUL, SUB
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
-from tflite_types.ops.families.movement import UNPACK
+from tflite_types.ops.families.movement import UNPACK, permutation
 from tflite_types.ops.shapes.node import Unknowable
 from tflite_types.ops.shapes.sizes import Size, axis_of, known, product
 
@@ -106,6 +106,20 @@ def bias_as_sum(draft: Draft) -> Tensor:
     require(draft.has(2) and not draft.output.quantized and not clamping.fused(draft.op))
     (product_,) = draft.again(draft.op, [*draft.op.inputs[:2], None])
     return draft.add(ADD, product_, draft.tensor(2))
+
+
+def sum_as_difference(draft: Draft) -> Tensor:
+    """ADD written with MUL and SUB"""
+    first, second = draft.tensor(0), draft.tensor(1)
+    require(operands.gives_float32(draft.op) and not clamping.fused(draft.op))
+    require(not (first.constant or second.constant) and draft.shape(0) == draft.shape(1))
+    return draft.add(SUB, first, draft.add(MUL, second, draft.constant(-1, second)))
+
+
+def axes_from_the_front(draft: Draft) -> Tensor:
+    """negative axes of TRANSPOSE counted from the front"""
+    require(min(draft.integers(1), default=0) < 0)
+    return draft.transpose(draft.tensor(0), permutation(draft))
 
 
 def split_as_slices(draft: Draft) -> list[Tensor]:

@@ -141,7 +141,8 @@ REPLACEMENTS = Rules(
     (idle.as_reshape, (move.SQUEEZE, move.EXPAND_DIMS)),
     (for_gpus.split_as_slices, (move.SPLIT, move.SPLIT_V, move.UNPACK)),
     (for_gpus.padding_as_crop, [convolution.TRANSPOSE_CONV]),
-    (for_gpus.flat, (arith.DIV, arith.FLOOR_DIV, arith.FLOOR_MOD, arith.RSQRT)),
+    (for_gpus.flat, (arith.DIV, arith.FLOOR_DIV, arith.FLOOR_MOD, arith.RSQRT, arith.POW)),
+    (for_gpus.axes_from_the_front, [move.TRANSPOSE]),
     (for_gpus.elementwise, _ELEMENTWISE),
     (for_gpus.axiswise, AXISWISE),
     (for_gpus.inner_axis, AXISWISE),
@@ -151,6 +152,7 @@ REPLACEMENTS = Rules(
     (for_gpus.bias_as_sum, [dense.FULLY_CONNECTED]),
     (for_gpus.strides_as_slice, [convolution.CONV_2D]),
     (for_gpus.flat_indices, [indexing.GATHER]),
+    (for_gpus.sum_as_difference, [arith.ADD]),
     (arithmetic.lookup_table, _ELEMENTWISE),
     (folding.computed, _ANY),
 )

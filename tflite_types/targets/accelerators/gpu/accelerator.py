@@ -14,6 +14,7 @@ from tflite_types.ops.operand_type import QI8, QUI8, Spread, quantized
 from tflite_types.targets.accelerators.gpu import forms
 from tflite_types.targets.accelerators.gpu.constraints import CONSTRAINTS
 from tflite_types.targets.accelerators.gpu.layout import RANK
+from tflite_types.targets.accelerators.gpu.loading import casts_folded_int64
 from tflite_types.targets.accelerators.gpu.memo import remembered
 from tflite_types.targets.base.accelerator import Accelerator, Division, partitions
 from tflite_types.targets.base.operand_limits import missing_operand
@@ -49,7 +50,7 @@ class GpuAccelerator(Accelerator):
     def declines(self, op: Operator, site: Site) -> str | None:
         if missing_operand(Form.of(op)):
             return "it lacks an operand"
-        if _decodes_half(op):
+        if _decodes_half(op) or casts_folded_int64(op, site):
             return None
         reason = _unknown_kind(op) or _too_many_axes(op, site)
         if reason or op.is_custom or op.callees:

@@ -22,7 +22,14 @@ from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TR
 from tflite_types.ops.families.creation import ONE_HOT
 from tflite_types.ops.families.dense import EMBEDDING_LOOKUP, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import DYNAMIC_UPDATE_SLICE, GATHER, STRIDED_SLICE
-from tflite_types.ops.families.movement import CONCATENATION, PACK, REVERSE_V2, SPLIT, UNPACK
+from tflite_types.ops.families.movement import (
+    CONCATENATION,
+    PACK,
+    REVERSE_V2,
+    SPLIT,
+    TRANSPOSE,
+    UNPACK,
+)
 from tflite_types.targets.accelerators.gpu.constraints import BINARY, PADS
 from tflite_types.targets.accelerators.gpu.forms import (
     computed_inputs,
@@ -344,6 +351,13 @@ def plain_running_sum(op: Operator, site: Site) -> Iterator[Fault]:
         yield wrong("option", "its axis is negative")
     elif axes == [0] and len(shape) < RANK and shape[:1] != (1,):
         yield wrong("operand-shape", "it sums along the first of fewer than four axes")
+
+
+@DEFECTS.on(TRANSPOSE)
+def axes_from_the_front(op: Operator, site: Site) -> Iterator[Fault]:
+    """No axis is negative."""
+    if any(axis < 0 for axis in integers_of(op.input(1), site) or ()):
+        yield fatal("option", "one of its axes is negative")
 
 
 @DEFECTS.on(REVERSE_V2)

@@ -8,6 +8,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.gpu import forms
 from tflite_types.targets.accelerators.gpu.defects import DEFECTS, fatal, wrong
+from tflite_types.targets.accelerators.gpu.loading import casts_folded_int64
 from tflite_types.targets.accelerators.gpu.merging import Neighbours, OnGpu
 from tflite_types.targets.accelerators.gpu.spare_lanes import SpareLanes
 from tflite_types.targets.base.remedies import diagnose
@@ -20,6 +21,8 @@ def faults(op: Operator, site: Site, on_gpu: OnGpu) -> Iterator[Fault]:
         code, remedy = diagnose(op, form, site.target)
         fault = wrong if outcome is Outcome.WRONG else fatal
         yield fault(code, f"{op.name} has the types {form.key.words}", remedy)
+    if casts_folded_int64(op, site):
+        yield fatal("no-kernel", "it casts int64 sizes that LiteRT computes as it loads the model")
     yield from DEFECTS.faults(op, site)
     yield from Neighbours(op, site, on_gpu).faults()
     yield from SpareLanes(site, on_gpu).faults(op)

@@ -11,7 +11,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import defined, op_def
-from tflite_types.ops.families.conversion import QUANTIZE
+from tflite_types.ops.families.conversion import CAST, QUANTIZE
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets.accelerators.gpu.memo import remembered
 from tflite_types.targets.base.verdicts import Fault, Outcome, Site
@@ -79,6 +79,14 @@ def known_at_load(site: Site) -> set[Tensor]:
     for op in site.graph.operators:
         _note_if_known(op, known)
     return known
+
+
+def casts_folded_int64(op: Operator, site: Site) -> bool:
+    """The accelerator overlooks the type of a tensor that is known at load, and so takes this."""
+    source = op.input(0)
+    if op_def(op) is not CAST or source is None or source.type != TensorType.INT64:
+        return False
+    return source in known_at_load(site) and all(t.type != source.type for t in op.outputs)
 
 
 def _note_if_known(op: Operator, known: set[Tensor]) -> None:

@@ -13,18 +13,20 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import clamping, operands
 from tflite_types.ops.definition import Role, op_def
-from tflite_types.ops.families.arithmetic import ADD, MUL
+from tflite_types.ops.families.arithmetic import ADD, ADD_N, MUL
 from tflite_types.ops.families.conversion import DENSIFY
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, PAD, PADV2, RESHAPE
+from tflite_types.ops.families.reduction import REDUCE_MAX, REDUCE_MIN
 from tflite_types.ops.families.spatial import (
     AVERAGE_POOL_2D,
     MAX_POOL_2D,
     RESIZE_BILINEAR,
     RESIZE_NEAREST_NEIGHBOR,
 )
+from tflite_types.targets.accelerators.gpu.constraints import REDUCTIONS
 from tflite_types.targets.accelerators.gpu.defects import fatal, wrong
 from tflite_types.targets.accelerators.gpu.forms import computed_inputs, is_constant, real_constant
 from tflite_types.targets.accelerators.gpu.layout import RANK, result_shape, shape_at
@@ -48,12 +50,14 @@ class Neighbours:
 
     def faults(self) -> Iterator[Fault]:
         yield from self._unread_results()
-        yield from self._sparse_constants()
+        yield from self._decoded_constants()
         if len(self.op.outputs) > 1:
             yield from self._reunited_results()
         if not operands.gives_float32(self.op):
             return  # It rounds after each quantized operator, and so merges none.
         definition = op_def(self.op)
+        if definition in (ADD, ADD_N):
+            yield from self._before_reduction()
         if definition in (ADD, MUL):
             yield from self._around_arithmetic()
         elif definition in (PAD, PADV2):
@@ -71,13 +75,16 @@ class Neighbours:
                     "compiler", f"nothing reads its quantized result {named(tensor)}", remedy
                 )
 
-    def _sparse_constants(self) -> Iterator[Fault]:
-        """It reads what DENSIFY writes as it loads the model, before that has run."""
+    def _decoded_constants(self) -> Iterator[Fault]:
+        """It reads them as it loads the model: before DENSIFY has run, and unknown to XNNPACK."""
         for tensor in self.op.inputs:
             if tensor and (decoding := self.site.decoded.get(tensor)):
                 if DENSIFY in decoding.route:
                     what = f"it reads the sparse constant {named(decoding.stored)}"
                     yield wrong("weight-layout", what, FLOAT_WEIGHTS)
+                elif tensor in self.site.outputs and not self._writer(tensor):
+                    what = f"it reads the decoded constant {named(tensor)}, which is also an output"
+                    yield fatal("decoded-output", what, FLOAT_WEIGHTS)
 
     def _reunited_results(self) -> Iterator[Fault]:
         """In merging two readers, it takes a later result for the first."""
@@ -114,6 +121,13 @@ class Neighbours:
     def _is_idle_reshape(self, op: Operator) -> bool:
         return op_def(op) is RESHAPE and shape_at(op, 0, self.site) == result_shape(op, self.site)
 
+    def _through_idle_reshapes(self, tensor: Tensor) -> Iterator[Tensor]:
+        """A tensor, and those that it is a copy of."""
+        yield tensor
+        while (writer := self._writer(tensor)) and self._is_idle_reshape(writer):
+            tensor = writer.operands()[0]
+            yield tensor
+
     def _lost(self, tensor: Tensor) -> Iterator[Fault]:
         """The fault of merging across a tensor, if something outside the GPU needs that."""
         if tensor in self.site.outputs or len(self.site.graph.consumers(tensor)) > 1:
@@ -124,6 +138,25 @@ class Neighbours:
     def _writer(self, tensor: Tensor) -> Operator | None:
         writer = self.site.graph.producer(tensor)
         return writer if writer and self.on_gpu(writer, self.site) else None
+
+    def _before_reduction(self) -> Iterator[Fault]:
+        """The sum of two tensors of one shape is computed as part of the reduction after it.
+
+        A search for the largest or smallest then starts from a value of one of the two.
+        """
+        op, site = self.op, self.site
+        alike = shape_at(op, 0, site) == shape_at(op, 1, site)
+        if alike and len(set(computed_inputs(op, site))) == 2 and not clamping.fused(op):
+            after = self._only_reader(op.outputs[0])
+            if after and op_def(after) in (REDUCE_MAX, REDUCE_MIN):
+                yield wrong("compiler", f"it is merged into the {after.name} after it, wrongly")
+            elif after and self._reduces(after):
+                yield from self._lost(op.outputs[0])
+
+    def _reduces(self, op: Operator) -> bool:
+        if op_def(op) is AVERAGE_POOL_2D:
+            return result_shape(op, self.site)[1:3] == (1, 1)
+        return op_def(op) in REDUCTIONS
 
     def _around_arithmetic(self) -> Iterator[Fault]:
         """A constant for each channel goes into the weights or the bias of a layer."""
@@ -168,7 +201,8 @@ class Neighbours:
     def _before_idle(self) -> Iterator[Fault]:
         source = self.op.operands()[0]
         if shape_at(self.op, 0, self.site) == result_shape(self.op, self.site):
-            yield from self._lost(source) if self._writer(source) else ()
+            for tensor in self._through_idle_reshapes(source):
+                yield from self._lost(tensor) if self._writer(tensor) else ()
             readers = self.site.graph.consumers(self.op.outputs[0])
             if op_def(self.op) is not CONCATENATION and any(source in r.inputs for r in readers):
                 yield fatal("compiler", "it changes nothing, and its reader also reads its input")

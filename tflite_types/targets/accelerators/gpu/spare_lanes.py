@@ -22,8 +22,8 @@ from tflite_types.targets.base.known import shape_of
 from tflite_types.targets.base.verdicts import Fault, Site
 
 _a = arithmetic
-_DIVISORS = {_a.DIV: 1, _a.FLOOR_DIV: 1, _a.FLOOR_MOD: 1, _a.RSQRT: 0}
-"""The position of the input that each divides by."""
+_DIVISORS = {_a.DIV: 1, _a.FLOOR_DIV: 1, _a.FLOOR_MOD: 1, _a.RSQRT: 0, _a.POW: 0}
+"""The position of the input that each divides by; POW does if its computed exponent is negative."""
 
 _NEVER_ZERO = (_a.EXP, _a.COS, activation.LOGISTIC)
 _CHANNEL_BY_CHANNEL = (
@@ -44,6 +44,8 @@ class SpareLanes:
 
     def faults(self, op: Operator) -> Iterator[Fault]:
         if (position := _DIVISORS.get(op_def(op))) is None:
+            return
+        if op_def(op) is _a.POW and is_constant(op.input(1), self.site):
             return
         depth = self._depth(op.outputs[0])
         if depth % LANES and self._may_be_zero(op.input(position), depth, _MOST_STEPS_BACK):
