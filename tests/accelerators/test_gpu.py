@@ -84,13 +84,34 @@ def halves_that_meet_again():
     return b.finish(b.op("SUB", [b.op("TANH", [first], half), second], half))
 
 
+def convolved(b, x, channels):
+    inputs = [x, b.constant(normal(4, 3, 3, channels)), b.constant(normal(4))]
+    return b.op("CONV_2D", inputs, (1, 4, 4, 4), table=options("Conv2D", strideH=1, strideW=1))
+
+
 def divided_image(channels=3, divisor=None):
     b, shape = Builder(), (1, 4, 4, channels)
     x = b.input(shape)
     by = divisor(b, x, shape) if divisor else b.constant(normal(channels) + 4)
-    inputs = [b.op("DIV", [x, by], shape), b.constant(normal(4, 3, 3, channels))]
-    table = options("Conv2D", strideH=1, strideW=1)
-    return b.finish(b.op("CONV_2D", [*inputs, b.constant(normal(4))], (1, 4, 4, 4), table=table))
+    return b.finish(convolved(b, b.op("DIV", [x, by], shape), channels))
+
+
+def divided_and_transposed_image():
+    b, shape = Builder(), (1, 4, 4, 3)
+    x = b.op("DIV", [b.input(shape), b.constant(normal(3) + 4)], shape)
+    x = b.op("TRANSPOSE", [x, b.constant(np.array([0, 2, 1, 3], np.int32))], shape)
+    return b.finish(convolved(b, x, 3))
+
+
+def doubled_image_and_its_features():
+    b, shape = Builder(), (1, 4, 4, 4)
+    x = b.input(shape)
+    doubled = b.op("ADD", [x, x], shape, table=options("Add"))
+    return b.finish(doubled, convolved(b, doubled, 4))
+
+
+def softmax_of_one_axis():
+    return gpu_cases.built(Case("SOFTMAX", (5,), beta=1.0)).model
 
 
 def image_divided_by_another():
@@ -164,6 +185,9 @@ def test_a_division_that_leaves_no_nan_in_the_spare_lanes_passes(model):
         features_and_their_mean,
         largest_of_a_sum,
         negative_axes,
+        divided_and_transposed_image,
+        doubled_image_and_its_features,
+        softmax_of_one_axis,
         int64_sizes_as_floats,
     ],
 )

@@ -106,8 +106,8 @@ def int32_indices(op: Operator, site: Site) -> str | None:
 
 @CONSTRAINTS.on(*(d for d in BINARY if d not in (_b.ADD, _b.ADD_N, _b.MUL)))
 def distinct_inputs(op: Operator, site: Site) -> str | None:
-    """The two inputs are different tensors."""
-    same = op.input(0) is op.input(1)
+    """Two computed inputs are different tensors."""
+    same = op.input(0) is op.input(1) and is_computed(op.input(0), site)
     return "both its inputs are one tensor, which only ADD and MUL may have" if same else None
 
 

@@ -15,7 +15,7 @@ from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import clamping, operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families import arithmetic, comparison, reduction
-from tflite_types.ops.families.activation import LEAKY_RELU, PRELU
+from tflite_types.ops.families.activation import LEAKY_RELU, PRELU, SOFTMAX
 from tflite_types.ops.families.control import STABLEHLO_COMPOSITE
 from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
@@ -351,6 +351,28 @@ def plain_running_sum(op: Operator, site: Site) -> Iterator[Fault]:
         yield wrong("option", "its axis is negative")
     elif axes == [0] and len(shape) < RANK and shape[:1] != (1,):
         yield wrong("operand-shape", "it sums along the first of fewer than four axes")
+
+
+@DEFECTS.on(SOFTMAX)
+def rows_to_normalize(op: Operator, site: Site) -> Iterator[Fault]:
+    """The input has at least two axes, or one element."""
+    shape = shape_at(op, 0, site)
+    if len(shape) == 1 and shape != (1,):
+        yield wrong("operand-shape", "its input has only one axis")
+
+
+@DEFECTS.on(PACK)
+def no_lone_constant(op: Operator, site: Site) -> Iterator[Fault]:
+    """A single input is no constant."""
+    if len(op.inputs) == 1 and is_constant(op.input(0), site):
+        yield fatal("dynamic-operand", "its only input is a constant")
+
+
+@DEFECTS.on(CONV_2D, DEPTHWISE_CONV_2D)
+def some_result(op: Operator, site: Site) -> Iterator[Fault]:
+    """The result is not empty."""
+    if 0 in result_shape(op, site):
+        yield fatal("operand-shape", "its kernel is larger than its input, so its result is empty")
 
 
 @DEFECTS.on(TRANSPOSE)

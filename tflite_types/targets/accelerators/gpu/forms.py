@@ -31,6 +31,8 @@ def outcome(form: Form) -> Outcome | None:
     """None if it leaves these types to the CPU."""
     if (taken := kernel(form.definition)) is None:
         return None
+    if form.definition is ADD_N and I32 in form.key.data:
+        return None
     if form.definition is CAST and {QI8, QUI8} & {*form.key.data, *form.key.outputs}:
         return Outcome.WRONG  # It casts the real values, where the processor casts the stored ones.
     unscaled = form.swapped(_I32_WITH_PARAMETERS, I32, *form.definition.roles)

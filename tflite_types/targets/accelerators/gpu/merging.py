@@ -53,12 +53,12 @@ class Neighbours:
         yield from self._decoded_constants()
         if len(self.op.outputs) > 1:
             yield from self._reunited_results()
-        if not operands.gives_float32(self.op):
+        if operands.gives_quantized(self.op):
             return  # It rounds after each quantized operator, and so merges none.
         definition = op_def(self.op)
         if definition in (ADD, ADD_N):
             yield from self._before_reduction()
-        if definition in (ADD, MUL):
+        if definition in (ADD, ADD_N, MUL):
             yield from self._around_arithmetic()
         elif definition in (PAD, PADV2):
             yield from self._after_padding()
@@ -146,7 +146,8 @@ class Neighbours:
         """
         op, site = self.op, self.site
         alike = shape_at(op, 0, site) == shape_at(op, 1, site)
-        if alike and len(set(computed_inputs(op, site))) == 2 and not clamping.fused(op):
+        tensors = {t for t in op.inputs if t and not (t.is_real and is_constant(t, site))}
+        if alike and len(tensors) == 2 and not clamping.fused(op):
             after = self._only_reader(op.outputs[0])
             if after and op_def(after) in (REDUCE_MAX, REDUCE_MIN):
                 yield wrong("compiler", f"it is merged into the {after.name} after it, wrongly")
@@ -166,13 +167,16 @@ class Neighbours:
         if (lost := list(self._lost(source))) and self._comes_from_layer(source):
             yield from lost
         readers = [] if clamping.fused(op) else site.graph.consumers(op.outputs[0])
-        if any(self._is_layer(r) and (op_def(op) is MUL or not _pads(r)) for r in readers):
+        scales = op_def(op) is MUL or _doubles(op)
+        if any(self._is_layer(r) and (scales or not _pads(r)) for r in readers):
             after = self._only_reader(op.outputs[0])
             yield from self._lost(op.outputs[0]) if after and self._is_layer(after) else ()
 
     def _adjusted_by_channel(self, op: Operator) -> Tensor | None:
         """The computed input of an ADD or MUL whose other one is a constant for each channel."""
         computed = computed_inputs(op, self.site)
+        if computed and _doubles(op):
+            return computed[0]
         constants = [t for t in op.inputs if t and t not in computed]
         by_channel = all(math.prod(t.shape[:-1]) == 1 for t in constants)
         return (
@@ -234,6 +238,11 @@ class Neighbours:
         return sees_data and value <= max(
             _LOWEST, clamping.bounds(writer)[0] if writer else _LOWEST
         )
+
+
+def _doubles(op: Operator) -> bool:
+    """The GPU reads a tensor plus itself as a MUL by 2."""
+    return op_def(op) in (ADD, ADD_N) and op.input(0) is op.input(1)
 
 
 def _pads(op: Operator) -> bool:

@@ -13,7 +13,9 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families import activation, arithmetic, convolution, dense, reduction, spatial
-from tflite_types.ops.families.movement import PAD, PADV2
+from tflite_types.ops.families.indexing import GATHER, SLICE, STRIDED_SLICE
+from tflite_types.ops.families.movement import CONCATENATION, REVERSE_V2, TRANSPOSE
+from tflite_types.targets.accelerators.gpu.constraints import PADS, REDUCTIONS
 from tflite_types.targets.accelerators.gpu.defects import wrong
 from tflite_types.targets.accelerators.gpu.forms import is_constant
 from tflite_types.targets.accelerators.gpu.layout import LANES, as_image
@@ -27,8 +29,9 @@ _DIVISORS = {_a.DIV: 1, _a.FLOOR_DIV: 1, _a.FLOOR_MOD: 1, _a.RSQRT: 0, _a.POW: 0
 
 _NEVER_ZERO = (_a.EXP, _a.COS, activation.LOGISTIC)
 _CHANNEL_BY_CHANNEL = (
-    *(convolution.DEPTHWISE_CONV_2D, spatial.AVERAGE_POOL_2D, spatial.MAX_POOL_2D, PAD, PADV2),
-    *(spatial.RESIZE_BILINEAR, spatial.RESIZE_NEAREST_NEIGHBOR),
+    *(convolution.DEPTHWISE_CONV_2D, spatial.AVERAGE_POOL_2D, spatial.MAX_POOL_2D, *PADS),
+    *(spatial.RESIZE_BILINEAR, spatial.RESIZE_NEAREST_NEIGHBOR, *REDUCTIONS),
+    *(CONCATENATION, REVERSE_V2, TRANSPOSE, GATHER, SLICE, STRIDED_SLICE),
 )
 _SUMMING = (
     *(convolution.CONV_2D, convolution.TRANSPOSE_CONV, dense.FULLY_CONNECTED, dense.BATCH_MATMUL),
