@@ -16,6 +16,7 @@ from tests.targets.single_operator import (
 IMAGE, KERNEL = (1, 6, 6, 4), Weights(4, 2, 2, 4)
 ROWS = np.array([2, 0, 1], np.int32)
 STRIDE_2 = {"strideH": 2, "strideW": 2}
+SPREAD_OUT = {"padding": 1, "strideH": 3, "strideW": 2, "dilationWFactor": 2}
 PADDING = [[0, 0], [1, 1], [1, 0], [0, 0]]
 
 
@@ -135,7 +136,10 @@ RIGHT_OR_NOT = {
     "axes_from_the_front": [Case("TRANSPOSE", (2, 3), [first, 0]) for first in (1, -1)],
     "rows_to_normalize": [Case("SOFTMAX", shape, beta=1.0) for shape in ((1, 5), (5,))],
     "no_lone_constant": [Case("PACK", x, valuesCount=1) for x in ((1, 2), Constant(1, 2))],
-    "some_result": [Case("CONV_2D", (1, n, 4, 4), KERNEL, Bias(4), padding=1) for n in (3, 2)],
+    "some_result": [
+        Case("DEPTHWISE_CONV_2D", (2, 4, n, 2), Weights(1, 3, 3, 2), Bias(2), **SPREAD_OUT)
+        for n in (5, 4)
+    ],
     "whole_lanes_reversed": [Case("REVERSE_V2", (1, 2, 2, n), [3]) for n in (8, 5)],
     "whole_lanes_ranked": [Case("TOPK_V2", shuffled(1, n), 2) for n in (8, 5)],
     "whole_lanes_searched": [Case("ARG_MAX", shuffled(1, 2, 2, n), 3) for n in (8, 6)],
