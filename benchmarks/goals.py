@@ -4,7 +4,7 @@
 
 FOLDER holds what ../shared/cases/export_text_models.py writes, and needs 3 GiB more. PYTHON is the
 interpreter of an environment with litert-quantizer, which pins its own LiteRT; without it that peer
-is left out. The first release comes from git. Exits 1 if a goal is missed.
+is left out. The earlier release comes from git. Exits 1 if a goal is missed.
 """
 
 import argparse
@@ -101,7 +101,7 @@ class Goals(Bench):
         for command, recipe in RECIPES.items():
             work, arguments = f"wide, `{command.partition(' ')[2]}`", self.ours(command, "wide")
             ours, released = map(self.measure, (arguments, ["env", "-C", release, *arguments]))
-            self.compared(work, ours, "The first release", released, NO_SLOWER)
+            self.compared(work, ours, f"Release {RELEASE}", released, NO_SLOWER)
             self.beside_the_quantizer(work, ours, recipe, "wide")
             self.compared(work, ours, "`cp`", self.measure(self.peer("cp", "wide")))
 

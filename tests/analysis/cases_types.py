@@ -71,6 +71,11 @@ def computed_matrix(b):
     return b.y(MATMUL, [x, y], (1, 4, 8), table=options("BatchMatMul"))
 
 
+def leftover_scale(b, type_):
+    x, table = b.input((1, 4), type_, (0.5, 0)), options("Unpack", num=1)
+    return b.op("UNPACK", [x], (4,), type_, table=table)
+
+
 def gathered(b, w):
     ids, table = b.input((3,), "int32"), b.weights((4, 64), w)[0]
     table = b.convert("DEQUANTIZE", table, (4, 64), name="decoded")
@@ -250,6 +255,7 @@ SCALES = [
         "RESHAPE", "GATHER", "MAXIMUM", "RESIZE_NEAREST_NEIGHBOR", "TRANSPOSE", "PAD", "SLICE",
         "STRIDED_SLICE", "RESIZE_BILINEAR", "MAX_POOL_2D", "AVERAGE_POOL_2D", "REDUCE_MAX",
         "CONCATENATION")],
+    *[case(leftover_scale, [type_], SAME, "", "leftover") for type_ in ("float32", "int32")],
     case(simple, ["RELU6", I8, other(I8)], "", SAME, "scale 0.01666667"),
     *[case(simple, [kind, I8, other(I8)], "", "")
       for kind in ("ADD", "SUB", "MUL", "MEAN", "RELU")],

@@ -251,6 +251,7 @@ MICRO = [
     rank(7, 8, "LESS", broadcast, type_="int32"),
     rank(5, 6, "GATHER_ND", lambda r: [dims(r), [[1] * r]]),
     operand((0,), (2, 0), "ABS", ...),
+    operand((1, 3), (0, 3), "MEAN", ..., [1]),
     operand([1, 3], [0, 4], "SPLIT_V", BLOCK, ..., 0, numSplits=2),
     Boundary(COUNT, lambda count: Case("CONCATENATION", *[(2, 3)] * count), 10, 11),
     activation(NONE, RELU, "ADD", BLOCK, BLOCK, type_="int32"),

@@ -15,7 +15,9 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
 from tflite_types.ops.families.convolution import CONV_2D
+from tflite_types.ops.families.creation import FILL
 from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP, FULLY_CONNECTED
+from tflite_types.ops.families.movement import EXPAND_DIMS, PACK, UNPACK
 from tflite_types.ops.families.recurrent import BIDIRECTIONAL_SEQUENCE_RNN
 from tflite_types.ops.families.reduction import REDUCE_PROD
 from tflite_types.ops.forms import Form, TypeKey
@@ -222,3 +224,17 @@ def same_scale_for_one_factor(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault(
             "same-scale", message, Outcome.WRONG, float_remedy(op, Form.of(op), site.target)
         )
+
+
+@_LIMITS.on(EXPAND_DIMS, FILL, PACK, UNPACK)
+def same_unused_scale(op: Operator, site: Site) -> Iterator[Fault]:
+    """Float and wide integer operands have the same leftover scale and zero point, or none."""
+    data = operands.data_operands(op)
+    if any(tensor.quantized and tensor.is_real for tensor in data):
+        return
+    if len({t.quantization.first if t.quantization else (0, 0) for t in data}) > 1:
+        message = (
+            f"its {label(data[0].type)} operands differ in a leftover scale or zero point; "
+            f"{site.target.effect(Outcome.FAILS)}"
+        )
+        yield Fault("same-scale", message, Outcome.FAILS)

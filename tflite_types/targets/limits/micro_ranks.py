@@ -44,6 +44,7 @@ from tflite_types.ops.families.movement import (
     TRANSPOSE,
 )
 from tflite_types.ops.families.recurrent import SVDF, UNIDIRECTIONAL_SEQUENCE_LSTM
+from tflite_types.ops.families.reduction import MEAN
 from tflite_types.targets.base.known import (
     input_shapes,
     shape_of,
@@ -146,6 +147,15 @@ def no_empty_outputs(op: Operator, site: Site) -> Iterator[Fault]:
                 f"but {site.target.title} takes no output with an axis of size 0"
             )
             yield Fault("operand-shape", message, variant="empty")
+
+
+@LIMITS.on(MEAN)
+def something_to_average(op: Operator, site: Site) -> Iterator[Fault]:
+    """A float input has no axis of size 0."""
+    shape = shape_of(op.input(0), site)
+    if shape and 0 in shape and operands.gives_float32(op):
+        message = f"its input has the shape {list(shape)}; {site.target.title} crashes on that"
+        yield Fault("operand-shape", message, variant="empty")
 
 
 @LIMITS.on(CONCATENATION)
