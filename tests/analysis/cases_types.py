@@ -72,7 +72,7 @@ def computed_matrix(b):
 
 
 def leftover_scale(b, type_):
-    x, table = b.input((1, 4), type_, None if b.healthy else (0.5, 0)), options("Unpack", num=1)
+    x, table = b.input((1, 4), type_, None if b.healthy else (1.0, 0)), options("Unpack", num=1)
     return b.op("UNPACK", [x], (4,), type_, table=table)
 
 
