@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -102,6 +103,12 @@ class Table:
 
     def _values(self) -> tuple[Any, ...]:
         return type(self)._get(self)
+
+    @classmethod
+    def _columns(cls, rows: Iterable[Table]) -> list[list[Any]]:
+        """Each field's values. It visits a row once, as many rows do not fit in the cache."""
+        cells, width = list(chain.from_iterable(map(cls._get, rows))), len(cls.FIELDS)
+        return [cells[first::width] for first in range(width)]
 
     def replace(self, **changes: Any) -> Self:
         kept = {field.name: getattr(self, field.name) for field in self.FIELDS}

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from itertools import chain, repeat
-from operator import attrgetter, is_not
+from operator import is_not
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,7 +84,7 @@ class _Writer:
         return Encoded(bytes(self.data), placed, size)
 
     def tables(self, table: type[Table], rows: Sequence[Table]) -> Array:
-        values = [list(map(attrgetter(field.name), rows)) for field in table.FIELDS]
+        values = table._columns(rows)
         columns = [c for pair in zip(table.FIELDS, values, strict=True) for c in _columns(*pair)]
         columns.sort(key=lambda column: -column.inline.itemsize)
         patterns = np.zeros(len(rows), np.int64)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import Any
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import NO_ITEMS
@@ -90,7 +90,7 @@ class _Builder:
         return fb.Tensor(
             tensor.shape,
             tensor.type,
-            self.slot(tensor.data, tensor.slot),
+            self.slot(tensor.data, tensor.slot) if tensor.data or tensor.slot else 0,
             tensor.name,
             table,
             tensor.is_variable,
@@ -102,21 +102,21 @@ class _Builder:
         )
 
     def operator(self, op: Operator, index: dict[Any, int]) -> fb.Operator:
-        second, number = type(op.options) in _SECOND_UNION, index.__getitem__
-        return fb.Operator(
-            opcode_index=self.codes.setdefault(op.code, len(self.codes)),
-            inputs=tuple(map(number, op.inputs)),
-            outputs=tuple(map(number, op.outputs)),
-            builtin_options=None if second else op.options,
-            custom_options=cast(Any, op.custom_options),
-            custom_options_format=op.custom_options_format,
-            mutating_variable_inputs=op.mutating_variable_inputs,
-            intermediates=(
-                NO_ITEMS if op.intermediates is NO_ITEMS else tuple(map(number, op.intermediates))
-            ),
-            builtin_options_2=op.options if second else None,
-            debug_metadata_index=op.debug_metadata_index,
+        number = index.__getitem__
+        table = fb.Operator(
+            self.codes.setdefault(op.code, len(self.codes)),
+            tuple(map(number, op.inputs)),
+            tuple(map(number, op.outputs)),
+            op.options,
+            op.custom_options,  # type: ignore[arg-type]
+            op.custom_options_format,
+            op.mutating_variable_inputs,
+            NO_ITEMS if op.intermediates is NO_ITEMS else tuple(map(number, op.intermediates)),
         )
+        table.debug_metadata_index = op.debug_metadata_index
+        if type(op.options) in _SECOND_UNION:
+            table.builtin_options, table.builtin_options_2 = None, op.options
+        return table
 
     def signature(self, signature: Signature, subgraph: int) -> fb.SignatureDef:
         index = self.indices[subgraph]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any
 
 from tflite_types.dtypes.table import TABLE
@@ -19,43 +19,47 @@ _FLOATS = {type_ for type_, entry in TABLE.items() if entry.kind == "float"}
 
 def repeats(graph: Subgraph) -> Repeats:
     """Alike operators differ only in names, in neighbours, and in the values of float weights."""
-    return dict(_repeats(graph))
-
-
-def _repeats(graph: Subgraph) -> Iterator[tuple[Operator, Operator]]:
-    kinds: dict[Any, Hashable] = {t: _kind(t) for t in graph.tensors}
-    kinds |= {tensor: tensor for tensor in (*graph.inputs, *graph.outputs)}
-    constants = {tensor for tensor in graph.tensors if tensor.data}
-    firsts: dict[Hashable, Operator] = {}
+    kinds, decoded = _first_of_each_kind(graph), set[Tensor]()
+    firsts: dict[tuple[Any, ...], Operator] = {}
+    found: Repeats = {}
     for op in graph.operators:
         inputs, outputs = op.inputs, op.outputs
         if op.callees or op.intermediates or op.custom_options or not (inputs and outputs):
             continue
-        operands = inputs + outputs
+        operands, code, options = inputs + outputs, op.code, op.options
         # A file may list one code several times, and an operator may read one tensor twice.
-        own = op.code.kind, op.code.version, op.code.custom, len(inputs), len(set(inputs))
-        key = own, op.options, *map(kinds.get, operands, operands)
+        key = (
+            *code[:3],
+            len(inputs),
+            len(set(inputs)),
+            type(options),
+            options and options._values(),
+            *map(kinds.get, operands, operands),
+        )
         first = firsts.setdefault(key, op)
         if first is not op:
-            yield op, first
-        if inputs[0] in constants and op.code.kind in DECODERS:
+            found[op] = first
+        if code.kind in DECODERS and inputs[0] and (inputs[0].data or inputs[0] in decoded):
             # To its readers, a decoded constant is what it was decoded from.
-            constants.add(outputs[0])
+            decoded.add(outputs[0])
             kinds[outputs[0]] = first
+    return found
 
 
-def _kind(tensor: Tensor) -> Hashable:
-    """All that there is to judge of a plain float tensor. Any other is like none but itself."""
-    special = tensor.quantization or tensor.blocks or tensor.sparsity or tensor.is_variable
-    if special or tensor.external_buffer or tensor.type not in _FLOATS:
-        return tensor
-    if tensor.data and tensor.size == 1:  # A limit, a step or an exponent: its value matters.
-        return tensor
-    return (
-        tensor.type,
-        tensor.shape,
-        tensor.shape_signature,
-        tensor.has_rank,
-        tensor.data is None,
-        tensor.annotations is None,
-    )
+def _first_of_each_kind(graph: Subgraph) -> dict[Any, Hashable]:
+    """For each plain float tensor, the first that is the same in all that there is to judge.
+
+    Any other tensor is like none but itself.
+    """
+    firsts: dict[Hashable, Tensor] = {}
+    kinds: dict[Any, Hashable] = {}
+    boundary = {*graph.inputs, *graph.outputs}
+    for t in graph.tensors:
+        special = t.quantization or t.blocks or t.sparsity or t.is_variable or t.external_buffer
+        if special or t.type not in _FLOATS or t in boundary:
+            continue
+        if t.data and t.size == 1:  # A limit, a step or an exponent: its value matters.
+            continue
+        kind = t.type, t.shape, t.shape_signature, t.has_rank, t.data is None, t.annotations is None
+        kinds[t] = firsts.setdefault(kind, t)
+    return kinds

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from tflite_types.graph.tensor import Tensor
 
@@ -21,6 +21,7 @@ class SharedConstants:
             parts = [(part.data, part.type) for part in blocks.parts]
             parameters = *parts, blocks.extents(tensor.shape)
         key = tensor.data, tensor.type, tensor.shape, parameters, id(tensor.sparsity), recipe
-        if key not in self._made:
-            self._made[key] = make()
-        return cast(_Made, self._made[key])
+        made: _Made | None = self._made.get(key)
+        if made is None:
+            made = self._made[key] = make()
+        return made

@@ -62,8 +62,10 @@ def _check_order(found: Findings, graph: Subgraph) -> None:
         return bool(tensor.data or tensor.is_variable or tensor.external_buffer or not tensor.size)
 
     for op in graph.operators:
-        for tensor in () if holds_arena_addresses(op) else op.inputs:
-            if tensor and tensor not in written and not ready(tensor):
+        for tensor in op.inputs:
+            if not tensor or tensor in written or tensor.data:
+                continue
+            if not (ready(tensor) or holds_arena_addresses(op)):
                 # Accelerator compilers pass scratch memory to their operator as inputs.
                 message = f"it reads {named(tensor)} before anything writes it"
                 found.add("read-before-write", op, message, error=not op.is_custom)

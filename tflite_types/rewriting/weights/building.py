@@ -10,7 +10,6 @@ import numpy as np
 from tflite_types.dtypes import casts
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType, label, row
-from tflite_types.dtypes.values import Values
 from tflite_types.errors import Refusal
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
@@ -56,9 +55,9 @@ def in_storage(
 def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     # float64 goes to a narrow float in one rounding, not two.
     stored, wide = weight.stored, weight.stored.type == _T.FLOAT64
+    if not weight.steps and (data := _ordinary_in(type_, stored)):
+        return StoredWeight(data)
     real = stored.values() if wide else weight.real_values()
-    if small := real.size <= _SMALL:
-        real = Values.of(elements := real.all())
     extremes = real.extremes() if type_ != _T.FLOAT32 or wide else (0, 0)
     if (value := casts.misfit(extremes, type_)) is not None:
         reason = f"{stored.name!r} holds {value:.9g}, which overflows {label(type_)}"
@@ -66,9 +65,20 @@ def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     if type_ == _T.FLOAT16 and (value := casts.vanishing(extremes)) is not None:
         reason = f"{stored.name!r} holds nothing over {value:.3g}, which underflows float16"
         return Refusal("underflow", reason)
-    if small:
-        return StoredWeight(InMemory(casts.cast(elements, type_).tobytes()))
     return StoredWeight(Computed(casts.lazy_cast(real, type_), type_))
+
+
+def _ordinary_in(type_: TensorType, stored: Tensor) -> Constant | None:
+    """The converted data of a small float32 weight whose values any float type holds."""
+    size, data = stored.size, stored.data
+    if size > _SMALL or stored.type != _T.FLOAT32 or stored.sparsity:
+        return None
+    if not data or data.nbytes != 4 * size:
+        return None
+    elements = data.read(0, data.nbytes).view("<f4")
+    if not casts.is_ordinary(elements):
+        return None
+    return InMemory(elements.astype(row(type_).dtype).tobytes())
 
 
 def _same_integers(weight: Decoding, storage: Storage) -> QuantizedWeight | None:

@@ -25,7 +25,7 @@ from tflite_types.rewriting.weights.accelerated import Prospects
 from tflite_types.rewriting.weights.building import build, in_storage
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
 from tflite_types.rewriting.weights.request import Request, note_change
-from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe
+from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe, without_route
 from tflite_types.targets.regressions import HALF_FLOAT16, mixes_float16
 
 _T = TensorType
@@ -178,19 +178,19 @@ class FloatWeights:
     def replace(self, op: Operator, use: _Use, storage: Storage) -> None:
         weight, stored = use.weight, use.weight.stored
         key = op.inputs[use.position], storage
-        if key not in self.built:
-            recipe = storage._replace(route=()), weight.factors and weight.factors.data
+        if (built := self.built.get(key)) is None:
+            recipe = without_route(storage), weight.factors and weight.factors.data
             result = self.context.shared.once(
                 stored, recipe, lambda: in_storage(op, weight, storage, self.request.quantizer)
             )
             if isinstance(result, Refusal):
                 self.journal.skip(*result, stored.name)
                 return
-            self.built[key] = build(self.graph, stored, storage, result, op)
+            built = self.built[key] = build(self.graph, stored, storage, result, op)
             if result.bias_shift is not None:
-                self.shifts[self.built[key]] = result.bias_shift
+                self.shifts[built] = result.bias_shift
             self.note(stored, storage, self.request.of(stored) or self.request)
-        self.graph.set_input(op, use.position, self.built[key])
+        self.graph.set_input(op, use.position, built)
 
     def note(self, stored: Tensor, storage: Storage, request: Request) -> None:
         source = f"sparse {label(stored.type)}" if stored.sparsity else label(stored.type)

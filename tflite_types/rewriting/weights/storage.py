@@ -64,6 +64,12 @@ FLOAT32 = Storage(TensorType.FLOAT32)
 
 
 @cache
+def without_route(storage: Storage) -> Storage:
+    """What decides the stored bytes."""
+    return storage._replace(route=())
+
+
+@cache
 def describe(storage: Storage) -> str:
     name = label(storage.type)
     if not row(storage.type).is_integer:
