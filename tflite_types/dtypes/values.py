@@ -45,6 +45,15 @@ class Values(NamedTuple):
 
         return Values(self.size, read)
 
+    def keeping_last_chunk(self) -> Values:
+        """These values, for when each chunk is read twice in a row."""
+
+        def read(start: int, stop: int) -> Array:
+            is_chunk = stop - start == parallel.CHUNK
+            return _chunk(self, start, stop) if is_chunk else self.read(start, stop)
+
+        return Values(self.size, read)
+
     def all(self) -> Array:
         return self.read(0, self.size)
 
@@ -77,6 +86,11 @@ def _mapped(
 @lru_cache(maxsize=4)
 def _made(make: Callable[[], Array]) -> Array:
     return make().reshape(-1)
+
+
+@lru_cache(maxsize=parallel.THREADS)
+def _chunk(values: Values, start: int, stop: int) -> Array:
+    return values.read(start, stop)
 
 
 _PAGE = 1 << 13

@@ -113,7 +113,7 @@ def _blocks_ending_at(
         scales.view(np.uint16)[...] += exact < np.finfo(np.float16).tiny
         return scales
 
-    real = weight.real_values()
+    real = weight.real_values().keeping_last_chunk()
     scales = block_peaks(real, layout.block_size, up / down).map(to_scales).remembered()
     affine = Affine(layout.grid(weight.stored.shape), scales, None)
     return QuantizedWeight(
