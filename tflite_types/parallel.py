@@ -60,7 +60,13 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """One per process, since a fork inherits no threads. Jobs must not start jobs."""
     from concurrent.futures import ThreadPoolExecutor
 
-    # Freeing one large block makes glibc keep freed memory of that size. Otherwise it hands every
-    # job's buffers back to the kernel, and faulting them in again costs more than the work.
-    np.empty(30 << 20, np.uint8)
+    keep_freed_memory()
     return ThreadPoolExecutor(threads)
+
+
+def keep_freed_memory() -> None:
+    """Freeing one large block makes glibc keep freed memory of that size.
+
+    Otherwise it hands large arrays back to the kernel, and faulting them in costs more than work.
+    """
+    np.empty(30 << 20, np.uint8)

@@ -71,7 +71,9 @@ def _observed(
         for number, sample in enumerate(samples):
             if not number:
                 session.load(model, "the rewritten model", keep_tensors=True)
-            found = session.digest(*sample, digests.extremes, wanted[sample.entry])
-            for tensor, stored in zip(wanted[sample.entry], found, strict=True):
-                if stored is not None:
-                    yield tensor, to_real(tensor, stored)
+            watched = list(wanted[sample.entry])
+            found = session.digest(
+                sample.entry, [sample.values], digests.extremes, wanted[sample.entry]
+            )
+            for position, stored in found:
+                yield watched[position], to_real(watched[position], stored)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -63,7 +64,10 @@ def lines(texts: Iterable[str]) -> None:
 def say(text: str = "", *, indent: int = 0, style: str | None = None) -> None:
     """Print a paragraph, wrapped to the terminal."""
     wrapped = _wrapped(_encodable(with_short_names(text), sys.stdout), indent)
-    _console().print(wrapped, style=_STYLES.get(style or "", style), soft_wrap=True)
+    if style and sys.stdout.isatty():
+        _console().print(wrapped, style=_STYLES.get(style, style), soft_wrap=True)
+    else:
+        print(wrapped)  # Loading Rich would take a tenth of a short command.
 
 
 def _wrapped(text: str, indent: int) -> str:
@@ -80,7 +84,7 @@ def _wrapped(text: str, indent: int) -> str:
 
 
 def width() -> int:
-    return _console().width
+    return shutil.get_terminal_size().columns
 
 
 def heading(text: str) -> None:
@@ -104,7 +108,7 @@ def table(
         grid.add_row(*(Text(_tied(cell), style=_STYLES.get(cell, "")) for cell in cells))
     console = _console()
     with console.capture() as captured:
-        console.print(grid, width=max(console.width - indent, 20))
+        console.print(grid, width=max(width() - indent, 20))
     sys.stdout.writelines(
         " " * indent + line.rstrip().replace(_TIE, " ") + "\n"
         for line in captured.get().splitlines()

@@ -135,6 +135,10 @@ def command(
       tflite-types rewrite model.tflite -o int8.tflite \\
           --activations int8 --calibration samples.npy
     """
+    if changes["calibration"]:
+        from tflite_types.runtime.child import started_early
+
+        click.get_current_context().with_resource(started_early())
     from tflite_types.analysis.records import plain
     from tflite_types.targets import target_named
 

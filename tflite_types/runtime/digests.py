@@ -1,8 +1,12 @@
-"""What we need to know of an array. It runs in the worker, so it imports only NumPy."""
+"""What we need to know of arrays. It runs in the worker, so it imports only NumPy.
+
+Each digest is of a stack: a tensor's values in one or several runs, which are its first axis.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,19 +20,39 @@ _LONG_ROW = 1024
 
 _MOST_COUNTED = 1 << 15
 
+_SMALL_BYTES, _HELD_BYTES = 1 << 17, 1 << 23
 
-def by_channel(values: Any) -> tuple[Any, Any, Any, int, bool] | None:
-    """The lowest, the highest and the sum along the last axis; the rows; whether any is a mask."""
+
+def stacks(runs: Iterable[list[Any]]) -> Iterator[tuple[int, Any]]:
+    """With their positions in a run. A call costs more than a small array, so those are joined."""
+    held: dict[tuple[int, tuple[int, ...]], list[Any]] = {}
+    size = 0
+    for arrays in runs:
+        for position, array in enumerate(arrays):
+            if array is None:
+                continue
+            if array.nbytes < _SMALL_BYTES and size < _HELD_BYTES:
+                held.setdefault((position, array.shape), []).append(array)
+                size += array.nbytes
+            else:
+                yield position, array[None]
+    for (position, _), arrays in held.items():
+        yield position, np.array(arrays)
+
+
+def by_channel(values: Any) -> tuple[Any, Any, Any, int, int, bool] | None:
+    """The lowest, highest and sum along the last axis; rows a run; runs; whether any is a mask."""
     if not values.size:
         return None
-    width = values.shape[-1] if values.ndim else 1
+    width = values.shape[-1] if values.ndim > 1 else 1
     count = values.size // width
     rows = values.reshape(-1, width * math.gcd(count, 1 << (_LONG_ROW // width).bit_length()))
     lows, highs = rows.min(0).reshape(-1, width).min(0), rows.max(0).reshape(-1, width).max(0)
     if lows.min() > MASK and highs.max() < math.inf:
-        return lows, highs, rows.sum(0).reshape(-1, width).sum(0, np.float64), count, False
+        sums = rows.sum(0).reshape(-1, width).sum(0, np.float64)
+        return lows, highs, sums, count // len(values), len(values), False
     plain = by_channel(np.where((values > MASK) & (values < math.inf), values, 0))
-    return plain and (*plain[:4], bool((values <= MASK).any()))
+    return plain and (*plain[:5], bool((values <= MASK).any()))
 
 
 def histogram(values: Any, low: float, high: float) -> Any:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from tflite_types.format.table import Array
@@ -14,9 +13,9 @@ from tflite_types.ops.calls import is_followed
 from tflite_types.ops.definition import op_def
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed, Stepper, piece
-from tflite_types.runtime.samples import Sample
+from tflite_types.runtime.samples import Samples
 from tflite_types.runtime.session import Session
-from tflite_types.runtime.spool import Spool
+from tflite_types.runtime.spool import Picked, Spool
 
 _MOST_ROUNDS = 10_000
 """Of one loop on one sample."""
@@ -25,35 +24,33 @@ _Runs = Spool[Sequence[Array]]
 
 
 def feeds(
-    session: Session, model: Model, samples: Callable[[], Iterable[Sample]]
+    session: Session, model: Model, samples: Samples, numbers: Sequence[int]
 ) -> dict[Subgraph, Feed]:
-    """For those subgraphs that some sample reaches, callers first.
+    """For those subgraphs that the samples with these numbers reach, callers first.
 
     A runtime shows only the last round of a loop, so loops are driven from here.
     """
 
-    def of_entry(number: int) -> Iterator[Sequence[Array]]:
-        return (sample.values for sample in samples() if sample.entry == number)
+    def of_entry(entry: int) -> Feed:
+        own = [number for number in numbers if samples.entries[number] == entry]
+        return Picked(lambda number: samples.read(number).values, own)
 
-    points = entries(model)
-    found: dict[Subgraph, Feed] = {
-        points[number].graph: partial(of_entry, number)
-        for number in sorted({sample.entry for sample in samples()})
-    }
+    points, fed = entries(model), {samples.entries[number] for number in numbers}
+    found = {points[entry].graph: of_entry(entry) for entry in sorted(fed)}
     inner: dict[Subgraph, _Runs] = {}
     pending = list(found.items())
     for graph, feed in pending:
         stepper = Stepper(session, graph, feed)
         for op in filter(is_followed, graph.operators):
             for callee, runs in _handed_over(session, op, _arguments(op, stepper, feed)).items():
-                pending.append((callee, runs.__iter__))
+                pending.append((callee, runs))
                 for values in runs:
                     inner.setdefault(callee, Spool()).append(values)
-    return {graph: runs.__iter__ for graph, runs in inner.items()} | found
+    return {**inner, **found}
 
 
 def _arguments(op: Operator, stepper: Stepper, feed: Feed) -> _Runs:
-    count = sum(1 for _ in feed())
+    count = len(feed)
     columns = [
         [tensor.dequantize()] * count if tensor.constant else Spool(stepper.values(tensor, {}))
         for tensor in filter(None, op.inputs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model, reachable
@@ -13,12 +13,12 @@ from tflite_types.graph.twins import Twins
 from tflite_types.ops.calls import holds_handles
 from tflite_types.ops.definition import op_def
 from tflite_types.runtime.session import Session
-from tflite_types.runtime.spool import Spool
+from tflite_types.runtime.spool import Picked, Spool
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 
-Feed = Callable[[], Iterable[Sequence[Array]]]
-"""Gives, each time it is called, the values of a subgraph's inputs for one run after another."""
+Feed = Spool[Sequence[Array]] | Picked[Sequence[Array]]
+"""The values of a subgraph's inputs, for one run after another."""
 
 
 def piece(
@@ -64,7 +64,7 @@ class Stepper:
     def values(self, tensor: Tensor, stand_ins: StandIns) -> Iterator[Array]:
         """What a tensor holds for each sample, with some operators run in the place of others."""
         if tensor in self._graph.inputs:
-            return (values[self._graph.inputs.index(tensor)] for values in self._feed())
+            return (values[self._graph.inputs.index(tensor)] for values in self._feed)
         if tensor not in self._stored:
             self._advance(tensor, stand_ins)
         return iter(self._stored[tensor])
@@ -80,8 +80,9 @@ class Stepper:
         self._session.load(model, "calibration", self._engine)
         spools = {tensor: Spool[Array]() for tensor in outputs}
         columns = [self.values(tensor, stand_ins) for tensor in inputs]
-        for values in zip(*columns, strict=True) if columns else (() for _ in self._feed()):
-            for spool, array in zip(spools.values(), self._session.run(0, values), strict=True):
+        runs = zip(*columns, strict=True) if columns else [()] * len(self._feed)
+        for arrays in self._session.run_each((0, values) for values in runs):
+            for spool, array in zip(spools.values(), arrays, strict=True):
                 spool.append(array)
         self._stored = {t: spool for t, spool in self._stored.items() if self._is_live(t)} | spools
 

@@ -44,12 +44,15 @@ class Samples(Spool[Sample]):
     def __init__(self, samples: Iterable[Sample] = ()) -> None:
         self.counts: dict[int, int] = {}
         """By entry point."""
+        self.entries: list[int] = []
+        """That of each sample."""
         self.passed_over = 0
         """The files of their folder that were not read."""
         super().__init__(samples)
 
     def append(self, item: Sample) -> None:
         super().append(item)
+        self.entries.append(item.entry)
         self.counts[item.entry] = self.counts.get(item.entry, 0) + 1
 
 

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import pickle
 import shutil
-import subprocess
-import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from tflite_types import progress
+from tflite_types import parallel, progress
 from tflite_types.dtypes.affine import Affine
 from tflite_types.dtypes.casts import cast
 from tflite_types.dtypes.table import TensorType, row
@@ -26,9 +23,13 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import FileLayout
 from tflite_types.io.unchanged import original_bytes
+from tflite_types.runtime.child import Child, Crashed, new_child
 from tflite_types.runtime.entries import entries
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
+
+_BATCH_RUNS, _BATCH_BYTES = 8, 1 << 21
+"""The runs that are digested together, and the size of their inputs."""
 
 
 def how_to_install(engine: Engine) -> str:
@@ -49,25 +50,14 @@ class Session:
 
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory()
-        self._log = Path(self._folder.name, "log")
-        self._child: subprocess.Popen[bytes] | None = self._start()
+        self._child: Child | None = new_child()
         self._name = ""
         self.failed = False
+        parallel.keep_freed_memory()
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        # -P keeps the script's folder, with our module names, off the child's import path.
-        command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
-        # The child does no linear algebra, and starting those threads takes a third of its start.
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        with open(self._log, "wb") as log:
-            pipe = subprocess.PIPE
-            return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=environment)
-
-    def _stop(self) -> None:
-        if self._child:
-            self._child.kill()
-            with contextlib.suppress(OSError), self._child:
-                self._child = None
+    def _stop(self) -> list[str]:
+        child, self._child = self._child, None
+        return child.stop() if child else []
 
     def __enter__(self) -> Self:
         return self
@@ -77,22 +67,32 @@ class Session:
         self._folder.cleanup()
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        child = self._child = self._child or self._start()
-        assert child.stdin and child.stdout
+        [result] = self._calls(method, [arguments])
+        return result
+
+    def _calls(self, method: str, requests: Iterable[Sequence[Any]]) -> Iterator[Any]:
+        """While the child works on one, we use its last result and prepare the next."""
+        if self._child and self._child.is_busy:  # With a series that was broken off.
+            self._stop()
+        child = self._child = self._child or new_child()
+        for arguments in requests:
+            results = [self._result(child)] if child.is_busy else []
+            child.send((method, arguments))
+            yield from results
+        if child.is_busy:
+            yield self._result(child)
+
+    def _result(self, child: Child) -> Any:
         try:
-            pickle.dump((method, arguments), child.stdin, pickle.HIGHEST_PROTOCOL)
-            child.stdin.flush()
-            error, result = pickle.load(child.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            raise self._failure(f"crashed (exit status {child.wait()})") from None
+            error, result = child.receive()
+        except Crashed as status:
+            raise self._failure(f"crashed (exit status {status})") from None
         if error:
             raise self._failure(f"failed: {' '.join(error.split())}")
         return result
 
     def _failure(self, what: str) -> RunError:
-        self._stop()
-        self.failed = True
-        lines = self._log.read_text("utf-8", "replace").strip().splitlines()
+        self.failed, lines = True, self._stop()
         said = [line for line in lines if not line.startswith("INFO") and line[7:] not in what]
         printed = f", after printing: {said[-1]}" if said else ""
         return RunError(f"{self._name} {what.rstrip('.')}{printed}".rstrip(".") + ".")
@@ -128,10 +128,18 @@ class Session:
     ) -> list[Array]:
         """Invoke an entry point on real values, and return those of `wanted` or of its outputs."""
         wanted = self._entries[number].outputs if wanted is None else wanted
-        arrays = self._call("run", *self._job(number, values, wanted))
-        return [
-            np.zeros(0) if x is None else to_real(t, x) for t, x in zip(wanted, arrays, strict=True)
-        ]
+        return _all_real(wanted, self._call("run", *self._job(number, values, wanted)))
+
+    def run_each(self, runs: Iterable[tuple[int, Sequence[Array]]]) -> Iterator[list[Array]]:
+        """As `run`, but faster. Making the `runs` must not take this session."""
+        asked: deque[Sequence[Tensor]] = deque()
+
+        def job(number: int, values: Sequence[Array]) -> list[Any]:
+            asked.append(self._entries[number].outputs)
+            return self._job(number, values, asked[-1])
+
+        for arrays in self._calls("run", starmap(job, runs)):
+            yield _all_real(asked.popleft(), arrays)
 
     def time(self, number: int, values: Sequence[Array], repeats: int) -> list[float]:
         """The seconds that each of several invocations takes, with the setting of its inputs."""
@@ -140,13 +148,20 @@ class Session:
     def digest(
         self,
         number: int,
-        values: Sequence[Array],
+        runs: Iterable[Sequence[Array]],
         function: Callable[..., Any],
         wanted: Mapping[Tensor, tuple[Any, ...]],
-    ) -> list[Any]:
-        """What a function of digests.py makes of each wanted tensor, with further arguments."""
-        job = self._job(number, values, list(wanted))
-        return list(self._call("digest", function.__name__, list(wanted.values()), *job))
+    ) -> Iterator[tuple[int, Any]]:
+        """What a function of digests.py, with further arguments, makes of the wanted tensors.
+
+        Each digest is of one or several runs, and comes with its tensor's position in `wanted`.
+        """
+        name, arguments, tensors = function.__name__, list(wanted.values()), list(wanted)
+        requests = (
+            (name, arguments, [self._job(number, values, tensors) for values in batch])
+            for batch in _batches(runs)
+        )
+        return chain.from_iterable(self._calls("digest", requests))
 
     def _job(self, number: int, values: Sequence[Array], wanted: Sequence[Tensor]) -> list[Any]:
         entry, index = self._entries[number], self._indices[number]
@@ -157,13 +172,31 @@ class Session:
         return [entry.key, self._numbers[entry.graph], inputs, [index[t] for t in wanted]]
 
 
+def _batches(runs: Iterable[Sequence[Array]]) -> Iterator[list[Sequence[Array]]]:
+    batch: list[Sequence[Array]] = []
+    for values in runs:
+        batch.append(values)
+        if len(batch) == _BATCH_RUNS or len(batch) * sum(x.nbytes for x in values) > _BATCH_BYTES:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _all_real(tensors: Sequence[Tensor], arrays: Sequence[Array | None]) -> list[Array]:
+    pairs = zip(tensors, arrays, strict=True)
+    return [np.zeros(0) if array is None else to_real(tensor, array) for tensor, array in pairs]
+
+
 def to_stored(tensor: Tensor, value: Array) -> Array:
     if tensor.quantized and tensor.quantization and tensor.quantization.first[0]:
         affine = Affine.of(tensor.quantization, value.shape)
         real = Values.of(value.astype(np.float32))
         return affine.quantize(real, tensor.type).all().reshape(value.shape)
     return (
-        value if tensor.type == TensorType.STRING else np.array(cast(value, tensor.type), order="C")
+        value
+        if tensor.type == TensorType.STRING
+        else np.asarray(cast(value, tensor.type), order="C")
     )
 
 

@@ -7,7 +7,9 @@ import pickle
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Generic, Self, TypeVar
 
@@ -59,27 +61,41 @@ class Spool(_TemporaryFile, Generic[_Item]):
 
     def __init__(self, items: Iterable[_Item] = ()) -> None:
         super().__init__()
-        self._count = 0
+        self._starts = array("q")
         for item in items:
             self.append(item)
 
     def append(self, item: _Item) -> None:
         with writing_temporary():
-            self._file.seek(0, 2)
+            start = self._file.seek(0, 2)
             pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
-        self._count += 1
+        self._starts.append(start)
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._starts)
+
+    def read(self, number: int) -> _Item:
+        self._file.seek(self._starts[number])
+        item: _Item = pickle.load(self._file)
+        return item
 
     def __iter__(self) -> Iterator[_Item]:
-        position = done = 0
-        while done < self._count:
-            self._file.seek(position)
-            item = pickle.load(self._file)
-            position, done = self._file.tell(), done + 1
-            yield item
+        return map(self.read, range(len(self)))
+
+
+@dataclass(frozen=True)
+class Picked(Generic[_Item]):
+    """Some items of a spool, each read anew whenever they are gone through."""
+
+    read: Callable[[int], _Item]
+    numbers: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[_Item]:
+        return map(self.read, self.numbers)
 
 
 class Shelf(_TemporaryFile):

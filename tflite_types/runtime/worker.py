@@ -124,16 +124,24 @@ class Worker:
             seconds.append(perf_counter() - start)
         return seconds
 
-    def digest(self, name: str, arguments: list[Any], *job: Any) -> list[Any]:
-        """As `run`, with each array put through a function of digests.py, to spare sending it."""
-        function = _digests()[name]
-        pairs = zip(self.run(*job), arguments, strict=True)
-        return [None if array is None else function(array, *more) for array, more in pairs]
+    def digest(self, name: str, arguments: list[Any], jobs: list[Any]) -> list[tuple[int, Any]]:
+        """As `run` on each job, with the arrays put through a function of digests.py.
+
+        That spares sending them. Each result comes with the position of its tensor.
+        """
+        function, stacks = _digests()[name], _digests()["stacks"](self.run(*job) for job in jobs)
+        return [(position, function(stack, *arguments[position])) for position, stack in stacks]
 
 
 @cache
 def _digests() -> dict[str, Any]:
     return runpy.run_path(os.path.join(os.path.dirname(__file__), "digests.py"))
+
+
+def _warm_up() -> None:
+    """While the parent is still preparing its first request."""
+    _digests()
+    bytes(30 << 20)  # As `parallel.keep_freed_memory` does.
 
 
 def main() -> None:
@@ -143,7 +151,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     worker = Worker()
-    _digests()  # NumPy loads while the parent is still preparing its first request.
+    _warm_up()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         method, arguments = pickle.load(sys.stdin.buffer)
         reply: tuple[str | None, Any]

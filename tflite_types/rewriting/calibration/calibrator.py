@@ -36,7 +36,6 @@ from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.feeds import feeds
-from tflite_types.runtime.samples import Samples
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.table import DYNAMIC_RANGE, MIN_ELEMENTS
 from tflite_types.text import counted, short
@@ -136,17 +135,19 @@ class _Calibrator:
                 judge.at_the_end(self.stand_in(setting), None)
             return
         judge.hold_back(for_fitting=goal.tuning.fit_weights is not False)
-        inputs = feeds(judge.session, context.model, judge.observing)
+        inputs = feeds(judge.session, context.model, judge.samples, judge.observing())
         observer = Observer(judge.session, judge.engine, context.model, inputs)
         setting = self.with_wide_boundary(self.observed(setting, observer))
         # The refinements are told apart with weights that do not drown them.
-        eight_bits = goal._replace(weights=goal.weights._replace(type=_T.INT8))
+        eight_bits = goal._replace(
+            weights=goal.weights._replace(type=_T.INT8),
+            tuning=goal.tuning._replace(histograms=not self.gains_little_by_clipping(goal)),
+        )
         setting, sqnr_db, min_max_db = Refiner(context, observer, self.quick_score).best(
             replace(setting, goal=eight_bits)
         )
         tuning = setting.goal.tuning
-        plain_int8 = goal.activations == _T.INT8 and tuning.fit_weights is None
-        if plain_int8 and min_max_db > _RUINED_DB and not self.is_small():
+        if goal.is_plain_int8 and min_max_db > _RUINED_DB and not self.is_small():
             tuning = tuning._replace(fit_weights=False)
         setting = replace(setting, goal=goal._replace(tuning=tuning))
         setting = _with_overrides(context, setting)
@@ -161,13 +162,17 @@ class _Calibrator:
         stand_in = self.stand_in(setting)
         setting.apply(context)
         stream = " as one stream" if keeps_state(context.model) else ""
-        did = f"calibrated on {sum(1 for _ in judge.observing())} samples{stream}"
+        did = f"calibrated on {len(judge.observing())} samples{stream}"
         judge.at_the_end(stand_in, did, lambda sqnr_db: self.advice(goal, sqnr_db))
 
     def is_small(self) -> bool:
         """Whether running all samples takes no more work than a few of a typical model do."""
-        few, every = self.judge.a_few_calibrating(), self.judge.calibrating()
-        return sum(1 for _ in few) == sum(1 for _ in every)
+        return self.judge.a_few_calibrating() == self.judge.calibrating()
+
+    def gains_little_by_clipping(self, goal: Goal) -> bool:
+        """A larger image model in plain int8: histograms would take a second run, for nothing."""
+        takes_images = all(len(tensor.shape) == 4 for tensor in self.context.model.inputs)
+        return goal.is_plain_int8 and goal.min_sqnr is None and takes_images and not self.is_small()
 
     def stand_in(self, setting: Setting) -> Callable[[], Model]:
         """To be scored if the final model cannot be."""
@@ -235,9 +240,9 @@ class _Calibrator:
             return setting
         model = context.resources.enter_context(context.model.copy())
         thorough = bool(goal.tuning.fit_weights) or goal.activations == _T.INT16
-        samples = Samples(judge.calibrating() if thorough else judge.a_few_calibrating())
+        numbers = judge.calibrating() if thorough else judge.a_few_calibrating()
         least_rows = 0 if thorough else 1 if self.is_small() else _LARGE_IMAGE
-        inputs = feeds(judge.session, model, context.resources.enter_context(samples).__iter__)
+        inputs = feeds(judge.session, model, judge.samples, numbers)
         quantizer = FromSamples(
             judge.session,
             judge.engine,

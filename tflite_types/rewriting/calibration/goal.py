@@ -23,6 +23,8 @@ class Tuning(NamedTuple):
     """By default: in full for 16x8, and for int8 if the model is small or min/max ruins it."""
     guarded: bool = True
     """Whether to measure them, and leave out those that lose."""
+    histograms: bool = True
+    """Whether `minimize_error` clips rare values too."""
 
 
 class Goal(NamedTuple):
@@ -37,6 +39,11 @@ class Goal(NamedTuple):
     overrides: Mapping[str, TensorType]
     stated: tuple[bool, bool] = (False, False)
     """Whether the type of the inputs, and of the outputs, was asked for by name."""
+
+    @property
+    def is_plain_int8(self) -> bool:
+        """Whether int8 was asked for and nothing said of the weights, so that time counts."""
+        return self.activations == TensorType.INT8 and self.tuning.fit_weights is None
 
     def insists_on_integers(self, tensor: Tensor, graph: Subgraph) -> bool:
         """Whether an input or output has to become an integer, whatever that costs."""

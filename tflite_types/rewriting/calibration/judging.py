@@ -16,8 +16,9 @@ from tflite_types.ops.carried import keeps_state
 from tflite_types.ops.work import multiply_accumulates
 from tflite_types.rewriting.calibration.scoring import Score, Scorer
 from tflite_types.rewriting.context import Context
-from tflite_types.runtime.samples import Sample, Samples, read_samples
+from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import Session, require_runtime
+from tflite_types.runtime.spool import Picked
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 
@@ -60,40 +61,47 @@ class Judge:
         self.holding_back = least >= (HELD_BACK if self.min_sqnr is not None else 3 * HELD_BACK)
         self.holding_back &= for_fitting or self.min_sqnr is not None
 
-    def calibrating(self) -> Iterator[Sample]:
-        return (sample for sample, judges in self._divided() if not (judges and self.holding_back))
+    def calibrating(self) -> list[int]:
+        """The numbers of some samples, as the next three methods give too."""
+        return [i for i, judges in enumerate(self._divided()) if not (judges and self.holding_back)]
 
-    def observing(self) -> Iterator[Sample]:
+    def observing(self) -> list[int]:
         """For the ranges, which need every extreme. Only a budget is worth missing some."""
         self._observed_all = self.min_sqnr is None
-        return iter(self.samples) if self._observed_all else self.calibrating()
+        return list(range(len(self.samples))) if self._observed_all else self.calibrating()
 
-    def a_few_calibrating(self) -> Iterator[Sample]:
+    def a_few_calibrating(self) -> list[int]:
         """From all over the samples, as many as a fit takes little time for."""
-        total = sum(1 for _ in self.calibrating()) // len(self.samples.counts)
+        numbers = self.calibrating()
+        if keeps_state(self.reference):
+            return numbers
+        total = len(numbers) // len(self.samples.counts)
         step = max(int(total // max(_QUICK_FITTING_WORK / self._work, _LEAST_FITTED)), 1)
-        seen: Counter[int] = Counter()
-        for sample in self.calibrating():
+        seen, few = Counter[int](), []
+        for number in numbers:
+            entry = self.samples.entries[number]
             # The pick shifts in each run, as in `_divided`.
-            run, place = divmod(seen[sample.entry], step)
-            seen[sample.entry] += 1
-            if place == run % step or keeps_state(self.reference):
-                yield sample
+            run, place = divmod(seen[entry], step)
+            seen[entry] += 1
+            if place == run % step:
+                few.append(number)
+        return few
 
-    def judging(self) -> Iterator[Sample]:
-        return (sample for sample, judges in self._divided() if judges)
+    def judging(self) -> list[int]:
+        return [i for i, judges in enumerate(self._divided()) if judges]
 
-    def _divided(self) -> Iterator[tuple[Sample, bool]]:
+    def _divided(self) -> Iterator[bool]:
+        """Whether each sample judges."""
         seen, streams = Counter[int](), keeps_state(self.reference)
-        for sample in self.samples:
-            number, count = seen[sample.entry], self.samples.counts[sample.entry]
-            seen[sample.entry] += 1
+        for entry in self.samples.entries:
+            number, count = seen[entry], self.samples.counts[entry]
+            seen[entry] += 1
             scored = min(count // HELD_BACK if self.holding_back else count, self._scored)
             # The pick shifts in each run, lest it always meet the same one of four classes.
             run, place = divmod(number, count // scored)
             spread = run < scored and place == (run + 3) % (count // scored)
             # The end of a stream, so that neither part has gaps.
-            yield sample, number >= count - scored if streams else spread
+            yield number >= count - scored if streams else spread
 
     def accept_stand_in(self) -> None:
         """Judge against the model as it is now, if the runtime cannot compute it as it came."""
@@ -108,7 +116,7 @@ class Judge:
 
     @cached_property
     def scorer(self) -> Scorer:
-        judging = self.context.resources.enter_context(Samples(self.judging()))
+        judging = Picked(self.samples.read, self.judging())
         return Scorer(self.context, self.session, self.engine, self.reference, judging.__iter__)
 
     def warn_if_none_held_back(self) -> None:

@@ -45,12 +45,14 @@ class Observed:
         self._sums: Array | float = 0.0
         self.rows = 0
 
-    def see(self, lows: Array, highs: Array, sums: Array, rows: int, masked: bool) -> None:
+    def see(
+        self, lows: Array, highs: Array, sums: Array, rows: int, runs: int, masked: bool
+    ) -> None:
         """Takes what `digests.by_channel` gives."""
         self.low, self.high = min(self.low, float(lows.min())), max(self.high, float(highs.max()))
         self.is_image, self.masked = self.is_image or rows > _IMAGE_ROWS, self.masked or masked
         if np.shape(self._sums) in ((), sums.shape):
-            self._sums, self.rows = self._sums + sums, self.rows + rows
+            self._sums, self.rows = self._sums + sums, self.rows + rows * runs
             old = self.extremes or (lows, highs)
             self.extremes = np.minimum(old[0], lows), np.maximum(old[1], highs)
 
@@ -118,15 +120,16 @@ class Observer:
     ) -> Iterator[tuple[Tensor, Any]]:
         """For about `most` samples, from all over the feed."""
         feed, twins = self.feeds[graph], Twins()
-        number, total = self._load(graph, list(watched), twins), sum(1 for _ in feed())
+        number, total = self._load(graph, list(watched), twins), len(feed)
         wanted = {twins.tensors[tensor]: arguments for tensor, arguments in watched.items()}
         step = (
             1 if keeps_state(self.model) else math.ceil(total / max(most, _LEAST_COUNTED_SAMPLES))
         )
-        for done, inputs in enumerate(islice(feed(), 0, None, step or 1), 1):
-            found = zip(watched, self.session.digest(number, inputs, function, wanted), strict=True)
-            yield from ((tensor, digest) for tensor, digest in found if digest is not None)
-            progress.report("Calibrating", min(done * (step or 1), total), total)
+        runs = islice(progress.counting("Calibrating", feed, total), 0, None, step or 1)
+        tensors = list(watched)
+        for position, digest in self.session.digest(number, runs, function, wanted):
+            if digest is not None:
+                yield tensors[position], digest
 
     def _load(self, graph: Subgraph, watched: list[Tensor], twins: Twins) -> int:
         """Returns the number of the entry point to run."""

@@ -108,7 +108,7 @@ class Refiner:
         for graph in self.observer.feeds if goal.tuning.equalize else ():
             added = Equalizer(self.context, graph, observed, narrow, finer, goal.activations).run()
             types |= dict.fromkeys(added, _T.INT16)
-        if goal.tuning.minimize_error and goal.activations == _T.INT8:
+        if goal.tuning.minimize_error and goal.tuning.histograms and goal.activations == _T.INT8:
             observed = self.observer.with_histograms(observed)
         # Equalizing prunes the operators that nothing needs.
         types = {op: types[op] for op in self.context.model.operators() if op in types}

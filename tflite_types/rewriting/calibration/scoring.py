@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from tflite_types import progress
@@ -50,7 +50,7 @@ class Scorer:
         self.engines, self.gaps = usable_engines(reference, self.target, samples)
         self.quickest = quickest
         session.load(reference, "calibration", quickest)
-        results = (Sample(sample.entry, session.run(*sample)) for sample in samples())
+        results = map(Sample, [sample.entry for sample in samples()], session.run_each(samples()))
         self.expected = context.resources.enter_context(Samples(results))
 
     def on_target(self, model: Model) -> Score | None:
@@ -75,16 +75,15 @@ class Scorer:
 
     def _distances(self, model: Model, engine: Engine, most: int | None) -> list[Distance]:
         points, meters = entries(self.reference), dict[int, list[OutputMeter]]()
-        pairs = zip(self.samples(), self.expected, strict=True)
-        total = most or len(self.expected)
-        for done, (sample, (entry, references)) in enumerate(islice(pairs, most), 1):
-            progress.report(f"Scoring on {engine.title}", done, total)
-            if not list(feedable([sample], model, engine)):
-                continue
+        pairs = islice(zip(self.samples(), self.expected, strict=True), most)
+        counted = progress.counting(f"Scoring on {engine.title}", pairs, most or len(self.expected))
+        fed, ahead = tee(pair for pair in counted if any(feedable([pair[0]], model, engine)))
+        runs = self.session.run_each(sample for sample, _ in ahead)
+        for sample, (entry, references) in fed:
             try:
                 if not meters:
                     self.session.load(model, "the quantized model", engine)
-                results = self.session.run(*sample)
+                results = next(runs)
             except RunError as error:
                 located = with_operator(error, model, engine, sample)
                 advice = "" if located is error else f" Leave it out with {option('skip')}."

@@ -73,4 +73,6 @@ class Setting:
         """A trial in which what the reference runtime cannot compute in integers is float."""
         support, mode = MeasuredSupport(REFERENCE), self.goal.mode
         types = {op: t for op, t in self.types.items() if not support.blocker(op, mode(t), ())}
-        return replace(self, types=types).trial(context, REFERENCE)
+        trial = replace(self, types=types).trial(context, REFERENCE)
+        trial.shares_structure = False  # That only makes the file smaller, and takes time.
+        return trial

@@ -27,7 +27,7 @@ def fit_weights(context: Context, request: Request, data: Any, min_sqnr: float |
     judge.hold_back(for_fitting=True)
     for doubt in doubts.about(judge.reference, judge.samples, {}):
         context.journal.warn(doubt)
-    inputs = feeds(judge.session, judge.reference, judge.calibrating)
+    inputs = feeds(judge.session, judge.reference, judge.samples, judge.calibrating())
     fitting = partial(FromSamples, judge.session, judge.engine, inputs)
     request = request._replace(quantizer=(quantizer := fitting(chained=True)))
     if min_sqnr is not None:
@@ -40,7 +40,7 @@ def fit_weights(context: Context, request: Request, data: Any, min_sqnr: float |
     revision = context.model.revision
     store_weights(context, request)
     if context.model.revision != revision or min_sqnr is not None:
-        samples = counted(sum(1 for _ in judge.calibrating()), "sample")
+        samples = counted(len(judge.calibrating()), "sample")
         did = f"{counted(len(quantizer.fitted), 'weight')} fitted on {samples}"
         advice = f"{option('min_sqnr', 20)} keeps the most sensitive weights wider."
         stand_in = context.resources.enter_context(context.model.copy())

@@ -52,7 +52,7 @@ class _Run:
     def __init__(
         self, session: Session, engine: Engine, graph: Subgraph, feed: Feed, chained: bool
     ) -> None:
-        self.graph, self.count = graph, sum(1 for _ in feed())
+        self.graph, self.count = graph, len(feed)
         self.decoded = decodings(graph)
         self.true = Stepper(session, graph, feed, engine)
         self.rounded = Stepper(session, graph, feed, engine) if chained else self.true

@@ -1,0 +1,84 @@
+"""Starting the process that runs worker.py, and talking to it. This loads no NumPy."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+_PIPE_BYTES = 1 << 20
+"""So that an image passes in one go."""
+
+
+class Crashed(Exception):
+    """Its argument is the exit status."""
+
+
+class Child:
+    def __init__(self) -> None:
+        # -P keeps the script's folder, with our module names, off the child's import path.
+        command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
+        # The child does no linear algebra, and starting those threads takes a third of its start.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        self._log, pipe = tempfile.TemporaryFile(), subprocess.PIPE  # noqa: SIM115
+        self._process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=self._log, env=environment
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        self.is_busy = False
+        """Whether it owes a reply."""
+        if sys.platform == "linux":
+            import fcntl
+
+            with contextlib.suppress(PermissionError):  # A user's pipes have a quota.
+                for end in (self._requests, self._replies):
+                    fcntl.fcntl(end, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+    def send(self, request: Any) -> None:
+        assert not self.is_busy
+        self.is_busy = True
+        with contextlib.suppress(OSError):  # `receive` will tell what became of it.
+            pickle.dump(request, self._requests, pickle.HIGHEST_PROTOCOL)
+            self._requests.flush()
+
+    def receive(self) -> Any:
+        try:
+            reply = pickle.load(self._replies)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise Crashed(self._process.wait()) from None
+        self.is_busy = False
+        return reply
+
+    def stop(self) -> list[str]:
+        """Returns the lines that it has printed."""
+        self._process.kill()
+        with contextlib.suppress(OSError), self._process:
+            pass
+        with self._log:
+            self._log.seek(0)
+            return self._log.read().decode("utf-8", "replace").strip().splitlines()
+
+
+_waiting: list[Child] = []
+
+
+def new_child() -> Child:
+    return _waiting.pop() if _waiting else Child()
+
+
+@contextlib.contextmanager
+def started_early() -> Iterator[None]:
+    """For the command, whose own imports take as long as the start of a child does."""
+    _waiting.append(Child())
+    try:
+        yield
+    finally:
+        while _waiting:
+            _waiting.pop().stop()
