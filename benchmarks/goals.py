@@ -27,7 +27,7 @@ BUDGETS = {"--activations int8": 26, "--weights int4": 20}
 BUDGET_SAMPLES = 16
 RECIPES = {FLOAT16: "float_casting", INT8: "dynamic_wi8_afp32", INT4: "dynamic_wi4b32_afp32"}
 NO_SLOWER = 1.05
-"""The best of three runs varies by this much."""
+"""The best of several runs varies by this much."""
 
 
 def write_image_model(name, model, samples):
@@ -64,9 +64,10 @@ class Goals(Bench):
             model, samples = self.folder / f"{name}.tflite", self.folder / f"{name}.npy"
             in_child(write_image_model, name, model, samples)
             options = "--activations", "int8", "--calibration", samples
-            ours = self.measure([*OURS, "rewrite", model, "-o", self.out, *options])
-            script = HERE / "peer_calibrator.py"
-            theirs = self.measure([sys.executable, script, model, self.out, samples])
+            ours, theirs = self.measure(
+                [*OURS, "rewrite", model, "-o", self.out, *options],
+                [sys.executable, HERE / "peer_calibrator.py", model, self.out, samples],
+            )
             self.compared(f"Calibrate {name}", ours, "LiteRT's calibrator", theirs, 2)
             a, b = in_child(seconds_as_calls, model, samples)
             self.row(
@@ -82,7 +83,7 @@ class Goals(Bench):
             command += [*options.split(), "--calibration", samples]
             results, figures = [], []
             for more in ([], ["--min-sqnr", str(least_db)]):
-                results.append(self.measure(command + more, report))
+                results += self.measure(command + more, printed=report)
                 said = json.loads(report.read_text())
                 figures.append(f"{said['sqnr_db']:.1f} dB, {said['bytes_after'] / 1e6:.1f} MB")
             self.missed |= said["sqnr_db"] < least_db
@@ -90,7 +91,7 @@ class Goals(Bench):
             self.compared(work, results[1], f"No budget ({figures[0]})", results[0], 8)
 
     def operators(self):
-        ours = self.measure(self.ours(f"{FLOAT16} --min-elements 0", "deep"))
+        [ours] = self.measure(self.ours(f"{FLOAT16} --min-elements 0", "deep"))
         self.beside_the_quantizer("deep to float16", ours, "float_casting", "deep", 1 / 20)
 
     def weights(self):
@@ -100,15 +101,17 @@ class Goals(Bench):
         subprocess.run(["tar", "x"], input=files, cwd=release, check=True)
         for command, recipe in RECIPES.items():
             work, arguments = f"wide, `{command.partition(' ')[2]}`", self.ours(command, "wide")
-            ours, released = map(self.measure, (arguments, ["env", "-C", release, *arguments]))
+            ours, released, copying = self.measure(
+                arguments, ["env", "-C", release, *arguments], self.peer("cp", "wide")
+            )
             self.compared(work, ours, f"Release {RELEASE}", released, NO_SLOWER)
             self.beside_the_quantizer(work, ours, recipe, "wide")
-            self.compared(work, ours, "`cp`", self.measure(self.peer("cp", "wide")))
+            self.compared(work, ours, "`cp`", copying)
 
     def beside_the_quantizer(self, work, ours, recipe, model, most=None):
         if self.peer_python:
             script = HERE / "peer_quantizer.py"
-            theirs = self.measure([self.peer_python, script, recipe, self.model(model), self.out])
+            [theirs] = self.measure([self.peer_python, script, recipe, self.model(model), self.out])
             self.compared(work, ours, f"`{recipe}`", theirs, most)
         else:
             self.row(True, work, text(ours), f"`{recipe}`", "not run", "", "")

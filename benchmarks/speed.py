@@ -2,8 +2,8 @@
 
     python -m benchmarks.speed FOLDER [--only TEXT]
 
-FOLDER keeps the models between runs and needs 13 GiB. Each figure is the best of three runs on a
-warm page cache. Exits 1 if a limit is missed.
+FOLDER keeps the models between runs and needs 13 GiB. Each figure is the best of up to nine runs
+on a warm page cache. Exits 1 if a limit is missed.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-RUNS, LONG_RUN = 3, 10
+RUNS, ENOUGH_SECONDS = 9, 15
 OURS = [sys.executable, "-m", "tflite_types"]
 READ_MODEL = (
     "import sys; from ai_edge_litert.tools import flatbuffer_utils as u; u.read_model(sys.argv[1])"
@@ -61,7 +61,7 @@ class Bench:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.peer_python = folder.resolve(), peer_python
         self.out = self.folder / "out.tflite"
-        self.results, self.missed = {}, False
+        self.missed = False
 
     def model(self, name):
         # In a child, since a forked child's peak memory starts from its parent's.
@@ -72,14 +72,16 @@ class Bench:
         subprocess.run([sys.executable, "-c", code, self.folder, name], check=True)
         return self.folder / f"{name}.tflite"
 
-    def measure(self, command, printed=os.devnull):
-        """Seconds and MB. A long run is not repeated."""
-        key, runs = tuple(command), []
-        while key not in self.results and len(runs) < RUNS and (not runs or runs[0][0] < LONG_RUN):
-            self.out.unlink(missing_ok=True)
-            os.sync()
-            runs.append(timed(command, printed) or sys.exit(f"failed: {command}"))
-        return self.results.setdefault(key, min(runs, default=None))
+    def measure(self, *commands, printed=os.devnull):
+        """Seconds and MB of each. They take turns, since a shared machine has slow spells."""
+        runs = [[] for _ in commands]
+        for _ in range(RUNS):
+            for command, own in zip(commands, runs, strict=True):
+                if sum(seconds for seconds, _ in own) < ENOUGH_SECONDS:
+                    self.out.unlink(missing_ok=True)
+                    os.sync()
+                    own.append(timed(command, printed) or sys.exit(f"failed: {command}"))
+        return list(map(min, runs))
 
     def ours(self, text, model):
         name, *options = text.split()
@@ -102,7 +104,7 @@ class Bench:
             "| Work | tflite-types | Peer | Its time and memory | Speed-up |\n|---|---|---|---|---|"
         )
         for work, model, command, peer, least, most in (race for race in RACES if only in race[0]):
-            ours, theirs = map(self.measure, (self.ours(command, model), self.peer(peer, model)))
+            ours, theirs = self.measure(self.ours(command, model), self.peer(peer, model))
             speed_up = theirs[0] / ours[0]
             met = ours[1] <= most and speed_up >= least
             self.row(met, work, text(ours), f"`{peer}`", text(theirs), f"{speed_up:.1f}x")
@@ -111,7 +113,7 @@ class Bench:
         print("\n| Command | From | To | Time | Memory |\n|---|---|---|---|---|")
         for command, small, large, slower, bigger in GROWTH:
             if only in f"growth {large}":
-                a, b = (self.measure(self.ours(command, model)) for model in (small, large))
+                a, b = self.measure(self.ours(command, small), self.ours(command, large))
                 ratios = b[0] / a[0], b[1] / a[1]
                 cells = f"{small}: {text(a)}", f"{large}: {text(b)}", *(f"{r:.2f}x" for r in ratios)
                 self.row(ratios[0] <= slower and ratios[1] <= bigger, f"`{command}`", *cells)

@@ -218,6 +218,8 @@ def _columns(field: Field, values: list[Any]) -> list[_Column]:
             return []
         inline = np.fromiter(values, field.dtype, len(values))
         present = inline != default
+    elif not any(map(is_not, values, repeat(default))):
+        return []
     else:
         inline = np.zeros(len(values), "<u4")
         present = np.fromiter(map(is_not, values, repeat(default)), bool, len(values))

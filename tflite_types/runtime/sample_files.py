@@ -12,8 +12,9 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -131,19 +132,17 @@ class ArrayFile:
     """An .npy file that maps itself anew for each read, so that read pages do not pile up."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
         try:
-            whole = self._open()
+            with warnings.catch_warnings(action="ignore"):  # Of headers that Python 2 wrote.
+                whole = np.lib.format.open_memmap(path, "r")
         except (SyntaxError, tokenize.TokenError) as error:
             raise ValueError("its header is damaged") from error
         self.shape, self.dtype = whole.shape, whole.dtype
-
-    def _open(self) -> Any:
-        with warnings.catch_warnings(action="ignore"):  # Of headers that Python 2 wrote.
-            return np.lib.format.open_memmap(self._path, "r")
+        order: Literal["C", "F"] = "C" if whole.flags.c_contiguous else "F"
+        self._map = partial(np.memmap, str(path), self.dtype, "r", whole.offset, self.shape, order)
 
     def __getitem__(self, key: Any) -> Array:
-        return np.array(self._open()[key], order="C")
+        return np.array(self._map()[key], order="C")
 
 
 @contextmanager

@@ -51,7 +51,7 @@ class Session:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._child: Child | None = new_child()
-        self._name = ""
+        self._name, self._engine = "", REFERENCE.engines[0]
         self.failed = False
         parallel.keep_freed_memory()
 
@@ -95,7 +95,8 @@ class Session:
         self.failed, lines = True, self._stop()
         said = [line for line in lines if not line.startswith("INFO") and line[7:] not in what]
         printed = f", after printing: {said[-1]}" if said else ""
-        return RunError(f"{self._name} {what.rstrip('.')}{printed}".rstrip(".") + ".")
+        message = f"{self._name}: {self._engine.title} {what.rstrip('.')}{printed}"
+        return RunError(message.rstrip(".") + ".")
 
     def load(
         self,
@@ -106,7 +107,7 @@ class Session:
         keep_tensors: bool = False,
     ) -> None:
         """Load the very bytes of a model that is as loaded, or else what `save` would write."""
-        self._name, self.failed = f"{name}: {engine.title}", False
+        self._name, self._engine = name, engine
         self._call("unload")
         path = Path(self._folder.name, "model.tflite")
         with open(path, "wb") as file, progress.quiet():
@@ -121,7 +122,14 @@ class Session:
             row(t.type).nbytes(t.size) or 0 for t in model.tensors() if not t.constant
         )
         outputs = [self._indices[0][tensor] for tensor in model.outputs]
-        self._call(engine.name, str(path), keep_tensors, activations, outputs)
+        self._loaded = str(path), keep_tensors, activations, outputs
+        self.reload(engine)
+
+    def reload(self, engine: Engine) -> None:
+        """Start afresh with the same model."""
+        self._engine, self.failed = engine, False
+        self._call("unload")
+        self._call(engine.name, *self._loaded)
 
     def run(
         self, number: int, values: Sequence[Array], wanted: Sequence[Tensor] | None = None

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
@@ -95,7 +96,7 @@ def _about_first_layer(graph: Subgraph, observed: Mapping[Tensor, Observed]) -> 
         return
     low, high = observed[data].low, observed[data].high
     peak, bias = max(-low, high), operands.first(op, Role.BIAS)
-    offset = float(np.median(np.abs(bias.real_values().all()))) if bias and bias.constant else 0.0
+    offset = _typical(np.abs(bias.real_values().all())) if bias and bias.constant else 0.0
     if peak > _LARGE_INPUT and peak * gain > _LARGE_SUM:
         size = "large"
     elif 0 < peak * gain < min(_SMALL_SUM, offset / 10):
@@ -114,7 +115,12 @@ def _gain(op: Operator) -> float | None:
     if not (weight and weight.constant and weight.size) or axis is None or op_def(op).recurrent:
         return None
     channels = np.moveaxis(weight.real_values().all().reshape(weight.shape), axis, 0)
-    return float(np.median(np.linalg.norm(channels.reshape(len(channels), -1), axis=1)))
+    return _typical(np.linalg.norm(channels.reshape(len(channels), -1), axis=1))
+
+
+def _typical(values: Array) -> float:
+    """The middle one. NumPy's median loads a large module."""
+    return float(np.sort(values)[len(values) // 2]) if len(values) else 0.0
 
 
 def _about_scores(graph: Subgraph, observed: Mapping[Tensor, Observed]) -> Iterator[str]:

@@ -70,10 +70,12 @@ class Scorer:
     def _score(self, model: Model, engines: Sequence[Engine], most: int | None = None) -> Score:
         found: list[Distance] = []
         for engine in engines:
-            found = worse(found, self._distances(model, engine, most))
+            found = worse(found, self._distances(model, engine, most, is_loaded=bool(found)))
         return Score(worst(found), engines)
 
-    def _distances(self, model: Model, engine: Engine, most: int | None) -> list[Distance]:
+    def _distances(
+        self, model: Model, engine: Engine, most: int | None, is_loaded: bool
+    ) -> list[Distance]:
         points, meters = entries(self.reference), dict[int, list[OutputMeter]]()
         pairs = islice(zip(self.samples(), self.expected, strict=True), most)
         counted = progress.counting(f"Scoring on {engine.title}", pairs, most or len(self.expected))
@@ -81,7 +83,9 @@ class Scorer:
         runs = self.session.run_each(sample for sample, _ in ahead)
         for sample, (entry, references) in fed:
             try:
-                if not meters:
+                if is_loaded and not meters:
+                    self.session.reload(engine)
+                elif not meters:
                     self.session.load(model, "the quantized model", engine)
                 results = next(runs)
             except RunError as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from tflite_types.ops.definition import OpDef
@@ -25,9 +25,13 @@ class Outcomes(dict[_Key, Outcome]):
         return [key for key, outcome in self.items() if outcome is Outcome.RUNS]
 
 
+_parsed = cache(TypeKey.parse)
+"""Most operators list the same few keys."""
+
+
 def _by_key(lists: Mapping[str, list[str]]) -> Outcomes[TypeKey]:
     return Outcomes(
-        {TypeKey.parse(key): Outcome(outcome) for outcome, keys in lists.items() for key in keys}
+        {_parsed(key): Outcome(outcome) for outcome, keys in lists.items() for key in keys}
     )
 
 
