@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -104,12 +104,6 @@ class Table:
     def _values(self) -> tuple[Any, ...]:
         return type(self)._get(self)
 
-    @classmethod
-    def _columns(cls, rows: Iterable[Table]) -> list[list[Any]]:
-        """Each field's values. It visits a row once, as many rows do not fit in the cache."""
-        cells, width = list(chain.from_iterable(map(cls._get, rows))), len(cls.FIELDS)
-        return [cells[first::width] for first in range(width)]
-
     def replace(self, **changes: Any) -> Self:
         kept = {field.name: getattr(self, field.name) for field in self.FIELDS}
         return type(self)(**kept | changes)
@@ -128,6 +122,32 @@ class Table:
     def __repr__(self) -> str:
         fields = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in self.FIELDS)
         return f"{type(self).__name__}({fields})"
+
+
+class Columns:
+    """Many tables of one kind, held by field. That is quicker to make and to write."""
+
+    def __init__(self, table: type[Table], count: int, given: Mapping[str, list[Any]]) -> None:
+        self.table, self._count = table, count
+        self.values = [given.get(field.name) or [field.default] * count for field in table.FIELDS]
+
+    @classmethod
+    def of(cls, table: type[Table], rows: Sequence[Table] | Columns) -> Columns:
+        if isinstance(rows, Columns):
+            return rows
+        return cls(table, len(rows), attributes(rows, [field.name for field in table.FIELDS]))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Table]:
+        return map(self.table, *self.values)
+
+
+def attributes(rows: Iterable[Any], names: list[str]) -> dict[str, list[Any]]:
+    """By name, that attribute of each row. It visits a row once, as many do not fit the cache."""
+    cells = list(chain.from_iterable(map(_getter(names), rows)))
+    return {name: cells[first :: len(names)] for first, name in enumerate(names)}
 
 
 def _getter(names: list[str]) -> Callable[[Table], tuple[Any, ...]]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_types.format.reader import ranges
-from tflite_types.format.table import Array, Blob, Field, Kind, Table, to_bytes
+from tflite_types.format.table import Array, Blob, Columns, Field, Kind, Table, to_bytes
 
 ALIGNMENT = 16
 MAX_SIZE = 2**31 - 2
@@ -83,8 +83,8 @@ class _Writer:
             words[where // 4] = targets - where
         return Encoded(bytes(self.data), placed, size)
 
-    def tables(self, table: type[Table], rows: Sequence[Table]) -> Array:
-        values = table._columns(rows)
+    def tables(self, table: type[Table], rows: Sequence[Table] | Columns) -> Array:
+        values = Columns.of(table, rows).values
         columns = [c for pair in zip(table.FIELDS, values, strict=True) for c in _columns(*pair)]
         columns.sort(key=lambda column: -column.inline.itemsize)
         patterns = np.zeros(len(rows), np.int64)
@@ -146,7 +146,8 @@ class _Writer:
         if field.kind is Kind.STRING:
             return self.strings(values)
         if field.kind in (Kind.TABLES, Kind.STRINGS):
-            counts, flat = _counts(values), list(chain.from_iterable(values))
+            counts = _counts(values)
+            flat = values[0] if len(values) == 1 else list(chain.from_iterable(values))
             vectors = self.vectors(bytes(4 * len(flat)), counts, 4, 4)
             items = self.tables(field.tables[0], flat) if field.tables else self.strings(flat)
             self.link(ranges(vectors + 4, counts, 4), items)

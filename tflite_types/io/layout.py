@@ -114,6 +114,9 @@ def _produce(job: list[tuple[_Part, int, int]]) -> list[Any]:
 def _move_outside(root: fb.Model) -> list[tuple[Any, str, Constant]]:
     """Take tensor data and large options out of the flatbuffer, leaving placeholder offsets."""
     moved: list[tuple[Any, str, Constant]] = []
+    root.buffers = list(root.buffers)  # They may be columns, whose tables cannot be edited.
+    for graph in root.subgraphs:
+        graph.operators = list(graph.operators)
     # Runtimes look for metadata only inline.
     for slot in sorted({tensor.buffer for graph in root.subgraphs for tensor in graph.tensors}):
         buffer, data = root.buffers[slot], cast(Constant | None, root.buffers[slot].data)

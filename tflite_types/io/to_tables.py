@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from tflite_types.format._generated import tflite as fb
-from tflite_types.format.table import NO_ITEMS
+from tflite_types.format.table import NO_ITEMS, Columns, attributes
 from tflite_types.graph.constant import Constant
 from tflite_types.graph.model import SCHEMA_VERSION, Model, Signature
 from tflite_types.graph.operator import OpCode, Operator
@@ -14,10 +15,12 @@ from tflite_types.graph.tensor import Tensor
 
 _SECOND_UNION = next(set(f.tables) for f in fb.Operator.FIELDS if f.name == "builtin_options_2")
 _DEPRECATED_CODE_LIMIT = fb.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES
+_SAME_IN_TENSORS = sorted(set(fb.Tensor.__slots__) - {"buffer", "quantization"})
+_OF_OPERATORS = ["code", "options", *set(fb.Operator.__slots__) & set(Operator.__slots__)]
 
 
 def to_tables(model: Model) -> fb.Model:
-    """The root table. Its blobs are Constants, all inline."""
+    """The root table. Its blobs are Constants, all inline, and its long lists are Columns."""
     builder = _Builder(model)
     for spare in model.spare_buffers:
         builder.slot(spare.data, spare.slot)
@@ -30,7 +33,7 @@ def to_tables(model: Model) -> fb.Model:
         operator_codes=list(map(_code, builder.codes)),
         subgraphs=subgraphs,
         description=model.description,
-        buffers=[fb.Buffer(builder.buffers.get(slot)) for slot in range(builder.buffer_count)],
+        buffers=builder.buffer_tables(),
         metadata_buffer=unnamed if model.unnamed_entries is not NO_ITEMS else NO_ITEMS,
         metadata=metadata or NO_ITEMS,
         signature_defs=[builder.signature(s, numbers[s.subgraph]) for s in model.signatures]
@@ -43,6 +46,16 @@ def to_tables(model: Model) -> fb.Model:
 def _code(code: OpCode) -> fb.OperatorCode:
     builtin = fb.BuiltinOperator.named(code.kind)
     return fb.OperatorCode(min(builtin, _DEPRECATED_CODE_LIMIT), code.custom, code.version, builtin)
+
+
+def _quantization(tensor: Tensor, index: dict[Any, int]) -> fb.QuantizationParameters:
+    rest = tensor.annotations or fb.QuantizationParameters()
+    scale, zero_point, axis = tensor.quantization or (rest.scale, rest.zero_point, 0)
+    details = rest.details
+    if tensor.blocks is not None:
+        scales, zero_points, details = tensor.blocks
+        details = details.replace(scales=index[scales], zero_points=index[zero_points])
+    return fb.QuantizationParameters(rest.min, rest.max, scale, zero_point, details, axis)
 
 
 class _Builder:
@@ -64,59 +77,41 @@ class _Builder:
             self.buffer_count += 1
         return self.moved[data]
 
+    def buffer_tables(self) -> Any:
+        data = list(map(self.buffers.get, range(self.buffer_count)))
+        return Columns(fb.Buffer, len(data), {"data": data})
+
     def subgraph(self, graph: Subgraph) -> fb.SubGraph:
         index: dict[Any, int] = {tensor: i for i, tensor in enumerate(graph.tensors)}
         index[None] = -1
         self.indices.append(index)
         return fb.SubGraph(
-            [self.tensor(tensor, index) for tensor in graph.tensors],
+            self.tensors(graph.tensors, index),
             tuple([index[tensor] for tensor in graph.inputs]),
             tuple([index[tensor] for tensor in graph.outputs]),
-            [self.operator(op, index) for op in graph.operators],
+            self.operators(graph.operators, index),
             graph.name,
             graph.debug_metadata_index,
         )
 
-    def tensor(self, tensor: Tensor, index: dict[Any, int]) -> fb.Tensor:
-        table = tensor.annotations
-        if tensor.quantization is not None or tensor.blocks is not None:
-            rest = table or fb.QuantizationParameters()
-            scale, zero_point, axis = tensor.quantization or (rest.scale, rest.zero_point, 0)
-            details = rest.details
-            if tensor.blocks is not None:
-                scales, zero_points, details = tensor.blocks
-                details = details.replace(scales=index[scales], zero_points=index[zero_points])
-            table = fb.QuantizationParameters(rest.min, rest.max, scale, zero_point, details, axis)
-        return fb.Tensor(
-            tensor.shape,
-            tensor.type,
-            self.slot(tensor.data, tensor.slot) if tensor.data or tensor.slot else 0,
-            tensor.name,
-            table,
-            tensor.is_variable,
-            tensor.sparsity,
-            tensor.shape_signature,
-            tensor.has_rank,
-            tensor.variant_tensors,
-            tensor.external_buffer,
-        )
+    def tensors(self, tensors: Sequence[Tensor], index: dict[Any, int]) -> Any:
+        columns = attributes(tensors, _SAME_IN_TENSORS)
+        columns["buffer"] = [self.slot(t.data, t.slot) if t.data or t.slot else 0 for t in tensors]
+        columns["quantization"] = [
+            _quantization(t, index) if t.quantization or t.blocks else t.annotations
+            for t in tensors
+        ]
+        return Columns(fb.Tensor, len(tensors), columns)
 
-    def operator(self, op: Operator, index: dict[Any, int]) -> fb.Operator:
-        number = index.__getitem__
-        table = fb.Operator(
-            self.codes.setdefault(op.code, len(self.codes)),
-            tuple(map(number, op.inputs)),
-            tuple(map(number, op.outputs)),
-            op.options,
-            op.custom_options,  # type: ignore[arg-type]
-            op.custom_options_format,
-            op.mutating_variable_inputs,
-            NO_ITEMS if op.intermediates is NO_ITEMS else tuple(map(number, op.intermediates)),
-        )
-        table.debug_metadata_index = op.debug_metadata_index
-        if type(op.options) in _SECOND_UNION:
-            table.builtin_options, table.builtin_options_2 = None, op.options
-        return table
+    def operators(self, operators: Sequence[Operator], index: dict[Any, int]) -> Any:
+        columns, number = attributes(operators, _OF_OPERATORS), index.__getitem__
+        for name in ("inputs", "outputs", "intermediates"):
+            columns[name] = [x if x is NO_ITEMS else tuple(map(number, x)) for x in columns[name]]
+        codes, options = self.codes, columns["options"]
+        columns["opcode_index"] = [codes.setdefault(code, len(codes)) for code in columns["code"]]
+        columns["builtin_options"] = [None if type(x) in _SECOND_UNION else x for x in options]
+        columns["builtin_options_2"] = [x if type(x) in _SECOND_UNION else None for x in options]
+        return Columns(fb.Operator, len(operators), columns)
 
     def signature(self, signature: Signature, subgraph: int) -> fb.SignatureDef:
         index = self.indices[subgraph]

@@ -18,6 +18,10 @@ Patterns = str | Sequence[str] | None
 class Selection:
     """Everything."""
 
+    @property
+    def is_everything(self) -> bool:
+        return type(self) is Selection
+
     def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
         """`weights` are the tensors that the question is about, if it is about one weight."""
         return True
@@ -59,8 +63,12 @@ class Matching(Selection):
         self._given = [*_listed(only), *_listed(skip)]
         self._only, self._skip = _compiled(_listed(only)), _compiled(_listed(skip))
 
+    @property
+    def is_everything(self) -> bool:
+        return not (self._only or self._skip)
+
     def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
-        if not (self._only or self._skip):
+        if self.is_everything:
             return True
         if weights is None:
             weights = op.outputs + [tensor for tensor in op.inputs if tensor and tensor.constant]

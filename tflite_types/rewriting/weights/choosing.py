@@ -8,7 +8,7 @@ from itertools import chain
 
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import Refusal
-from tflite_types.graph.operator import OpCode, Operator
+from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.decoding import SCALED_ROUTE, plain_route
@@ -34,22 +34,11 @@ class StorageChooser:
         """With `prospects`, it prefers what an accelerator takes."""
         self.request, self.target, self.decoded = request, target, decoded
         self.prospects = prospects
-        self._for_floats: dict[tuple[OpCode, Role], Storage | Refusal] = {}
 
     def choose(
         self, op: Operator, position: int, role: Role, stored: Tensor, matrices: Collection[int]
     ) -> Storage | Refusal:
         """`matrices` are the positions of all the operator's constant weights."""
-        if self.request.type in INTEGER_WEIGHTS or self.prospects:
-            return self._choose(op, position, role, stored, matrices)
-        # A float has one way to be stored, whatever its shape and values.
-        if (key := (op.code, role)) not in self._for_floats:
-            self._for_floats[key] = self._choose(op, position, role, stored, matrices)
-        return self._for_floats[key]
-
-    def _choose(
-        self, op: Operator, position: int, role: Role, stored: Tensor, matrices: Collection[int]
-    ) -> Storage | Refusal:
         type_, definition = self.request.type, op_def(op)
         if type_ == TensorType.FLOAT32:
             return FLOAT32

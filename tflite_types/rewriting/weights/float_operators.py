@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tflite_types import progress
 from tflite_types.dtypes.table import TensorType, label, row
@@ -24,7 +25,7 @@ from tflite_types.rewriting.quantizers.base import shifted
 from tflite_types.rewriting.weights.accelerated import Prospects
 from tflite_types.rewriting.weights.building import build, in_storage
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
-from tflite_types.rewriting.weights.request import Request, note_change
+from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request, note_change
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe, without_route
 from tflite_types.targets.regressions import HALF_FLOAT16, mixes_float16
 
@@ -37,6 +38,10 @@ class _Use(NamedTuple):
     position: int
     role: Role
     weight: Decoding
+
+
+_Decision = tuple[int, Role, Storage | None]
+"""For the constant at a position."""
 
 
 class FloatWeights:
@@ -52,6 +57,7 @@ class FloatWeights:
         self.shifts: dict[Tensor, Array] = {}
         """For a weight that was built, what its quantizer would add to the bias."""
         self.built: dict[tuple[Tensor | None, Storage], Tensor] = {}
+        self.precedents: dict[Hashable, list[_Decision]] = {}
 
     def chooser(self, request: Request) -> StorageChooser:
         if request.type not in self.choosers:
@@ -94,7 +100,39 @@ class FloatWeights:
             tensor.type = _T.INT8
         return Decoding(tensor) if tensor.quantized or row(tensor.type).kind == "float" else None
 
+    @cached_property
+    def goes_by_form(self) -> bool:
+        """Whether names, values and neighbours have no say in how a float32 weight is stored."""
+        request = self.request
+        plain = request.type not in INTEGER_WEIGHTS and request.others and not request.types
+        old_release = HALF_FLOAT16.concerns(self.context.target.release)
+        return plain and request.selection.is_everything and not (self.prospects or old_release)
+
+    def form(self, op: Operator) -> Hashable:
+        """All that decides an operator's weights, if that is so simple. Otherwise None."""
+        if not self.goes_by_form:
+            return None
+        form: list[Hashable] = [op.code]
+        for t in op.inputs:
+            special = t and (t.quantization or t.blocks or t.sparsity or t.is_variable)
+            if special or (t and t.type != _T.FLOAT32) or t in self.decoded:
+                return None
+            form.append(t and t.data and t.shape)
+        return tuple(form)
+
+    def follow_precedent(self, op: Operator, decisions: list[_Decision]) -> None:
+        """Deep graphs repeat a few forms, and deciding takes as long as doing."""
+        uses = [_Use(i, role, Decoding(cast(Tensor, op.inputs[i]))) for i, role, _ in decisions]
+        for use, (_, _, storage) in zip(uses, decisions, strict=True):
+            if storage:
+                self.replace(op, use, storage)
+            else:
+                self.decide(op, use, _matrices(uses))  # For the reason in the journal.
+
     def operator(self, op: Operator) -> None:
+        if (form := self.form(op)) in self.precedents:
+            self.follow_precedent(op, self.precedents[form])
+            return
         uses = [
             _Use(position, role, weight)
             for position, (tensor, role) in enumerate(
@@ -102,17 +140,19 @@ class FloatWeights:
             )
             if tensor and (weight := self.weight(op, tensor, role))
         ]
-        if not uses:
-            return
         before, was_hybrid = op.inputs, operands.is_hybrid(op)
-        matrices = {use.position: use.weight.stored for use in uses if use.role is Role.WEIGHT}
+        matrices, decisions = _matrices(uses), list[_Decision]()
         for use in uses:
             if use.role is Role.BIAS and operands.is_hybrid(op):
                 # XNNPACK refuses a hybrid operator whose bias has to be decoded first.
                 if op.inputs != before and not FLOAT32.holds(use.weight):
                     self.replace(op, use, FLOAT32)
-            elif storage := self.decide(op, use, matrices):
+                continue
+            decisions.append((use.position, use.role, storage := self.decide(op, use, matrices)))
+            if storage:
                 self.replace(op, use, storage)
+        if form:
+            self.precedents[form] = decisions
         if op.inputs != before:
             if self.shifts:
                 self.shift_bias(op, uses)
@@ -202,6 +242,10 @@ class FloatWeights:
                 f"{request.block_size}, and a kernel for it"
             )
             self.journal.skip("no-blocks", reason, stored.name)
+
+
+def _matrices(uses: list[_Use]) -> dict[int, Tensor]:
+    return {use.position: use.weight.stored for use in uses if use.role is Role.WEIGHT}
 
 
 def _is_smaller_as_sparse(weight: Tensor, request: Request) -> bool:
