@@ -1,0 +1,78 @@
+"""Runs that are sent ahead or digested together give what single runs do."""
+
+import numpy as np
+import pytest
+
+import tflite_types as tt
+from tests.builder import Builder, normal, options
+from tests.support import CLASSIFIER
+from tflite_types.rewriting.calibration.observe import Observed
+from tflite_types.runtime import child, digests
+from tflite_types.runtime.session import Session
+from tflite_types.targets import REFERENCE
+
+RUNS = [(0, [normal(1, 16, 16, 3, seed=seed)]) for seed in range(11)]
+
+
+@pytest.fixture
+def session():
+    with Session() as session, tt.load(CLASSIFIER) as model:
+        session.load(model, "m")
+        yield session
+
+
+def test_a_series_gives_each_runs_own_results(session):
+    alone = [session.run(*run) for run in RUNS]
+    np.testing.assert_array_equal(list(session.run_each(RUNS)), alone)
+    assert list(session.run_each([])) == []
+
+
+def test_a_series_that_is_broken_off_leaves_no_reply_behind(session):
+    expected = session.run(*RUNS[5])
+    next(session.run_each(RUNS))
+    session.reload(REFERENCE.engines[0])
+    np.testing.assert_array_equal(session.run(*RUNS[5]), expected)
+
+
+def test_a_failure_comes_with_the_run_that_caused_it():
+    b = Builder()
+    inputs = [b.constant(normal(4, 2)), b.input((1,), "int32")]
+    model = tt.load(b.finish(b.op("GATHER", inputs, (1, 2), table=options("Gather"))))
+    with Session() as session:
+        session.load(model, "m")
+        results = session.run_each((0, [np.array([index])]) for index in (0, 3, 9, 1))
+        assert [next(results)[0].shape for _ in range(2)] == [(1, 2)] * 2
+        with pytest.raises(tt.RunError, match="m: LiteRT failed"):
+            next(results)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_stacks_hold_every_value_of_every_run(seed):
+    rng = np.random.default_rng(seed)
+    shapes = [(), (5,), (2, 0), (1, 7, 3), (1, 90, 90, 8), (1, 40, 40, 16)]
+    runs = [
+        [rng.standard_normal(shape, np.float32) for shape in [*shapes, (rng.integers(1, 4), 6)]]
+        for _ in range(rng.integers(1, 100))
+    ]
+    seen = [Observed() for _ in runs[0]]
+    for position, stack in digests.stacks(runs):
+        if digest := digests.by_channel(stack):
+            seen[position].see(*digest)
+    for observed, column in zip(seen, zip(*runs, strict=True), strict=True):
+        if not column[0].size:
+            assert observed.extremes is None
+            continue
+        rows = np.concatenate([x.reshape(-1, x.shape[-1] if x.ndim else 1) for x in column])
+        np.testing.assert_array_equal(observed.extremes, (rows.min(0), rows.max(0)))
+        np.testing.assert_allclose(observed.channel_means, rows.mean(0, np.float64), atol=1e-5)
+        assert observed.is_image == (column[0].ndim == 4)
+
+
+def test_a_child_that_is_started_early_serves_the_first_session_only():
+    with child.started_early():
+        [early] = child._waiting
+        with Session() as first, Session() as second:
+            assert first._child is early and second._child is not early
+    with child.started_early():
+        [unused] = child._waiting
+    assert unused._process.poll() is not None and not child._waiting
