@@ -91,7 +91,7 @@ class Goals(Bench):
             self.compared(work, results[1], f"No budget ({figures[0]})", results[0], 8)
 
     def operators(self):
-        [ours] = self.measure(self.ours(f"{FLOAT16} --min-elements 0", "deep"))
+        ours = self.ours(f"{FLOAT16} --min-elements 0", "deep")
         self.beside_the_quantizer("deep to float16", ours, "float_casting", "deep", 1 / 20)
 
     def weights(self):
@@ -105,16 +105,17 @@ class Goals(Bench):
                 arguments, ["env", "-C", release, *arguments], self.peer("cp", "wide")
             )
             self.compared(work, ours, f"Release {RELEASE}", released, NO_SLOWER)
-            self.beside_the_quantizer(work, ours, recipe, "wide")
             self.compared(work, ours, "`cp`", copying)
+            self.beside_the_quantizer(work, arguments, recipe, "wide")
 
-    def beside_the_quantizer(self, work, ours, recipe, model, most=None):
+    def beside_the_quantizer(self, work, command, recipe, model, most=None):
         if self.peer_python:
             script = HERE / "peer_quantizer.py"
-            [theirs] = self.measure([self.peer_python, script, recipe, self.model(model), self.out])
+            peer = [self.peer_python, script, recipe, self.model(model), self.out]
+            ours, theirs = self.measure(command, peer)
             self.compared(work, ours, f"`{recipe}`", theirs, most)
         else:
-            self.row(True, work, text(ours), f"`{recipe}`", "not run", "", "")
+            self.row(True, work, text(*self.measure(command)), f"`{recipe}`", "not run", "", "")
 
 
 def multiple(ratio):

@@ -64,6 +64,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads)
 
 
+@cache
 def keep_freed_memory() -> None:
     """Freeing one large block makes glibc keep freed memory of that size.
 

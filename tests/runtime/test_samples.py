@@ -10,6 +10,7 @@ import pytest
 import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER, SAMPLES, cli, own_model, shared
+from tflite_types import parallel
 from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Shelf
@@ -184,6 +185,7 @@ def test_memory_does_not_grow_with_the_sample_count():
     b = Builder()
     model = tt.load(b.finish(b.op("TANH", [b.input((1, 50_000))], (1, 50_000))))
     peaks = []
+    parallel.keep_freed_memory()  # Once in a process, it takes a block that it never touches.
     for count in (70, 280):
         tracemalloc.start()
         tt.rewrite(model, tt.Activations("int8", (normal(50_000, seed=i) for i in range(count))))

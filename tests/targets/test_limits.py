@@ -15,6 +15,7 @@ from tflite_types.targets.base.verdicts import Limits, Site
 TESTED_ELSEWHERE = {
     "short_int8_rows",
     "decoded_constant_is_no_output",
+    "same_unused_scale",
     "plain_bias_if_hybrid",
     "stored_sizes_agree",
 }

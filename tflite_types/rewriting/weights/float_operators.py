@@ -112,7 +112,7 @@ class FloatWeights:
         """All that decides an operator's weights, if that is so simple. Otherwise None."""
         if not self.goes_by_form:
             return None
-        form: list[Hashable] = [op.code]
+        form: list[Hashable] = [op.code.kind]
         for t in op.inputs:
             special = t and (t.quantization or t.blocks or t.sparsity or t.is_variable)
             if special or (t and t.type != _T.FLOAT32) or t in self.decoded:
