@@ -47,8 +47,9 @@ WORTHWHILE_DB = 6.0
 
 GOOD_SQNR = 30.0
 
-_RUINED_DB = 12.0
-"""At 8 bits, fitting a larger model is worth its time only if min/max leaves it under this."""
+_RUINED_DB, _RESCUED_DB = 12.0, 18.0
+"""At 8 bits, fitting a larger model is worth its time only if min/max leaves it under the first,
+and the other refinements under the second."""
 
 _LARGE_IMAGE = 700
 """In pixels. From a few samples, only the layers that see such images can be fitted well."""
@@ -147,7 +148,8 @@ class _Calibrator:
             replace(setting, goal=eight_bits)
         )
         tuning = setting.goal.tuning
-        if goal.is_plain_int8 and min_max_db > _RUINED_DB and not self.is_small():
+        needs_fit = min_max_db <= _RUINED_DB and sqnr_db <= _RESCUED_DB
+        if goal.is_plain_int8 and not (needs_fit or self.is_small()):
             tuning = tuning._replace(fit_weights=False)
         setting = replace(setting, goal=goal._replace(tuning=tuning))
         setting = _with_overrides(context, setting)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice, tee
+from itertools import islice
 from typing import NamedTuple
 
 from tflite_types import progress
@@ -79,9 +79,10 @@ class Scorer:
         points, meters = entries(self.reference), dict[int, list[OutputMeter]]()
         pairs = islice(zip(self.samples(), self.expected, strict=True), most)
         counted = progress.counting(f"Scoring on {engine.title}", pairs, most or len(self.expected))
-        fed, ahead = tee(pair for pair in counted if any(feedable([pair[0]], model, engine)))
-        runs = self.session.run_each(sample for sample, _ in ahead)
-        for sample, (entry, references) in fed:
+        runs = self.session.run_each(feedable(islice(self.samples(), most), model, engine))
+        for sample, (entry, references) in counted:
+            if not any(feedable([sample], model, engine)):
+                continue
             try:
                 if is_loaded and not meters:
                     self.session.reload(engine)
