@@ -29,7 +29,10 @@ from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 
 _BATCH_RUNS, _BATCH_BYTES = 8, 1 << 21
-"""The runs that are digested together, and the size of their inputs."""
+"""The runs that are digested together, and the size of their inputs and digests."""
+
+_CHANNEL_BYTES = 16
+"""What a digest may hold for each channel."""
 
 
 def how_to_install(engine: Engine) -> str:
@@ -165,9 +168,10 @@ class Session:
         Each digest is of one or several runs, and comes with its tensor's position in `wanted`.
         """
         name, arguments, tensors = function.__name__, list(wanted.values()), list(wanted)
+        digest_bytes = _CHANNEL_BYTES * sum(sum(tensor.shape[-1:]) for tensor in tensors)
         requests = (
             (name, arguments, [self._job(number, values, tensors) for values in batch])
-            for batch in _batches(runs)
+            for batch in _batches(runs, digest_bytes)
         )
         return chain.from_iterable(self._calls("digest", requests))
 
@@ -180,11 +184,12 @@ class Session:
         return [entry.key, self._numbers[entry.graph], inputs, [index[t] for t in wanted]]
 
 
-def _batches(runs: Iterable[Sequence[Array]]) -> Iterator[list[Sequence[Array]]]:
+def _batches(runs: Iterable[Sequence[Array]], digest_bytes: int) -> Iterator[list[Sequence[Array]]]:
     batch: list[Sequence[Array]] = []
     for values in runs:
         batch.append(values)
-        if len(batch) == _BATCH_RUNS or len(batch) * sum(x.nbytes for x in values) > _BATCH_BYTES:
+        run_bytes = digest_bytes + sum(x.nbytes for x in values)
+        if len(batch) == _BATCH_RUNS or len(batch) * run_bytes > _BATCH_BYTES:
             yield batch
             batch = []
     if batch:
