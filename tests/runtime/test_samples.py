@@ -10,7 +10,6 @@ import pytest
 import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER, SAMPLES, cli, own_model, shared
-from tflite_types import parallel
 from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Shelf
@@ -185,13 +184,12 @@ def test_memory_does_not_grow_with_the_sample_count():
     b = Builder()
     model = tt.load(b.finish(b.op("TANH", [b.input((1, 50_000))], (1, 50_000))))
     peaks = []
-    parallel.keep_freed_memory()  # Once in a process, it takes a block that it never touches.
-    for count in (70, 280):
+    for count in (1, 70, 280):  # The first loads the modules.
         tracemalloc.start()
         tt.rewrite(model, tt.Activations("int8", (normal(50_000, seed=i) for i in range(count))))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0] < 70 * 200_000
+    assert peaks[2] < 1.2 * peaks[1] < 70 * 200_000
 
 
 def test_a_crash_of_the_runtime_is_a_message():

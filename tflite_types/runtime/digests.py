@@ -49,7 +49,7 @@ def by_channel(values: Any) -> tuple[Any, Any, Any, int, int, bool] | None:
     rows = values.reshape(-1, width * math.gcd(count, 1 << (_LONG_ROW // width).bit_length()))
     lows, highs = rows.min(0).reshape(-1, width).min(0), rows.max(0).reshape(-1, width).max(0)
     if lows.min() > MASK and highs.max() < math.inf:
-        sums = rows.sum(0).reshape(-1, width).sum(0, np.float64)
+        sums = (np.ones(len(rows), rows.dtype) @ rows).reshape(-1, width).sum(0, np.float64)
         return lows, highs, sums, count // len(values), len(values), False
     plain = by_channel(np.where((values > MASK) & (values < math.inf), values, 0))
     return plain and (*plain[:5], bool((values <= MASK).any()))

@@ -11,7 +11,9 @@ import runpy
 import signal
 import sys
 import warnings
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -141,6 +143,8 @@ def _digests() -> dict[str, Any]:
 def _warm_up() -> None:
     """While the parent is still preparing its first request."""
     _digests()
+    with suppress(ImportError):  # A request for it will say so.
+        import_module("ai_edge_litert.interpreter")
     bytes(30 << 20)  # As `parallel.keep_freed_memory` does.
 
 
