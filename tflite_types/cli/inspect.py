@@ -178,7 +178,7 @@ def _show(name: str, found: Summary) -> None:
     if lines := boundary_lines(found, output.width()):
         output.lines(lines)
         output.say()
-    output.table(None, [row for row in _facts(found) if row[1]], indent=0)
+    output.labelled([row for row in _facts(found) if row[1]])
 
 
 def _facts(found: Summary) -> list[tuple[str, str]]:

@@ -115,6 +115,18 @@ def table(
     )
 
 
+def labelled(rows: Sequence[tuple[str, str]]) -> None:
+    """Print texts beside their labels. It is quicker than a table, as it needs no Rich."""
+    import textwrap
+
+    indent = max((len(label) for label, _ in rows), default=0) + 2
+    for label, text in rows:
+        tied = _tied(_encodable(text, sys.stdout))
+        for line in textwrap.wrap(tied, max(width() - indent, 10), break_on_hyphens=False):
+            print(label.ljust(indent) + line.replace(_TIE, " "))
+            label = ""
+
+
 def complain(severity: str, message: str) -> None:
     text = f"{severity}: {_encodable(with_short_names(message), sys.stderr)}"
     # One line for logs and scripts; a terminal would break it inside words.
