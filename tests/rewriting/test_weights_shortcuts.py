@@ -39,6 +39,6 @@ def test_the_result_is_that_of_the_long_way(monkeypatch, seed, type_):
     monkeypatch.setattr(FloatWeights, "follow_precedent", lambda *a: followed.append(follow(*a)))
     quick = rewritten()
     assert len(followed) > 30
-    monkeypatch.setattr(FloatWeights, "form", lambda *_: None)
+    monkeypatch.setattr(FloatWeights, "outline", lambda *_: None)
     monkeypatch.setattr(building, "_ordinary_in", lambda *_: None)
     assert rewritten() == quick

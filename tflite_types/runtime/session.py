@@ -110,7 +110,7 @@ class Session:
         keep_tensors: bool = False,
     ) -> None:
         """Load the very bytes of a model that is as loaded, or else what `save` would write."""
-        self._name, self._engine = name, engine
+        self._name, self._engine, self.failed = name, engine, False
         self._call("unload")
         path = Path(self._folder.name, "model.tflite")
         with open(path, "wb") as file, progress.quiet():

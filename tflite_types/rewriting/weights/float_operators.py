@@ -101,27 +101,27 @@ class FloatWeights:
         return Decoding(tensor) if tensor.quantized or row(tensor.type).kind == "float" else None
 
     @cached_property
-    def goes_by_form(self) -> bool:
+    def goes_by_outline(self) -> bool:
         """Whether names, values and neighbours have no say in how a float32 weight is stored."""
         request = self.request
         plain = request.type not in INTEGER_WEIGHTS and request.others and not request.types
         old_release = HALF_FLOAT16.concerns(self.context.target.release)
         return plain and request.selection.is_everything and not (self.prospects or old_release)
 
-    def form(self, op: Operator) -> Hashable:
+    def outline(self, op: Operator) -> Hashable:
         """All that decides an operator's weights, if that is so simple. Otherwise None."""
-        if not self.goes_by_form:
+        if not self.goes_by_outline:
             return None
-        form: list[Hashable] = [op.code.kind]
+        outline: list[Hashable] = [op.code.kind]
         for t in op.inputs:
             special = t and (t.quantization or t.blocks or t.sparsity or t.is_variable)
             if special or (t and t.type != _T.FLOAT32) or t in self.decoded:
                 return None
-            form.append(t and t.data and t.shape)
-        return tuple(form)
+            outline.append(t and t.data and t.shape)
+        return tuple(outline)
 
     def follow_precedent(self, op: Operator, decisions: list[_Decision]) -> None:
-        """Deep graphs repeat a few forms, and deciding takes as long as doing."""
+        """Deep graphs repeat a few outlines, and deciding takes as long as doing."""
         uses = [_Use(i, role, Decoding(cast(Tensor, op.inputs[i]))) for i, role, _ in decisions]
         for use, (_, _, storage) in zip(uses, decisions, strict=True):
             if storage:
@@ -130,8 +130,8 @@ class FloatWeights:
                 self.decide(op, use, _matrices(uses))  # For the reason in the journal.
 
     def operator(self, op: Operator) -> None:
-        if (form := self.form(op)) in self.precedents:
-            self.follow_precedent(op, self.precedents[form])
+        if (outline := self.outline(op)) in self.precedents:
+            self.follow_precedent(op, self.precedents[outline])
             return
         uses = [
             _Use(position, role, weight)
@@ -151,8 +151,8 @@ class FloatWeights:
             decisions.append((use.position, use.role, storage := self.decide(op, use, matrices)))
             if storage:
                 self.replace(op, use, storage)
-        if form:
-            self.precedents[form] = decisions
+        if outline:
+            self.precedents[outline] = decisions
         if op.inputs != before:
             if self.shifts:
                 self.shift_bias(op, uses)
