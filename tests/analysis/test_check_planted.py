@@ -1,8 +1,10 @@
 """Each planted fault is found, and the real runtimes bear out its severity."""
 
+import numpy as np
 import pytest
 
 from tests.analysis.cases import CASES, findings, planted
+from tests.builder import Builder, options
 
 
 @planted()
@@ -24,3 +26,16 @@ def test_the_finding_is_what_the_runtime_does(case, target):
 
 def test_cases_have_distinct_names():
     assert len({case.name for case in CASES}) == len(CASES)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_as_a_scale_is_a_finding_and_no_warning():
+    b = Builder()
+    inputs = [
+        b.input((1, 4), "int8", (0.5, 0)),
+        b.constant(np.ones((2, 4), np.int8), (0.5, 0)),
+        b.constant(np.full(2, 99, np.int32), (0.3125, 0)),
+    ]
+    y = b.op("FULLY_CONNECTED", inputs, (1, 2), "int8", (1.0, 0), table=options("FullyConnected"))
+    model = b.finish(y).replace(np.float32(0.3125).tobytes(), np.uint32(0x7F800001).tobytes())
+    assert "bias-scale" in [finding.code for finding in findings(model, "litert")]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from tflite_types.advice import option
 from tflite_types.analysis.checks import (
     arena,
@@ -87,6 +89,7 @@ def _requirements(require: str | Iterable[str] | None, target: Target) -> set[st
     return chosen
 
 
+@np.errstate(all="ignore")  # A NaN among the parameters is a finding, and needs no warning too.
 def examine(model: Model, target: Target, custom_ops: Iterable[str] = ()) -> Findings:
     found = Findings(model, target)
     storage.check(found)
