@@ -8,7 +8,7 @@ from tflite_types.ops.definition import all_definitions
 from tflite_types.ops.equivalents.draft import summary
 from tflite_types.ops.equivalents.rules import REPLACEMENTS
 from tflite_types.ops.operand_type import QI8
-from tflite_types.targets import TARGETS
+from tflite_types.targets import all_targets
 from tflite_types.targets.accelerators.ethos_u.aborts import ABORTS
 from tflite_types.targets.accelerators.ethos_u.miscompiled import MISCOMPILED
 from tflite_types.targets.accelerators.gpu import forms as gpu_forms
@@ -18,7 +18,10 @@ from tflite_types.targets.base.verdicts import Limits
 
 HERE = Path(__file__).parent
 NOTICE = "<!-- Written by docs/generate.py. Do not edit. -->"
-NPUS = {"U55, U65": TARGETS["ethos-u55"].accelerator, "U85": TARGETS["ethos-u85"].accelerator}
+NPUS = {
+    "U55, U65": all_targets()["ethos-u55"].accelerator,
+    "U85": all_targets()["ethos-u85"].accelerator,
+}
 
 
 def table(header, rows):
@@ -71,7 +74,7 @@ def operator_table():
         kernels = " ".join(
             letters[target] + "?" * (entry.name in lists[target]["int8"].unverified)
             for target in letters
-            if target in TARGETS and TARGETS[target].kernel(entry)
+            if target in all_targets() and all_targets()[target].kernel(entry)
         )
         cells = [
             " ".join(letters[t] for t in letters if entry.name in lists[t][name].operators)
@@ -131,7 +134,7 @@ def replacement_table():
 
 
 def kernels_page():
-    hosts = TARGETS["litert"], TARGETS["tflm"]
+    hosts = all_targets()["litert"], all_targets()["tflm"]
     own = "\n\n".join(f"## {t.title}\n\n{limit_table(t.limits, t.scale_limits)}" for t in hosts)
     return f"""{NOTICE}
 # Limits of kernels, and replacements
@@ -178,7 +181,7 @@ Each table lists conditions beyond types. `check` names the one that an operator
 
 An operator that breaks one of these runs on LiteRT's built-in kernels.
 
-{limit_table(TARGETS["litert"].accelerator.constraints)}
+{limit_table(all_targets()["litert"].accelerator.constraints)}
 
 ## The GPU
 
@@ -186,7 +189,7 @@ It has {", ".join(sorted(on_gpu))}.
 
 An operator stays on the CPU if a tensor has over four axes, or if it breaks one of these.
 
-{limit_table(TARGETS["gpu"].accelerator.constraints)}
+{limit_table(all_targets()["gpu"].accelerator.constraints)}
 
 It takes an operator that breaks one of these, and then crashes or computes wrong numbers.
 

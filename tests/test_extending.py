@@ -54,8 +54,8 @@ def toy(tmp_path, monkeypatch):
         if op.outputs[0].shape[-1] > 64:
             yield Fault("operand-shape", "it has over 64 outputs")
 
-    monkeypatch.setitem(targets.TARGETS, "toy", Toy())
-    return targets.TARGETS["toy"]
+    monkeypatch.setitem(targets.all_targets(), "toy", Toy())
+    return targets.all_targets()["toy"]
 
 
 def dense_then(kind, width):

@@ -8,7 +8,7 @@ from tests.support import shared
 from tests.targets.boundaries import BOUNDARIES, broadcast
 from tests.targets.single_operator import Case
 from tflite_types.ops.shapes.inference import Inference
-from tflite_types.targets import TARGETS
+from tflite_types.targets import all_targets
 from tflite_types.targets.base.operand_limits import OPERAND_LIMITS
 from tflite_types.targets.base.verdicts import Limits, Site
 
@@ -43,7 +43,7 @@ def test_verdict_is_the_runtimes(target, case, error):
 
 @pytest.mark.parametrize("name", BOUNDARIES)
 def test_every_limit_has_a_case_outside_it(name):
-    target = TARGETS[name]
+    target = all_targets()[name]
     limits = Limits(OPERAND_LIMITS, target.limits).listing()
     unmet = set(limits)
     for boundary in BOUNDARIES[name]:

@@ -19,7 +19,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.runtime.failures import feedable, with_operator
 from tflite_types.runtime.samples import Sample
 from tflite_types.runtime.session import Session, how_to_install, require_runtime
-from tflite_types.targets import REFERENCE, TARGETS
+from tflite_types.targets import REFERENCE, all_targets
 from tflite_types.targets.base.target import Engine, Target
 
 
@@ -139,7 +139,7 @@ class _Bench:
         """The same kernels if they are right for it, so that only the change shows."""
         if self.native:
             yield engine
-        for other in TARGETS.values():
+        for other in all_targets().values():
             if (
                 other.engines
                 and other.stand_in is other

@@ -42,8 +42,8 @@ class OutputMeter(Meter):
         super().add(reference, other)
         if reference.dtype.kind != "f" or reference.size != other.size or not reference.size:
             return
-        values = np.nan_to_num(reference, nan=0, posinf=0, neginf=0).astype(np.float64)
-        errors = np.nan_to_num(other.reshape(values.shape) - reference, nan=0, posinf=0, neginf=0)
+        values = _finite(reference).astype(np.float64)
+        errors = _finite(other.reshape(values.shape) - reference)
         squares = values**2, errors.astype(np.float64) ** 2
         if self._numbering is not None and len(self._numbering) == values.size:
             count = len(self._sources)
@@ -75,6 +75,10 @@ class OutputMeter(Meter):
         if part is None or part[0] >= self.sqnr_db:
             return whole
         return replace(whole, part_sqnr_db=part[0], worst_part=part[1])
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0)
 
 
 def _quiet_channels(

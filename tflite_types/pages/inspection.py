@@ -16,7 +16,7 @@ from tflite_types.analysis.requirements import Blocker, Requirements
 from tflite_types.analysis.summary import inspect
 from tflite_types.graph.model import Model
 from tflite_types.pages import page, rows
-from tflite_types.targets import TARGETS
+from tflite_types.targets import all_targets
 from tflite_types.text import some
 
 _FALLBACK = "on-host"
@@ -78,7 +78,7 @@ def write_inspection(path: page.Destination, model: Model) -> None:
 
 
 def _runtimes(model: Model) -> Iterator[_Runtime]:
-    for target in TARGETS.values():
+    for target in all_targets().values():
         if target.accelerator is None or target.accelerator.shares_processor:
             yield _Runtime(target.title, requirements.survey(model, None, target.name))
 
@@ -86,7 +86,7 @@ def _runtimes(model: Model) -> Iterator[_Runtime]:
 def _verdicts(model: Model) -> Iterator[_Verdict]:
     """An accelerator's target repeats most findings of its host. Fallbacks have their section."""
     shown: set[tuple[str, str, str]] = set()
-    for target in TARGETS.values():
+    for target in all_targets().values():
         checked = check(model, target=target.name)
         found = {(f.severity, f.location, f.message): f for f in checked.findings}
         new = [f for key, f in found.items() if key not in shown and f.code != _FALLBACK]

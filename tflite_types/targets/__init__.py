@@ -1,10 +1,10 @@
 """Where models run. Other packages ask a `Target`, never which one they have."""
 
+from functools import cache
+
 from tflite_types.errors import choose
 from tflite_types.targets.base.history import release_named
 from tflite_types.targets.base.target import Target
-from tflite_types.targets.ethos_u import EthosU55, EthosU65, EthosU85
-from tflite_types.targets.gpu import Gpu
 from tflite_types.targets.litert import LiteRT
 from tflite_types.targets.tflm import Micro
 
@@ -14,12 +14,19 @@ REFERENCE = LiteRT()
 MICRO = Micro()
 """The runtime whose arena `cost` gives."""
 
-TARGETS: dict[str, Target] = {
-    target.name: target for target in (REFERENCE, MICRO, Gpu(), EthosU55(), EthosU65(), EthosU85())
-}
+
+@cache
+def all_targets() -> dict[str, Target]:
+    """By name. Most commands need only the reference, and start sooner without the accelerators."""
+    from tflite_types.targets.ethos_u import EthosU55, EthosU65, EthosU85
+    from tflite_types.targets.gpu import Gpu
+
+    targets = REFERENCE, MICRO, Gpu(), EthosU55(), EthosU65(), EthosU85()
+    return {target.name: target for target in targets}
 
 
 def target_named(name: str, runtime: str | None = None) -> Target:
     """`runtime` is the oldest release to support."""
-    target = TARGETS[choose("target", name, list(TARGETS))]
+    targets = {name: REFERENCE} if name == REFERENCE.name else all_targets()
+    target = targets[choose("target", name, list(targets))]
     return target if runtime is None else target.at(release_named(runtime))

@@ -1,14 +1,14 @@
 """The quantization modes, and who admits which operators to them: a runtime, or the converter."""
 
 from tflite_types.errors import choose
-from tflite_types.targets import TARGETS
+from tflite_types.targets import all_targets
 from tflite_types.targets.modes.converter import DeclaredSupport
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.support import ModeSupport
 
 
 def all_supports() -> list[ModeSupport]:
-    return [*map(MeasuredSupport, TARGETS.values()), DeclaredSupport()]
+    return [*map(MeasuredSupport, all_targets().values()), DeclaredSupport()]
 
 
 def support_named(name: str) -> ModeSupport:
