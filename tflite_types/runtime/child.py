@@ -24,7 +24,7 @@ class Child:
     def __init__(self) -> None:
         # -P keeps the script's folder, with our module names, off the child's import path.
         command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
-        # The child does no linear algebra, and starting those threads takes a third of its start.
+        # The child has no use for BLAS threads, and starting them takes a third of its start.
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         self._log, pipe = tempfile.TemporaryFile(), subprocess.PIPE  # noqa: SIM115
         self._process = subprocess.Popen(

@@ -172,7 +172,7 @@ class _Calibrator:
         return self.judge.a_few_calibrating() == self.judge.calibrating()
 
     def gains_little_by_clipping(self, goal: Goal) -> bool:
-        """A larger image model in plain int8: histograms would take a second run, for nothing."""
+        """A larger image model in plain int8: histograms would take a second run, for little."""
         takes_images = all(len(tensor.shape) == 4 for tensor in self.context.model.inputs)
         return goal.is_plain_int8 and goal.min_sqnr is None and takes_images and not self.is_small()
 

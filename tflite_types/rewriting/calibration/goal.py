@@ -20,7 +20,7 @@ class Tuning(NamedTuple):
     correct_bias: bool = True
     equalize: bool = True
     fit_weights: bool | None = None
-    """By default: in full for 16x8, and for int8 if the model is small or min/max ruins it."""
+    """By default: in full for 16x8, and for int8 if the model is small or stays poor."""
     guarded: bool = True
     """Whether to measure them, and leave out those that lose."""
     histograms: bool = True
