@@ -16,9 +16,9 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.special import holds_arena_addresses
 from tflite_types.ops.work import multiply_accumulates
-from tflite_types.targets import MICRO
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.micro_memory.usage import Usage
+from tflite_types.targets.tflm import MICRO
 from tflite_types.text import size, some
 
 _WORTH_PLANNING = 1.05

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from tflite_types import progress
-from tflite_types.analysis.check import examine
 from tflite_types.analysis.differences import paired_results
-from tflite_types.analysis.metrics import Distance, Meter, lowest_db
+from tflite_types.analysis.engines import SampleSource, can_feed, runs_on, usable_engines
+from tflite_types.analysis.metrics import Distance, Meter, worse
 from tflite_types.analysis.output_meter import OutputMeter
 from tflite_types.analysis.pairing import Pairing
 from tflite_types.errors import RunError
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
-from tflite_types.runtime.failures import feedable, with_operator
+from tflite_types.runtime.failures import with_operator
 from tflite_types.runtime.samples import Sample
-from tflite_types.runtime.session import Session, how_to_install, require_runtime
+from tflite_types.runtime.session import Session, require_runtime
 from tflite_types.targets import REFERENCE, all_targets
 from tflite_types.targets.base.target import Engine, Target
 
@@ -51,35 +51,6 @@ class Subject(NamedTuple):
     model: Model
     name: str
     """For messages."""
-
-
-SampleSource = Callable[[], Iterable[Sample]]
-
-
-def runs_on(model: Model, target: Target) -> bool:
-    return not examine(model, target).errors
-
-
-def usable_engines(
-    model: Model, target: Target, samples: SampleSource
-) -> tuple[list[Engine], list[str]]:
-    """Those of a target that can be tried here, and what they leave out."""
-    stand_in = target.stand_in
-    if stand_in is not target and not runs_on(model, stand_in) and runs_on(model, target):
-        return [], [f"{stand_in.title}, which cannot compute all that the {target.title} takes"]
-    usable, gaps = [], []
-    for engine in target.engines:
-        if not engine.installed:
-            gaps.append(f"{engine.title}, which needs {how_to_install(engine)}")
-            continue
-        if not engine.flexible:
-            fed = sum(1 for _ in feedable(samples(), model, engine))
-            if left := sum(1 for _ in samples()) - fed:
-                gaps.append(f"{engine.title} with {left} samples of other sizes or signatures")
-            if not fed:
-                continue
-        usable.append(engine)
-    return usable, gaps
 
 
 def measure(
@@ -172,7 +143,7 @@ class _Bench:
     def fed(self, *engines: Engine) -> Iterable[tuple[int, Sample]]:
         """The samples that all these engines take, each with its number among all samples."""
         for number, sample in enumerate(self.samples()):
-            if all(any(feedable([sample], self.reference.model, engine)) for engine in engines):
+            if all(can_feed(sample, self.reference.model, engine) for engine in engines):
                 yield number, sample
 
     def for_subject(self, sample: Sample) -> Sample:
@@ -233,9 +204,3 @@ class _Bench:
     def watch_layers(self, pairing: Pairing) -> list[_Watched]:
         pairs = paired_results(pairing.first.graph, pairing.second.graph)
         return [_Watched(self.prefix(pairing) + x.name, x, y, Meter()) for x, y in pairs]
-
-
-def worse(old: list[Distance], new: list[Distance]) -> list[Distance]:
-    """Output by output. One engine may have run fewer signatures than another."""
-    common = [min(pair, key=lowest_db) for pair in zip(old, new, strict=False)]
-    return common + max(old, new, key=len)[len(common) :]

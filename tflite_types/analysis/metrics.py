@@ -55,6 +55,12 @@ def worst(distances: Iterable[Distance]) -> Distance | None:
     return min(distances, key=lambda d: (_mostly_equal(d), lowest_db(d)), default=None)
 
 
+def worse(old: list[Distance], new: list[Distance]) -> list[Distance]:
+    """Output by output. One engine may have run fewer signatures than another."""
+    common = [min(pair, key=lowest_db) for pair in zip(old, new, strict=False)]
+    return common + max(old, new, key=len)[len(common) :]
+
+
 def _mostly_equal(distance: Distance) -> bool:
     return not distance.real and distance.equal_share >= MIN_AGREEMENT
 

@@ -169,13 +169,15 @@ class _Writer:
         self, data: bytes, counts: Array, width: int, alignment: int, terminator: int = 0
     ) -> Array:
         """Write consecutive pieces of `data`, each behind its length; return their positions."""
-        strides = aligned(4 + counts * width + terminator, alignment)
-        starts: Array = np.cumsum(strides) - strides
+        sizes = counts * width
+        strides = aligned(sizes + (4 + terminator), alignment)
+        starts: Array = strides.cumsum() - strides
         block = np.zeros(int(strides.sum()), np.uint8)
         block.view("<u4")[starts // 4] = counts
-        runs = np.stack([np.full_like(counts, 4), counts * width, strides - 4 - counts * width], 1)
-        is_payload = np.repeat(np.tile([False, True, False], len(counts)), runs.ravel())
-        block[is_payload] = np.frombuffer(data, np.uint8)
+        # Each piece is three runs of bytes: its length, its payload, its padding.
+        runs, is_payload = np.full((len(counts), 3), 4), np.zeros((len(counts), 3), bool)
+        runs[:, 1], runs[:, 2], is_payload[:, 1] = sizes, strides - 4 - sizes, True
+        block[is_payload.repeat(runs.ravel())] = np.frombuffer(data, np.uint8)
         return starts + self.append(block.data, alignment, 4)
 
 
@@ -219,13 +221,13 @@ def _columns(field: Field, values: list[Any]) -> list[_Column]:
             return []
         inline = np.fromiter(values, field.dtype, len(values))
         present = inline != default
+        if not present.any():  # A value may round to the default.
+            return []
     elif not any(map(is_not, values, repeat(default))):
         return []
     else:
         inline = np.zeros(len(values), "<u4")
         present = np.fromiter(map(is_not, values, repeat(default)), bool, len(values))
-    if not present.any():
-        return []
     columns = [_Column(field.slot, inline, present)]
     if field.kind is Kind.UNION:
         tags: dict[type, int] = {table: tag for tag, table in enumerate(field.tables, 1)}

@@ -14,6 +14,7 @@ from tflite_types.graph.model import Model, StorageFaults
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.io.layout import FileLayout
 from tflite_types.ops.decoding import may_decode
 from tflite_types.ops.definition import op_def
 from tflite_types.rewriting import tolerances
@@ -43,8 +44,8 @@ class Context:
         self.keeps_boundary = True
         """Whether every input and output still has its position."""
         self.resources = ExitStack()
-        self.final_checks: list[Callable[[Model], None]] = []
-        """Called with the input model once every pass has run."""
+        self.final_checks: list[Callable[[FileLayout], None]] = []
+        """Called once every pass has run, with the file that the model will be."""
 
     def prune(self, graph: Subgraph) -> None:
         """Drop what the edits to a subgraph have left unused."""

@@ -72,7 +72,9 @@ def run(
     try:
         with _blamed(model, model.name), context.resources:
             validator = _apply(context, passes, model)
-        layout = FileLayout.of(context.model)
+            layout = FileLayout.of(context.model)
+            for final_check in context.final_checks:
+                final_check(layout)
         originals = {twin: graph for graph, twin in twins.subgraphs.items()}
         report = _report(context, validator, layout.size(), _boundary(context, originals))
         if strict and not (report.changed and report.complete):
@@ -117,8 +119,6 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Validator:
             _state_min_runtime(validator.latest)
         validator.blame(step._step())
     validator.require_no_worse()
-    for final_check in context.final_checks:
-        final_check(original)
     follow_boundary(context)
     return validator
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
 
 from tflite_types.errors import RunError
 from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
@@ -50,13 +49,3 @@ def with_operator(error: RunError, model: Model, engine: Engine, sample: Sample)
     """The error, with the operator that it comes from."""
     op = failing_operator(model, engine, sample)
     return RunError(f"{error} It is the {op.name} that writes {op.label!r}.") if op else error
-
-
-def feedable(samples: Iterable[Sample], model: Model, engine: Engine) -> Iterable[Sample]:
-    """The samples that an engine can be given."""
-    stored = [tensor.shape for tensor in model.inputs]
-    return (
-        sample
-        for sample in samples
-        if engine.flexible or (sample.entry == 0 and [x.shape for x in sample.values] == stored)
-    )

@@ -15,7 +15,7 @@ from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed, Stepper, piece
 from tflite_types.runtime.samples import Samples
 from tflite_types.runtime.session import Session
-from tflite_types.runtime.spool import Picked, Spool
+from tflite_types.runtime.spool import Series, Spool
 
 _MOST_ROUNDS = 10_000
 """Of one loop on one sample."""
@@ -33,7 +33,7 @@ def feeds(
 
     def of_entry(entry: int) -> Feed:
         own = [number for number in numbers if samples.entries[number] == entry]
-        return Picked(lambda number: samples.read(number).values, own)
+        return Series(lambda number: samples.read(number).values, own)
 
     points, fed = entries(model), {samples.entries[number] for number in numbers}
     found = {points[entry].graph: of_entry(entry) for entry in sorted(fed)}

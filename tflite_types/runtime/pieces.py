@@ -13,11 +13,11 @@ from tflite_types.graph.twins import Twins
 from tflite_types.ops.calls import holds_handles
 from tflite_types.ops.definition import op_def
 from tflite_types.runtime.session import Session
-from tflite_types.runtime.spool import Picked, Spool
+from tflite_types.runtime.spool import Series, Spool
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 
-Feed = Spool[Sequence[Array]] | Picked[Sequence[Array]]
+Feed = Series[Sequence[Array]]
 """The values of a subgraph's inputs, for one run after another."""
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 import os
 import stat
 import tempfile
@@ -14,7 +15,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from types import EllipsisType
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -127,9 +129,12 @@ def reading(file: Path, expected: str) -> Iterator[None]:
 
 _ARRAYS = "numeric arrays saved by numpy.save or numpy.savez"
 
+_BLOCK_BYTES = 1 << 18
+"""Mapping a file costs more than reading a small sample, so several are read at once."""
+
 
 class ArrayFile:
-    """An .npy file that maps itself anew for each read, so that read pages do not pile up."""
+    """An .npy file that maps itself anew for each block, so that read pages do not pile up."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -140,8 +145,19 @@ class ArrayFile:
         self.shape, self.dtype = whole.shape, whole.dtype
         order: Literal["C", "F"] = "C" if whole.flags.c_contiguous else "F"
         self._map = partial(np.memmap, str(path), self.dtype, "r", whole.offset, self.shape, order)
+        self._block_rows = _BLOCK_BYTES * math.prod(self.shape[:1]) // max(whole.nbytes, 1)
+        self._first_row, self._block = 0, np.empty(0)
 
-    def __getitem__(self, key: Any) -> Array:
+    def __getitem__(self, key: slice | EllipsisType) -> Array:
+        """All of it, or the rows from one number to another."""
+        if not isinstance(key, slice):
+            return self._read(key)
+        if not self._first_row <= key.start < key.stop <= self._first_row + len(self._block):
+            rows = slice(key.start, max(key.stop, key.start + self._block_rows))
+            self._first_row, self._block = key.start, self._read(rows)
+        return self._block[key.start - self._first_row : key.stop - self._first_row]
+
+    def _read(self, key: slice | EllipsisType) -> Array:
         return np.array(self._map()[key], order="C")
 
 

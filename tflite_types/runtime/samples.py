@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +20,6 @@ from tflite_types.metadata.description import described_tensors
 from tflite_types.runtime.entries import EntryPoint, entries
 from tflite_types.runtime.images import Images, Scaling, described_scaling
 from tflite_types.runtime.sample_files import ArrayFile, Kind, Listing, list_files, open_arrays
-from tflite_types.runtime.sample_media import Misfit, read_items, reader_for
 from tflite_types.runtime.session import to_real
 from tflite_types.runtime.spool import Spool
 
@@ -42,8 +42,6 @@ class Sample(NamedTuple):
 
 class Samples(Spool[Sample]):
     def __init__(self, samples: Iterable[Sample] = ()) -> None:
-        self.counts: dict[int, int] = {}
-        """By entry point."""
         self.entries: list[int] = []
         """That of each sample."""
         self.passed_over = 0
@@ -53,7 +51,11 @@ class Samples(Spool[Sample]):
     def append(self, item: Sample) -> None:
         super().append(item)
         self.entries.append(item.entry)
-        self.counts[item.entry] = self.counts.get(item.entry, 0) + 1
+
+    @property
+    def counts(self) -> Counter[int]:
+        """By entry point."""
+        return Counter(self.entries)
 
 
 class Taken(NamedTuple):
@@ -102,6 +104,8 @@ def read_samples(model: Model, data: Any) -> Samples:
 
 
 def _from_media(model: Model, listing: Listing, given: Scaling | None) -> Iterator[Taken]:
+    from tflite_types.runtime.sample_media import Misfit, read_items, reader_for
+
     points, tables, misfits = entries(model), described_tensors(model), []
     readers = {
         number: reader

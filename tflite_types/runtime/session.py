@@ -108,16 +108,20 @@ class Session:
         engine: Engine = REFERENCE.engines[0],
         *,
         keep_tensors: bool = False,
+        layout: FileLayout | None = None,
     ) -> None:
-        """Load the very bytes of a model that is as loaded, or else what `save` would write."""
-        self._name, self._engine, self.failed = name, engine, False
-        self._call("unload")
-        path = Path(self._folder.name, "model.tflite")
+        """Load the very bytes of a model that is as loaded, or else what `save` would write.
+
+        `layout` is the model's, if the caller has it already.
+        """
+        self._name, path = name, Path(self._folder.name, "model.tflite")
+        self._unload(engine)
+        path.unlink(missing_ok=True)  # Writing over a file makes some file systems flush it.
         with open(path, "wb") as file, progress.quiet():
             if source := original_bytes(model):
                 shutil.copyfileobj(source.open(), file)
             else:
-                FileLayout.of(model).write(file)
+                (layout or FileLayout.of(model)).write(file)
         self._entries = entries(model)
         self._indices = [{t: i for i, t in enumerate(e.graph.tensors)} for e in self._entries]
         self._numbers = model.subgraph_numbers()
@@ -126,13 +130,16 @@ class Session:
         )
         outputs = [self._indices[0][tensor] for tensor in model.outputs]
         self._loaded = str(path), keep_tensors, activations, outputs
-        self.reload(engine)
+        self._call(engine.name, *self._loaded)
 
     def reload(self, engine: Engine) -> None:
         """Start afresh with the same model."""
-        self._engine, self.failed = engine, False
-        self._call("unload")
+        self._unload(engine)
         self._call(engine.name, *self._loaded)
+
+    def _unload(self, next_engine: Engine) -> None:
+        self._engine, self.failed = next_engine, False
+        self._call("unload")
 
     def run(
         self, number: int, values: Sequence[Array], wanted: Sequence[Tensor] | None = None

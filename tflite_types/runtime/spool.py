@@ -9,9 +9,9 @@ import threading
 import weakref
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import IO, Generic, Self, TypeVar
+from typing import IO, Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -56,12 +56,32 @@ class _TemporaryFile:
         self.close()
 
 
-class Spool(_TemporaryFile, Generic[_Item]):
+class Series(Generic[_Item]):
+    """Items that are read anew whenever they are asked for, each by its key."""
+
+    def __init__(self, read_key: Callable[[int], _Item], keys: Sequence[int]) -> None:
+        self._read_key, self._keys = read_key, keys
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[_Item]:
+        return map(self.read, range(len(self)))
+
+    def read(self, number: int) -> _Item:
+        return self._read_key(self._keys[number])
+
+    def picked(self, numbers: Sequence[int]) -> Series[_Item]:
+        return Series(self.read, numbers)
+
+
+class Spool(_TemporaryFile, Series[_Item]):
     """Items that can be gone through again and again, even if a generator made them."""
 
     def __init__(self, items: Iterable[_Item] = ()) -> None:
-        super().__init__()
+        _TemporaryFile.__init__(self)
         self._starts = array("q")
+        Series.__init__(self, partial(_unpickled, self._file), self._starts)
         for item in items:
             self.append(item)
 
@@ -72,30 +92,10 @@ class Spool(_TemporaryFile, Generic[_Item]):
             self._file.flush()
         self._starts.append(start)
 
-    def __len__(self) -> int:
-        return len(self._starts)
 
-    def read(self, number: int) -> _Item:
-        self._file.seek(self._starts[number])
-        item: _Item = pickle.load(self._file)
-        return item
-
-    def __iter__(self) -> Iterator[_Item]:
-        return map(self.read, range(len(self)))
-
-
-@dataclass(frozen=True)
-class Picked(Generic[_Item]):
-    """Some items of a spool, each read anew whenever they are gone through."""
-
-    read: Callable[[int], _Item]
-    numbers: Sequence[int]
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __iter__(self) -> Iterator[_Item]:
-        return map(self.read, self.numbers)
+def _unpickled(file: IO[bytes], start: int) -> Any:
+    file.seek(start)
+    return pickle.load(file)
 
 
 class Shelf(_TemporaryFile):

@@ -6,20 +6,17 @@ from tflite_types.errors import choose
 from tflite_types.targets.base.history import release_named
 from tflite_types.targets.base.target import Target
 from tflite_types.targets.litert import LiteRT
-from tflite_types.targets.tflm import Micro
 
 REFERENCE = LiteRT()
 """The runtime that defines what a model means, and that calibration observes it on."""
 
-MICRO = Micro()
-"""The runtime whose arena `cost` gives."""
-
 
 @cache
 def all_targets() -> dict[str, Target]:
-    """By name. Most commands need only the reference, and start sooner without the accelerators."""
+    """By name. Most commands need only the reference, and start sooner without the others."""
     from tflite_types.targets.ethos_u import EthosU55, EthosU65, EthosU85
     from tflite_types.targets.gpu import Gpu
+    from tflite_types.targets.tflm import MICRO
 
     targets = REFERENCE, MICRO, Gpu(), EthosU55(), EthosU65(), EthosU85()
     return {target.name: target for target in targets}

@@ -123,3 +123,7 @@ def stored_sizes_agree(op: Operator, site: Site) -> Iterator[Fault]:
     if math.prod(source) != math.prod(result) and not site.inference.needs_resizing:
         message = f"it reshapes {list(source)} to {list(result)}, and TFLite Micro cannot resize"
         yield Fault("operand-shape", message)
+
+
+MICRO = Micro()
+"""The runtime whose arena `cost` gives."""

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
@@ -14,7 +13,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.parts import Parts, bounds
-from tflite_types.rewriting.calibration.observe import Observed
+from tflite_types.rewriting.calibration.observe import Observed, median
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.random_inputs import described_ranges, held_range
 from tflite_types.runtime.samples import Samples
@@ -96,7 +95,7 @@ def _about_first_layer(graph: Subgraph, observed: Mapping[Tensor, Observed]) -> 
         return
     low, high = observed[data].low, observed[data].high
     peak, bias = max(-low, high), operands.first(op, Role.BIAS)
-    offset = _typical(np.abs(bias.real_values().all())) if bias and bias.constant else 0.0
+    offset = median(np.abs(bias.real_values().all())) if bias and bias.constant else 0.0
     if peak > _LARGE_INPUT and peak * gain > _LARGE_SUM:
         size = "large"
     elif 0 < peak * gain < min(_SMALL_SUM, offset / 10):
@@ -115,12 +114,7 @@ def _gain(op: Operator) -> float | None:
     if not (weight and weight.constant and weight.size) or axis is None or op_def(op).recurrent:
         return None
     channels = np.moveaxis(weight.real_values().all().reshape(weight.shape), axis, 0)
-    return _typical(np.linalg.norm(channels.reshape(len(channels), -1), axis=1))
-
-
-def _typical(values: Array) -> float:
-    """The middle one. NumPy's median loads a large module."""
-    return float(np.sort(values)[len(values) // 2]) if len(values) else 0.0
+    return median(np.linalg.norm(channels.reshape(len(channels), -1), axis=1))
 
 
 def _about_scores(graph: Subgraph, observed: Mapping[Tensor, Observed]) -> Iterator[str]:

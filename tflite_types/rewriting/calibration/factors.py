@@ -11,7 +11,7 @@ from tflite_types.format.table import Array
 from tflite_types.ops import channels, operands
 from tflite_types.ops.definition import Role
 from tflite_types.ops.matrices import Product
-from tflite_types.rewriting.calibration.observe import Observed
+from tflite_types.rewriting.calibration.observe import Observed, median
 
 _LEAST_GAIN = 1.25
 """The factor by which the noise has to fall."""
@@ -50,8 +50,8 @@ def _peaks(seen: Observed) -> Array:
 
 
 def _with_floor(sizes: Array) -> Array:
-    median = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
-    return np.where(sizes > 0, np.maximum(sizes, _FLOOR * median), median)
+    middle = median(sizes[sizes > 0]) or 1.0
+    return np.where(sizes > 0, np.maximum(sizes, _FLOOR * middle), middle)
 
 
 def best_factors(

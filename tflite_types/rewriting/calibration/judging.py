@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from tflite_types.analysis.measuring import runs_on
+from tflite_types.analysis.engines import runs_on
 from tflite_types.analysis.output_meter import standing
 from tflite_types.errors import BudgetError
 from tflite_types.graph.model import Model
+from tflite_types.io.layout import FileLayout
 from tflite_types.ops.carried import keeps_state
 from tflite_types.ops.work import multiply_accumulates
 from tflite_types.rewriting.calibration.scoring import Score, Scorer
 from tflite_types.rewriting.context import Context
 from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import Session, require_runtime
-from tflite_types.runtime.spool import Picked
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 
@@ -49,10 +49,10 @@ class Judge:
         self.context, self.min_sqnr, keep = context, min_sqnr, context.resources.enter_context
         self.session = keep(Session())
         self.samples = keep(read_samples(context.model, data))
-        self.reference = keep(context.model.copy())
+        self.reference = self._copy_to_run()
         self._work = max(sum(map(multiply_accumulates, context.model.operators())), 1)
         self._scored = int(min(max(_SCORING_WORK // self._work, LEAST_SCORED), MOST_SCORED))
-        self.holding_back = self._observed_all = False
+        self.holding_back = False
         self.hold_back(for_fitting=False)
 
     def hold_back(self, *, for_fitting: bool) -> None:
@@ -67,8 +67,7 @@ class Judge:
 
     def observing(self) -> list[int]:
         """For the ranges, which need every extreme. Only a budget is worth missing some."""
-        self._observed_all = self.min_sqnr is None
-        return list(range(len(self.samples))) if self._observed_all else self.calibrating()
+        return list(range(len(self.samples))) if self.min_sqnr is None else self.calibrating()
 
     def a_few_calibrating(self) -> list[int]:
         """From all over the samples, as many as a fit takes little time for."""
@@ -92,9 +91,9 @@ class Judge:
 
     def _divided(self) -> Iterator[bool]:
         """Whether each sample judges."""
-        seen, streams = Counter[int](), keeps_state(self.reference)
+        seen, counts, streams = Counter[int](), self.samples.counts, keeps_state(self.reference)
         for entry in self.samples.entries:
-            number, count = seen[entry], self.samples.counts[entry]
+            number, count = seen[entry], counts[entry]
             seen[entry] += 1
             scored = min(count // HELD_BACK if self.holding_back else count, self._scored)
             # The pick shifts in each run, lest it always meet the same one of four classes.
@@ -106,7 +105,12 @@ class Judge:
     def accept_stand_in(self) -> None:
         """Judge against the model as it is now, if the runtime cannot compute it as it came."""
         if not runs_on(self.reference, REFERENCE):
-            self.reference = self.context.resources.enter_context(self.context.model.copy())
+            self.reference = self._copy_to_run()
+
+    def _copy_to_run(self) -> Model:
+        copy = self.context.resources.enter_context(self.context.model.copy())
+        copy.shares_structure = False  # That only makes the file smaller, and takes time.
+        return copy
 
     @cached_property
     def engine(self) -> Engine:
@@ -116,8 +120,9 @@ class Judge:
 
     @cached_property
     def scorer(self) -> Scorer:
-        judging = Picked(self.samples.read, self.judging())
-        return Scorer(self.context, self.session, self.engine, self.reference, judging.__iter__)
+        return Scorer(
+            self.context, self.session, self.engine, self.reference, self.samples, self.judging()
+        )
 
     def warn_if_none_held_back(self) -> None:
         if not self.holding_back:
@@ -135,12 +140,12 @@ class Judge:
         context, edits = self.context, self.context.model.boundary_edits
         scorer = self.scorer
 
-        def judge(_: Model) -> None:
+        def judge(layout: FileLayout) -> None:
             model = context.model
             if not any(model.graph_revision):
                 return
             same = model.boundary_edits == edits
-            score = scorer.on_target(model) if same else None
+            score = scorer.on_target(model, layout) if same else None
             runs = same and not score and runs_on(model, REFERENCE)
             self._hold(score or scorer.on_reference(model if runs else stand_in()), did, advice)
 
@@ -167,7 +172,7 @@ class Judge:
 
     def _summary(self, score: Score, did: str) -> str:
         engines = " and ".join(engine.title for engine in score.engines)
-        kind = "held-back" if self.holding_back and not self._observed_all else "calibration"
+        kind = "held-back" if self.holding_back and self.min_sqnr is not None else "calibration"
         part = score.worst and score.worst.worst_part
         return (
             f"{did}; "

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -125,8 +124,8 @@ class Observer:
         step = (
             1 if keeps_state(self.model) else math.ceil(total / max(most, _LEAST_COUNTED_SAMPLES))
         )
-        runs = islice(progress.counting("Calibrating", feed, total), 0, None, step or 1)
-        tensors = list(watched)
+        picked, tensors = feed.picked(range(0, total, step or 1)), list(watched)
+        runs = progress.counting("Calibrating", picked, len(picked))
         for position, digest in self.session.digest(number, runs, function, wanted):
             if digest is not None:
                 yield tensors[position], digest
@@ -151,3 +150,9 @@ def _floats(graph: Subgraph) -> list[Tensor]:
     return [
         t for t in dict.fromkeys([*graph.inputs, *made, *states]) if t.type == TensorType.FLOAT32
     ]
+
+
+def median(values: Array) -> float:
+    """0 for no values. NumPy's own takes 13 ms to load its masked arrays."""
+    middle = np.sort(values)[(len(values) - 1) // 2 : len(values) // 2 + 1]
+    return float(middle.mean()) if len(values) else 0.0

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import partial
 from typing import NamedTuple
 
 from tflite_types import progress
 from tflite_types.advice import option
-from tflite_types.analysis.measuring import SampleSource, runs_on, usable_engines, worse
-from tflite_types.analysis.metrics import Distance, lowest_db, worst
+from tflite_types.analysis.engines import can_feed, runs_on, usable_engines
+from tflite_types.analysis.metrics import Distance, lowest_db, worse, worst
 from tflite_types.analysis.output_meter import OutputMeter
 from tflite_types.errors import RunError
 from tflite_types.graph.model import Model
+from tflite_types.io.layout import FileLayout
 from tflite_types.rewriting.context import Context
 from tflite_types.runtime.entries import entries
-from tflite_types.runtime.failures import feedable, with_operator
-from tflite_types.runtime.samples import Sample, Samples
+from tflite_types.runtime.failures import with_operator
+from tflite_types.runtime.samples import Samples
 from tflite_types.runtime.session import Session
+from tflite_types.runtime.spool import Spool
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 
@@ -43,56 +45,61 @@ class Scorer:
         session: Session,
         quickest: Engine,
         reference: Model,
-        samples: SampleSource,
+        samples: Samples,
+        numbers: Sequence[int],
     ) -> None:
-        self.target, self.session, self.samples = context.target.stand_in, session, samples
+        """`numbers` are those of the samples to score on."""
+        self.target, self.session = context.target.stand_in, session
+        self.samples, self.entries = samples.picked(numbers), [samples.entries[n] for n in numbers]
         self.reference = context.resources.enter_context(reference.copy())
-        self.engines, self.gaps = usable_engines(reference, self.target, samples)
+        self.engines, self.gaps = usable_engines(reference, self.target, self.samples.__iter__)
         self.quickest = quickest
         session.load(reference, "calibration", quickest)
-        results = map(Sample, [sample.entry for sample in samples()], session.run_each(samples()))
-        self.expected = context.resources.enter_context(Samples(results))
+        self.expected = context.resources.enter_context(Spool(session.run_each(self.samples)))
 
-    def on_target(self, model: Model) -> Score | None:
+    def on_target(self, model: Model, layout: FileLayout | None = None) -> Score | None:
         """None if that cannot be run here, or `check` knows that the model fails there."""
-        usable = self.engines and runs_on(model, self.target)
-        return self._score(model, self.engines) if usable else None
+        if not (self.engines and runs_on(model, self.target)):
+            return None
+        first, *others = self.engines
+        found = self._distances(model, first, partial(self._load, model, layout=layout))
+        for engine in others:
+            found = worse(found, self._distances(model, engine, self.session.reload))
+        return Score(worst(found), self.engines)
 
     def on_reference(self, model: Model) -> Score:
         engine = self.quickest if runs_on(model, REFERENCE) else REFERENCE.engines[0]
-        return self._score(model, [engine])
+        return Score(worst(self._distances(model, engine, partial(self._load, model))), [engine])
 
     def roughly(self, model: Model) -> float:
         """An SQNR that is good enough for ranking: on a few samples and the fastest engine."""
         few = max(len(self.expected) // 4, 1)
-        return self._score(model, [self.quickest], few).sqnr_db
+        found = self._distances(model, self.quickest, partial(self._load, model), few)
+        return Score(worst(found), [self.quickest]).sqnr_db
 
-    def _score(self, model: Model, engines: Sequence[Engine], most: int | None = None) -> Score:
-        found: list[Distance] = []
-        for engine in engines:
-            found = worse(found, self._distances(model, engine, most, is_loaded=bool(found)))
-        return Score(worst(found), engines)
+    def _load(self, model: Model, engine: Engine, layout: FileLayout | None = None) -> None:
+        self.session.load(model, "the quantized model", engine, layout=layout)
 
     def _distances(
-        self, model: Model, engine: Engine, most: int | None, is_loaded: bool
+        self, model: Model, engine: Engine, load: Callable[[Engine], None], most: int | None = None
     ) -> list[Distance]:
         points, meters = entries(self.reference), dict[int, list[OutputMeter]]()
-        pairs = islice(zip(self.samples(), self.expected, strict=True), most)
-        counted = progress.counting(f"Scoring on {engine.title}", pairs, most or len(self.expected))
-        runs = self.session.run_each(feedable(islice(self.samples(), most), model, engine))
-        for sample, (entry, references) in counted:
-            if not any(feedable([sample], model, engine)):
-                continue
+        numbers = [
+            number
+            for number in range(most or len(self.samples))
+            if engine.flexible or can_feed(self.samples.read(number), model, engine)
+        ]
+        runs = self.session.run_each(self.samples.picked(numbers))
+        for number in progress.counting(f"Scoring on {engine.title}", numbers, len(numbers)):
             try:
-                if is_loaded and not meters:
-                    self.session.reload(engine)
-                elif not meters:
-                    self.session.load(model, "the quantized model", engine)
+                if not meters:
+                    load(engine)
                 results = next(runs)
             except RunError as error:
-                located = with_operator(error, model, engine, sample)
+                located = with_operator(error, model, engine, self.samples.read(number))
                 advice = "" if located is error else f" Leave it out with {option('skip')}."
                 raise RunError(f"{located}{advice}") from error
+            entry, references = self.entries[number], self.expected.read(number)
             if entry not in meters:
                 meters[entry] = [OutputMeter(points[entry].graph, t) for t in points[entry].outputs]
             for meter, reference, result in zip(meters[entry], references, results, strict=True):

@@ -20,10 +20,10 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.transforms.ordering import Budget, Ordering
-from tflite_types.targets import MICRO
 from tflite_types.targets.micro_memory.head import Head
 from tflite_types.targets.micro_memory.kernels import fixed_bytes
 from tflite_types.targets.micro_memory.planning import Plan, best_plan, size_with
+from tflite_types.targets.tflm import MICRO
 from tflite_types.text import some
 
 _NEAR = 1.1
