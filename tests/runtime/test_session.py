@@ -55,8 +55,14 @@ def test_stacks_hold_every_value_of_every_run(seed):
         for _ in range(rng.integers(1, 100))
     ]
     seen = [Observed() for _ in runs[0]]
-    for position, stack in digests.stacks(runs):
-        if digest := digests.by_channel(stack):
+    digester = digests.Digester(digests.by_channel, [()] * len(seen))
+    for run in runs:
+        lent = [array.copy() for array in run]
+        digester.add(lent)
+        for array in lent:
+            array.fill(99)
+    for position, digest in digester.finish():
+        if digest:
             seen[position].see(*digest)
     for observed, column in zip(seen, zip(*runs, strict=True), strict=True):
         if not column[0].size:

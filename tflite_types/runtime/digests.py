@@ -6,7 +6,7 @@ Each digest is of a stack: a tensor's values in one or several runs, which are i
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,21 +23,35 @@ _MOST_COUNTED = 1 << 15
 _SMALL_BYTES, _HELD_BYTES = 1 << 17, 1 << 23
 
 
-def stacks(runs: Iterable[list[Any]]) -> Iterator[tuple[int, Any]]:
-    """With their positions in a run. A call costs more than a small array, so those are joined."""
-    held: dict[tuple[int, tuple[int, ...]], list[Any]] = {}
-    size = 0
-    for arrays in runs:
-        for position, array in enumerate(arrays):
+class Digester:
+    """Digests some runs. A call costs more than a small array does, so those are stacked."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Sequence[Any]]) -> None:
+        """`arguments` are the function's further ones, for each position in a run."""
+        self._function, self._arguments = function, arguments
+        self._found: list[tuple[int, Any]] = []
+        self._held: dict[tuple[int, tuple[int, ...]], list[Any]] = {}
+        self._held_bytes = 0
+
+    def add(self, run: Sequence[Any]) -> None:
+        """It keeps none of the arrays, so they may be the runtime's own memory."""
+        for position, array in enumerate(run):
             if array is None:
                 continue
-            if array.nbytes < _SMALL_BYTES and size < _HELD_BYTES:
-                held.setdefault((position, array.shape), []).append(array)
-                size += array.nbytes
+            if array.nbytes < _SMALL_BYTES and self._held_bytes < _HELD_BYTES:
+                self._held.setdefault((position, array.shape), []).append(array.copy())
+                self._held_bytes += array.nbytes
             else:
-                yield position, array[None]
-    for (position, _), arrays in held.items():
-        yield position, np.array(arrays)
+                self._digest(position, array[None])
+
+    def finish(self) -> list[tuple[int, Any]]:
+        """Each digest, with the position of its tensor."""
+        for (position, _), arrays in self._held.items():
+            self._digest(position, np.array(arrays))
+        return self._found
+
+    def _digest(self, position: int, stack: Any) -> None:
+        self._found.append((position, self._function(stack, *self._arguments[position])))
 
 
 def by_channel(values: Any) -> tuple[Any, Any, Any, int, int, bool] | None:

@@ -62,6 +62,12 @@ class LiteRT:
         except ValueError:  # It has no elements, or a type that NumPy lacks.
             return None
 
+    def view(self, index: int, subgraph: int) -> Any:
+        """As `tensor`, but maybe no copy. The runtime refuses to run again while it exists."""
+        with suppress(ValueError):
+            return self.tensor(index, subgraph) if subgraph else self.interpreter.tensor(index)()
+        return None
+
 
 class Micro:
     SPARE_BYTES = 1 << 26
@@ -87,6 +93,8 @@ class Micro:
         if index in self.outputs:
             return self.interpreter.get_output(self.outputs.index(index))
         return self.interpreter.GetTensor(index, subgraph)["tensor_data"]
+
+    view = tensor
 
 
 class Worker:
@@ -131,8 +139,12 @@ class Worker:
 
         That spares sending them. Each result comes with the position of its tensor.
         """
-        function, stacks = _digests()[name], _digests()["stacks"](self.run(*job) for job in jobs)
-        return [(position, function(stack, *arguments[position])) for position, stack in stacks]
+        assert self.engine
+        digester = _digests()["Digester"](_digests()[name], arguments)
+        for signature, subgraph, inputs, wanted in jobs:
+            self.engine.invoke(signature, subgraph, inputs)
+            digester.add([self.engine.view(index, subgraph) for index in wanted])
+        return list(digester.finish())
 
 
 @cache
