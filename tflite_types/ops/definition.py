@@ -195,6 +195,11 @@ class OpDef:
         """The role of each operand of a node with this many."""
         return _roles(self.inputs, inputs), _roles(self.outputs, outputs)
 
+    @cache  # noqa: B019
+    def positions_of(self, role: Role, inputs: int) -> list[int]:
+        """Those that have a role among this many inputs."""
+        return [i for i, has in enumerate(_roles(self.inputs, inputs)) if has is role]
+
     def default_options(self) -> Table | None:
         return self.options() if self.options else None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -49,7 +50,8 @@ class _Convolution(Product):
         patches = windows[np.unravel_index(picked, windows.shape[:3])]
         height, width = self.shape[1:3]
         grouped = patches.reshape(len(picked), height, width, -1, self.depth // (height * width))
-        return grouped.transpose(3, 0, 1, 2, 4).reshape(grouped.shape[3], len(picked), self.depth)
+        by_group = np.ascontiguousarray(grouped.transpose(3, 0, 1, 2, 4))  # For quick products.
+        return by_group.reshape(len(by_group), len(picked), self.depth)
 
     def by_axis(self, name: str) -> list[int]:
         return [self.op.option(name.format(axis), 1) for axis in "hw"]
@@ -77,10 +79,16 @@ class _Transposed(_Convolution):
 
 
 def _padded(data: Array, amounts: list[tuple[int, int] | None]) -> Array:
-    widths = [amount or (0, 0) for amount in amounts]
-    return np.pad(data, [(0, 0), *widths, (0, 0)]) if np.any(widths) else data
+    (top, bottom), (left, right) = (amount or (0, 0) for amount in amounts)
+    if not (top or bottom or left or right):
+        return data
+    batch, height, width, channels = data.shape
+    padded = np.zeros((batch, top + height + bottom, left + width + right, channels), data.dtype)
+    padded[:, top : top + height, left : left + width] = data
+    return padded
 
 
+@lru_cache(maxsize=1)  # The same rows are taken from the float model and the quantized one.
 def _chosen(count: int, most: int, seed: int) -> Array:
     if count <= most:
         return np.arange(count)

@@ -30,8 +30,10 @@ def roles(op: Operator) -> tuple[list[Role], list[Role]]:
 
 def with_role(op: Operator, role: Role) -> Iterator[tuple[int, Tensor]]:
     """The present inputs of one role, with their positions."""
-    pairs = zip(op.inputs, roles(op)[0], strict=True)
-    return ((i, tensor) for i, (tensor, has) in enumerate(pairs) if tensor and has is role)
+    all_inputs = op.inputs
+    for position in op_def(op).positions_of(role, len(all_inputs)):
+        if tensor := all_inputs[position]:
+            yield position, tensor
 
 
 def inputs(op: Operator, role: Role) -> list[Tensor]:
@@ -39,7 +41,7 @@ def inputs(op: Operator, role: Role) -> list[Tensor]:
 
 
 def first(op: Operator, role: Role) -> Tensor | None:
-    return next((tensor for _, tensor in with_role(op, role)), None)
+    return next(with_role(op, role), (0, None))[1]
 
 
 def weights_and_tables(op: Operator) -> list[Tensor]:
