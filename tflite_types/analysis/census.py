@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tflite_types.analysis.summary import file_size
 from tflite_types.dtypes.table import row
 from tflite_types.graph.constant import Constant
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
+from tflite_types.io.layout import file_size
 from tflite_types.ops import operands
 from tflite_types.ops.decoding import Decoding, decodings, is_conversion
 from tflite_types.ops.definition import Role, op_def

@@ -5,21 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
 from tflite_types.advice import option
 from tflite_types.analysis.checks import (
     arena,
     fallbacks,
     outputs,
     purity,
-    shapes,
-    storage,
-    structure,
-    versions,
 )
-from tflite_types.analysis.checks.operators import OperatorCheck
-from tflite_types.analysis.findings import Finding, Findings
+from tflite_types.analysis.examining import examine
+from tflite_types.analysis.findings import Finding
 from tflite_types.analysis.placement import Placement, Shares
 from tflite_types.errors import UsageError, choose
 from tflite_types.graph.model import Model, as_model
@@ -87,17 +81,3 @@ def _requirements(require: str | Iterable[str] | None, target: Target) -> set[st
         wish = option("require", _ACCELERATED)
         raise UsageError(f"{wish} needs a target with an accelerator, and {target.title} has none")
     return chosen
-
-
-@np.errstate(all="ignore")  # A NaN among the parameters is a finding, and needs no warning too.
-def examine(model: Model, target: Target, custom_ops: Iterable[str] = ()) -> Findings:
-    found = Findings(model, target)
-    storage.check(found)
-    structure.check(found)
-    registered = {custom_ops} if isinstance(custom_ops, str) else set(custom_ops)
-    shapes.check_inputs(found)
-    operator_check = OperatorCheck(found, registered)
-    for graph in model.subgraphs:
-        operator_check.check(graph)
-    versions.check(found)
-    return found

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tflite_types.advice import FIXED_SHAPE, PLAN_MEMORY
-from tflite_types.analysis.check import examine
+from tflite_types.analysis.examining import examine
 from tflite_types.analysis.findings import Findings
 from tflite_types.errors import ModelError
 from tflite_types.graph.model import Model, as_model, reachable

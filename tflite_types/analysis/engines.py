@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from tflite_types.analysis.check import examine
+from tflite_types.analysis.examining import runs_on
 from tflite_types.graph.model import Model
 from tflite_types.runtime.samples import Sample
 from tflite_types.runtime.session import how_to_install
 from tflite_types.targets.base.target import Engine, Target
 
 SampleSource = Callable[[], Iterable[Sample]]
-
-
-def runs_on(model: Model, target: Target) -> bool:
-    return not examine(model, target).errors
 
 
 def can_feed(sample: Sample, model: Model, engine: Engine) -> bool:

@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 
 from tflite_types import progress
 from tflite_types.analysis.differences import paired_results
-from tflite_types.analysis.engines import SampleSource, can_feed, runs_on, usable_engines
+from tflite_types.analysis.engines import SampleSource, can_feed, usable_engines
+from tflite_types.analysis.examining import runs_on
 from tflite_types.analysis.metrics import Distance, Meter, worse
 from tflite_types.analysis.output_meter import OutputMeter
 from tflite_types.analysis.pairing import Pairing

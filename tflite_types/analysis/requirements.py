@@ -9,7 +9,7 @@ from typing import Any
 
 from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
 from tflite_types.analysis.census import NORMALIZATION_BYTES, Census, Group, Node, operator_bytes
-from tflite_types.analysis.check import examine
+from tflite_types.analysis.examining import examine
 from tflite_types.analysis.findings import Findings
 from tflite_types.analysis.mode_arena import estimated_arena
 from tflite_types.analysis.mode_placement import ModePlacements

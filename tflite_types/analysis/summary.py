@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tflite_types.analysis.listings import tensor_record
 from tflite_types.analysis.records import plain
 from tflite_types.analysis.scheme import scheme
-from tflite_types.dtypes.table import TensorType, row
+from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import ModelError
-from tflite_types.graph.constant import Constant, InMemory
+from tflite_types.graph.constant import Constant
 from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model, as_model
 from tflite_types.graph.tensor import Tensor
-from tflite_types.io.layout import FileLayout
+from tflite_types.io.layout import file_size
 from tflite_types.io.writable import why_unwritable
 from tflite_types.metadata.description import read_description
-from tflite_types.ops.definition import op_def
-from tflite_types.ops.forms import Form
 from tflite_types.targets.releases import min_runtime
 
 
@@ -115,12 +114,6 @@ def _boundary(
     return [tensor_record(t, 0, index) | {"signature_name": names.get(t)} for t in tensors]
 
 
-def file_size(model: Model) -> int:
-    """That of the file, for a loaded model whose data was not replaced; else what `save` writes."""
-    loaded = model.storage_faults and not any(isinstance(t.data, InMemory) for t in model.tensors())
-    return model.source.size if model.source and loaded else FileLayout.of(model).size()
-
-
 def bytes_by_type(model: Model) -> dict[str, int]:
     """Constant data per type, largest first. A shared buffer counts once."""
     types: dict[Constant, TensorType] = {t.data: t.type for t in model.tensors() if t.data}
@@ -128,58 +121,3 @@ def bytes_by_type(model: Model) -> dict[str, int]:
     for data, type_ in types.items():
         sizes[type_] += data.nbytes
     return {type_.name: size for type_, size in sizes.most_common()}
-
-
-def tensor_record(tensor: Tensor, subgraph: int, index: dict[Tensor, int]) -> dict[str, Any]:
-    return {
-        "subgraph": subgraph,
-        "index": index[tensor],
-        "name": tensor.name,
-        "type": tensor.type.name,
-        "shape": list(tensor.shape),
-        "shape_signature": list(tensor.shape_signature or tensor.shape),
-        "ir_type": str(tensor.ir_type),
-        "quantization": _quantization_record(tensor, index),
-        "constant": tensor.constant,
-        "sparse": tensor.sparsity is not None,
-        "bytes": tensor.data.nbytes if tensor.data else row(tensor.type).nbytes(tensor.size) or 0,
-    }
-
-
-def _quantization_record(tensor: Tensor, index: dict[Tensor, int]) -> dict[str, Any] | None:
-    if tensor.blocks:
-        scales, zero_points, _ = tensor.blocks
-        return {
-            "block_shape": list(tensor.blocks.extents(tensor.shape)),
-            "scales_tensor": index[scales],
-            "zero_points_tensor": index[zero_points] if zero_points else None,
-        }
-    if quantization := tensor.quantization:
-        return {
-            "scale": plain(quantization.scale),
-            "zero_point": quantization.zero_point.tolist(),
-            "axis": quantization.axis if quantization.per_axis else None,
-        }
-    return None
-
-
-def tensor_records(model: Model) -> Iterator[dict[str, Any]]:
-    for number, graph in enumerate(model.subgraphs):
-        index = {tensor: i for i, tensor in enumerate(graph.tensors)}
-        yield from (tensor_record(tensor, number, index) for tensor in graph.tensors)
-
-
-def operator_records(model: Model) -> Iterator[dict[str, Any]]:
-    for number, graph in enumerate(model.subgraphs):
-        index: dict[Tensor | None, int] = {t: i for i, t in enumerate(graph.tensors)}
-        for position, op in enumerate(graph.operators):
-            yield {
-                "subgraph": number,
-                "index": position,
-                "name": op.name,
-                "version": op.version,
-                "inputs": [index.get(tensor, -1) for tensor in op.inputs],
-                "outputs": [index[tensor] for tensor in op.outputs],
-                "types": Form.of(op).key.words if op_def(op).outputs else "",
-                "options": plain(op.options),
-            }

@@ -7,16 +7,35 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import cast
 
 import click
 
 from tflite_types.advice import spelled_as_flags
-from tflite_types.cli import check, compare, extract, inspect, requirements, rewrite, types
 from tflite_types.cli.output import complain
 from tflite_types.errors import BudgetError, Error, UsageError
 from tflite_types.version import __version__
 
 _NAME = "tflite-types"
+
+
+class _Commands(Mapping[str, click.Command]):
+    """Each is in the module of its name, which is loaded when it is asked for."""
+
+    NAMES = "inspect", "requirements", "check", "rewrite", "compare", "extract", "types"
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in self.NAMES:
+            raise KeyError(name)
+        return cast(click.Command, import_module(f"{__name__}.{name}").command)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.NAMES)
+
+    def __len__(self) -> int:
+        return len(self.NAMES)
 
 
 def _show_completion(context: click.Context, _: click.Parameter, shell: str | None) -> None:
@@ -27,7 +46,7 @@ def _show_completion(context: click.Context, _: click.Parameter, shell: str | No
 
 
 @click.group(
-    commands=[m.command for m in (inspect, requirements, check, rewrite, compare, extract, types)],
+    commands=_Commands(),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

@@ -101,8 +101,8 @@ def _emit(
     tensors: bool,
     ops: bool,
 ) -> None:
+    from tflite_types.analysis.listings import operator_records, tensor_records
     from tflite_types.analysis.records import plain
-    from tflite_types.analysis.summary import operator_records, tensor_records
 
     record = dict(vars(found))
     if tensors:
@@ -124,7 +124,7 @@ def _print(
     tensors: bool,
     ops: bool,
 ) -> None:
-    from tflite_types.analysis.summary import operator_records, tensor_records
+    from tflite_types.analysis.listings import operator_records, tensor_records
 
     if setup:
         output.lines(setup.code.splitlines())

@@ -64,24 +64,21 @@ def lines(texts: Iterable[str]) -> None:
 
 def say(text: str = "", *, indent: int = 0, style: str | None = None) -> None:
     """Print a paragraph, wrapped to the terminal."""
-    wrapped = _wrapped(_encodable(with_short_names(text), sys.stdout), indent)
+    shown = _encodable(with_short_names(text), sys.stdout)
+    wrapped = "\n".join(" " * indent + line for line in _wrapped(shown, width() - indent))
     if style and sys.stdout.isatty():
         _console().print(wrapped, style=_STYLES.get(style, style), soft_wrap=True)
     else:
         print(wrapped)  # Loading Rich would take a tenth of a short command.
 
 
-def _wrapped(text: str, indent: int) -> str:
+def _wrapped(text: str, columns: int, *, breaks_words: bool = False) -> list[str]:
     import textwrap
 
-    return textwrap.fill(
-        _tied(text),
-        max(width(), 20),
-        initial_indent=" " * indent,
-        subsequent_indent=" " * indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    ).replace(_TIE, " ")
+    found = textwrap.wrap(
+        _tied(text), max(columns, 10), break_long_words=breaks_words, break_on_hyphens=False
+    )
+    return [line.replace(_TIE, " ") for line in found]
 
 
 def width() -> int:
@@ -118,20 +115,17 @@ def table(
 
 def labelled(rows: Sequence[tuple[str, str]]) -> None:
     """Print texts beside their labels. It is quicker than a table, as it needs no Rich."""
-    import textwrap
-
     indent = max((len(label) for label, _ in rows), default=0) + 2
     for label, text in rows:
-        tied = _tied(_encodable(text, sys.stdout))
-        for line in textwrap.wrap(tied, max(width() - indent, 10), break_on_hyphens=False):
-            print(label.ljust(indent) + line.replace(_TIE, " "))
+        for line in _wrapped(_encodable(text, sys.stdout), width() - indent, breaks_words=True):
+            print(label.ljust(indent) + line)
             label = ""
 
 
 def complain(severity: str, message: str) -> None:
     text = f"{severity}: {_encodable(with_short_names(message), sys.stderr)}"
     # One line for logs and scripts; a terminal would break it inside words.
-    print(_wrapped(text, 0) if sys.stderr.isatty() else text, file=sys.stderr)
+    print("\n".join(_wrapped(text, width())) if sys.stderr.isatty() else text, file=sys.stderr)
 
 
 @contextmanager

@@ -107,6 +107,9 @@ class Affine(NamedTuple):
         def read(start: int, stop: int) -> Array:
             chunk, pieces = values.read(start, stop), []
             with np.errstate(all="ignore"):
+                if self.scale.size == 1:
+                    zero = self.zero_point.all() if self.zero_point else None
+                    return step(chunk, self.scale.all(), zero)
                 for box in self.grid.boxes(start, stop):
                     scale = self.scale.read(*box.parameters).reshape(box.parameter_shape)
                     zero = None

@@ -104,6 +104,12 @@ class FileLayout:
         yield job
 
 
+def file_size(model: Model) -> int:
+    """That of the file, for a loaded model whose data was not replaced; else what `save` writes."""
+    loaded = model.storage_faults and not any(isinstance(t.data, InMemory) for t in model.tensors())
+    return model.source.size if model.source and loaded else FileLayout.of(model).size()
+
+
 def _produce(job: list[tuple[_Part, int, int]]) -> list[Any]:
     pieces: list[Any] = []
     for part, start, stop in job:

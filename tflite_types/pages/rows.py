@@ -7,7 +7,8 @@ from typing import Any
 
 from tflite_types import progress
 from tflite_types.analysis.cost import Cost
-from tflite_types.analysis.summary import Summary, tensor_records
+from tflite_types.analysis.listings import tensor_records
+from tflite_types.analysis.summary import Summary
 from tflite_types.dtypes.table import label
 from tflite_types.graph.constant import Constant
 from tflite_types.graph.model import Model

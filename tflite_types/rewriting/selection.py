@@ -16,24 +16,20 @@ Patterns = str | Sequence[str] | None
 
 
 class Selection:
-    """Everything."""
-
     @property
     def is_everything(self) -> bool:
-        return type(self) is Selection
+        """True only where that is known without a model."""
+        return False
 
     def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
         """`weights` are the tensors that the question is about, if it is about one weight."""
-        return True
+        raise NotImplementedError
 
     def note_excluded(self, journal: Journal, name: str) -> None:
         """Report something that it left out, if the user asked for that."""
 
     def warn_if_idle(self, model: Model, journal: Journal) -> None:
         """Warn of any part of it that selects nothing."""
-
-
-EVERYTHING = Selection()
 
 
 class Only(Selection):
@@ -115,3 +111,6 @@ def _compiled(texts: Sequence[str]) -> list[re.Pattern[str]]:
     except (re.error, OverflowError, RecursionError) as error:
         culprit = getattr(error, "pattern", None) or " or ".join(texts)
         raise UsageError(f"{culprit!r} is not a regular expression: {error}") from error
+
+
+EVERYTHING = Matching(None, None)

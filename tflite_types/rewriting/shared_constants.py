@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from tflite_types.graph.tensor import Tensor
 
 _Made = TypeVar("_Made")
+_NOT_MADE = object()
 
 
 class SharedConstants:
@@ -21,7 +22,7 @@ class SharedConstants:
             parts = [(part.data, part.type) for part in blocks.parts]
             parameters = *parts, blocks.extents(tensor.shape)
         key = tensor.data, tensor.type, tensor.shape, parameters, id(tensor.sparsity), recipe
-        made: _Made | None = self._made.get(key)
-        if made is None:
+        made: _Made = self._made.get(key, _NOT_MADE)
+        if made is _NOT_MADE:
             made = self._made[key] = make()
         return made

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tflite_types.advice import DEFAULT_TARGET, verifying
-from tflite_types.analysis.check import examine
 from tflite_types.analysis.compare import MISMATCH, asking_for_data, samples_for
+from tflite_types.analysis.examining import examine
 from tflite_types.analysis.half_range import Overflow, described, overflows
 from tflite_types.analysis.measuring import Measurement, Subject, measure
 from tflite_types.analysis.metrics import Distance, lowest_db

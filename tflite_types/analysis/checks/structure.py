@@ -63,9 +63,7 @@ def _check_order(found: Findings, graph: Subgraph) -> None:
 
     for op in graph.operators:
         for tensor in op.inputs:
-            if not tensor or tensor in written or tensor.data:
-                continue
-            if not (ready(tensor) or holds_arena_addresses(op)):
+            if tensor and not (tensor in written or ready(tensor) or holds_arena_addresses(op)):
                 # Accelerator compilers pass scratch memory to their operator as inputs.
                 message = f"it reads {named(tensor)} before anything writes it"
                 found.add("read-before-write", op, message, error=not op.is_custom)

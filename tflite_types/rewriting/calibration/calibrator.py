@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from tflite_types.advice import DATA, Step, option
-from tflite_types.analysis.summary import file_size
 from tflite_types.dtypes.table import TensorType, label
-from tflite_types.errors import BudgetError, UsageError
+from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops import operands
 from tflite_types.ops.carried import keeps_state
-from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.definition import op_def
 from tflite_types.rewriting import tolerances
-from tflite_types.rewriting.calibration import budget, doubts
+from tflite_types.rewriting.calibration import doubts
 from tflite_types.rewriting.calibration.goal import Goal
 from tflite_types.rewriting.calibration.judging import Judge
 from tflite_types.rewriting.calibration.learned import Learned
 from tflite_types.rewriting.calibration.observe import Observer
 from tflite_types.rewriting.calibration.prepare import Candidates, drop_idle_clamps
-from tflite_types.rewriting.calibration.refining import NOISE_DB, Refiner
-from tflite_types.rewriting.calibration.setting import Setting, Types
+from tflite_types.rewriting.calibration.refining import Refiner
+from tflite_types.rewriting.calibration.setting import Setting
 from tflite_types.rewriting.calibration.tables import scale_rows
+from tflite_types.rewriting.calibration.trials import Trials
 from tflite_types.rewriting.calibration.wide import Crowding, crowded_inputs, crowded_outputs
 from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.quantizers.from_samples import FromSamples
 from tflite_types.rewriting.selection import EVERYTHING, Only
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
 from tflite_types.rewriting.weights.naming import selected_types
@@ -50,9 +49,6 @@ GOOD_SQNR = 30.0
 _RUINED_DB, _RESCUED_DB = 12.0, 18.0
 """At 8 bits, fitting a larger model is worth its time only if min/max leaves it under the first,
 and the other refinements under the second."""
-
-_LARGE_IMAGE = 700
-"""In pixels. From a few samples, only the layers that see such images can be fitted well."""
 
 
 def calibrate(context: Context, goal: Goal, data: Any) -> None:
@@ -127,7 +123,7 @@ def _narrow_weights(context: Context, blocked: list[Operator]) -> None:
 class _Calibrator:
     def __init__(self, context: Context, judge: Judge) -> None:
         self.context, self.judge = context, judge
-        self.support = MeasuredSupport(context.target)
+        self.trials = Trials(context, judge)
 
     def run(self, setting: Setting) -> None:
         context, judge, goal = self.context, self.judge, setting.goal
@@ -144,37 +140,34 @@ class _Calibrator:
             weights=goal.weights._replace(type=_T.INT8),
             tuning=goal.tuning._replace(histograms=not self.gains_little_by_clipping(goal)),
         )
-        setting, sqnr_db, min_max_db = Refiner(context, observer, self.quick_score).best(
+        setting, sqnr_db, min_max_db = Refiner(context, observer, self.trials.quick_score).best(
             replace(setting, goal=eight_bits)
         )
         tuning = setting.goal.tuning
         needs_fit = min_max_db <= _RUINED_DB and sqnr_db <= _RESCUED_DB
-        if goal.is_plain_int8 and not (needs_fit or self.is_small()):
+        if goal.is_plain_int8 and not (needs_fit or self.judge.is_small()):
             tuning = tuning._replace(fit_weights=False)
         setting = replace(setting, goal=goal._replace(tuning=tuning))
         setting = _with_overrides(context, setting)
-        unfitted, setting = setting, self.with_fitted_weights(setting, sqnr_db, chained=True)
-        if goal.min_sqnr is not None:
-            self.judge.warn_if_none_held_back()
-            if (plain_db := self.score(setting)) < goal.min_sqnr:
-                # A layer must not make up for the errors of one that may yet be widened.
-                setting = self.with_fitted_weights(unfitted, sqnr_db, chained=False)
-                setting = self.within_budget(setting, goal.min_sqnr, plain_db)
-        self.note_fitted(setting)
+        if tuning.fit_weights is not False or goal.min_sqnr is not None:
+            from tflite_types.rewriting.calibration.fitting import fitted_within_budget
+
+            setting = fitted_within_budget(self.trials, setting, sqnr_db)
         stand_in = self.stand_in(setting)
         setting.apply(context)
         stream = " as one stream" if keeps_state(context.model) else ""
         did = f"calibrated on {len(judge.observing())} samples{stream}"
         judge.at_the_end(stand_in, did, lambda sqnr_db: self.advice(goal, sqnr_db))
 
-    def is_small(self) -> bool:
-        """Whether running all samples takes no more work than a few of a typical model do."""
-        return self.judge.a_few_calibrating() == self.judge.calibrating()
-
     def gains_little_by_clipping(self, goal: Goal) -> bool:
         """A larger image model in plain int8: histograms would take a second run, for little."""
         takes_images = all(len(tensor.shape) == 4 for tensor in self.context.model.inputs)
-        return goal.is_plain_int8 and goal.min_sqnr is None and takes_images and not self.is_small()
+        return (
+            goal.is_plain_int8
+            and goal.min_sqnr is None
+            and takes_images
+            and not self.judge.is_small()
+        )
 
     def stand_in(self, setting: Setting) -> Callable[[], Model]:
         """To be scored if the final model cannot be."""
@@ -204,15 +197,18 @@ class _Calibrator:
             for crowding in crowded_outputs(graph, setting.observed, type_):
                 setting = self.widen(setting, crowding, graph)
             for crowding in crowded_inputs(graph, setting.observed, type_):
-                if (plain := self.quick_score(setting)) < GOOD_SQNR:
-                    if self.quick_score(self.widened(setting, crowding)) >= plain + WORTHWHILE_DB:
+                if (plain := self.trials.quick_score(setting)) < GOOD_SQNR:
+                    if (
+                        self.trials.quick_score(self.widened(setting, crowding))
+                        >= plain + WORTHWHILE_DB
+                    ):
                         setting = self.widen(setting, crowding, graph)
         return setting
 
     def widened(self, setting: Setting, crowding: Crowding) -> Setting:
         types = {op: type_ for op, type_ in setting.types.items() if op not in crowding.floats}
         for op in filter(types.__contains__, crowding.finer):
-            if self.can_be_int16(op, setting.goal):
+            if self.trials.can_be_int16(op, setting.goal):
                 types[op] = _T.INT16
             else:
                 del types[op]
@@ -230,95 +226,6 @@ class _Calibrator:
                 reason = f"kept in {label(type_)}, for values of very different sizes"
                 journal.skip("mixed-range", reason, op.label, partial=type_ == _T.FLOAT32)
         return wider
-
-    def can_be_int16(self, op: Operator, goal: Goal) -> bool:
-        return not self.support.blocker(op, goal.mode(_T.INT16), ())
-
-    def with_fitted_weights(
-        self, setting: Setting, unfitted_db: float, *, chained: bool
-    ) -> Setting:
-        context, judge, goal = self.context, self.judge, setting.goal
-        if goal.tuning.fit_weights is False:
-            return setting
-        model = context.resources.enter_context(context.model.copy())
-        thorough = bool(goal.tuning.fit_weights) or goal.activations == _T.INT16
-        numbers = judge.calibrating() if thorough else judge.a_few_calibrating()
-        least_rows = 0 if thorough else 1 if self.is_small() else _LARGE_IMAGE
-        inputs = feeds(judge.session, model, judge.samples, numbers)
-        quantizer = FromSamples(
-            judge.session,
-            judge.engine,
-            inputs,
-            chained=chained,
-            least_rows=least_rows,
-        )
-        weights = goal.weights._replace(quantizer=quantizer)
-        fitted = replace(setting, goal=goal._replace(weights=weights))
-        trial = fitted.for_reference(context)
-        if not quantizer.fitted:
-            return setting
-        if goal.tuning.guarded:
-            same_weights = goal.weights.type == _T.INT8 and not goal.overrides
-            before = unfitted_db if same_weights else self.quick_score(setting)
-            if judge.scorer.on_reference(trial).sqnr_db + NOISE_DB < before:
-                return setting
-        return fitted
-
-    def note_fitted(self, setting: Setting) -> None:
-        quantizer = setting.goal.weights.quantizer
-        for weight in filter(None, (operands.first(op, Role.WEIGHT) for op in setting.types)):
-            if isinstance(quantizer, FromSamples) and weight.data in quantizer.fitted:
-                self.context.journal.change("fit", "weights fitted to the samples", weight.name)
-
-    def within_budget(self, setting: Setting, min_sqnr: float, plain_db: float) -> Setting:
-        base, goal = setting.types, setting.goal
-        between = {
-            op: _T.INT16 for op in base if base[op] == _T.INT16 or self.can_be_int16(op, goal)
-        }
-
-        def score(types: Types) -> float:
-            return self.score(replace(setting, types=types))
-
-        def alone(group: Sequence[Operator]) -> float:
-            chosen = replace(setting, types={op: base[op] for op in group})
-            return self.judge.scorer.roughly(chosen.for_reference(self.context))
-
-        search = budget.Search(
-            base, between if goal.activations == _T.INT8 else {}, score, min_sqnr
-        )
-        types = search.run(lambda: budget.by_harm(list(base), alone))
-        if not types:
-            widening = f", or widen the inputs and outputs with {Step('IO', 'float32')}"
-            raise BudgetError(
-                f"the budget of {min_sqnr:g} dB cannot be met with any layer quantized. "
-                f"All of them give {plain_db:.1f} dB and none {search.score({}):.1f} dB."
-                f" Lower the budget{widening if search.score({}) < min_sqnr else ''}."
-                + "".join(f" {warning}" for warning in self.context.journal.warnings)
-            )
-        chosen = replace(setting, types=types)
-        if types != base:
-            self.note_budget(setting, chosen, plain_db)
-        return chosen
-
-    def note_budget(self, plain: Setting, chosen: Setting, plain_db: float) -> None:
-        context, journal = self.context, self.context.journal
-        for op, asked in plain.types.items():
-            if (type_ := chosen.types.get(op, _T.FLOAT32)) != asked:
-                message = f"{op.name} kept in {label(type_)} for the budget"
-                journal.change("budget", message, op.label)
-        cost = file_size(chosen.trial(context)) - file_size(plain.trial(context))
-        message = (
-            f"the budget costs {cost:,} bytes over plain {label(plain.goal.activations)}, "
-            f"which gives {plain_db:.1f} dB"
-        )
-        journal.change("budget-cost", message, None)
-
-    def score(self, setting: Setting) -> float:
-        found = self.judge.scorer.on_target(setting.trial(self.context))
-        return found.sqnr_db if found else self.quick_score(setting)
-
-    def quick_score(self, setting: Setting) -> float:
-        return self.judge.scorer.on_reference(setting.for_reference(self.context)).sqnr_db
 
     def advice(self, goal: Goal, sqnr_db: float) -> str:
         """For a poor result: what is measured to do better, if anything simple is."""

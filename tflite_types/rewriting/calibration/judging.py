@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from tflite_types.analysis.engines import runs_on
+from tflite_types.analysis.examining import runs_on
 from tflite_types.analysis.output_meter import standing
 from tflite_types.errors import BudgetError
 from tflite_types.graph.model import Model
@@ -88,6 +88,10 @@ class Judge:
 
     def judging(self) -> list[int]:
         return [i for i, judges in enumerate(self._divided()) if judges]
+
+    def is_small(self) -> bool:
+        """Whether running all samples takes no more work than a few of a typical model do."""
+        return self.a_few_calibrating() == self.calibrating()
 
     def _divided(self) -> Iterator[bool]:
         """Whether each sample judges."""

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tflite_types import progress
 from tflite_types.advice import option
-from tflite_types.analysis.engines import can_feed, runs_on, usable_engines
+from tflite_types.analysis.engines import can_feed, usable_engines
+from tflite_types.analysis.examining import runs_on
 from tflite_types.analysis.metrics import Distance, lowest_db, worse, worst
 from tflite_types.analysis.output_meter import OutputMeter
 from tflite_types.errors import RunError

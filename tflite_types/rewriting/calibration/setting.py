@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from tflite_types.analysis.check import examine
+from tflite_types.analysis.examining import examine
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
-from tflite_types.analysis.check import examine
+from tflite_types.analysis.examining import examine
 from tflite_types.analysis.placement import Shares
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import RewriteError

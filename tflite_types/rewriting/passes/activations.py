@@ -14,12 +14,12 @@ from tflite_types.rewriting.calibration.goal import Goal, Tuning
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import (
     Pass,
+    boundary_type,
     overriding_types,
     require_budget,
     require_whole,
     type_among,
 )
-from tflite_types.rewriting.passes.io import boundary_type
 from tflite_types.rewriting.retyping.integer_operands import WeightSpec
 from tflite_types.rewriting.selection import Matching, Patterns
 from tflite_types.rewriting.transforms.accelerating import accelerate_quantized

@@ -73,3 +73,17 @@ def require_whole(step: Pass, *names: str) -> None:
 def require_budget(min_sqnr: object) -> None:
     if min_sqnr is not None and not (isinstance(min_sqnr, Real) and math.isfinite(min_sqnr)):
         raise UsageError(f"{option('min_sqnr')} must be a finite number of dB, not {min_sqnr!r}")
+
+
+def boundary_type(spec: object) -> TensorType:
+    return type_among(
+        spec,
+        (
+            TensorType.FLOAT32,
+            TensorType.FLOAT16,
+            TensorType.INT8,
+            TensorType.UINT8,
+            TensorType.INT16,
+        ),
+        "inputs and outputs",
+    )

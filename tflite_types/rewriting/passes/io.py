@@ -12,22 +12,15 @@ from tflite_types.advice import Step, option
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.passes.base import Pass, type_among
+from tflite_types.rewriting.passes.base import Pass, boundary_type
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
 
-_T = TensorType
 _RANGES = "ranges map names to (MIN, MAX), as {'image': (-1, 1)}"
 
 
 def _is_pair_of_numbers(value: object) -> bool:
     items = value.tolist() if isinstance(value, np.ndarray) else value
     return isinstance(items, tuple | list) and [isinstance(x, Real) for x in items] == [True, True]
-
-
-def boundary_type(spec: object) -> TensorType:
-    return type_among(
-        spec, (_T.FLOAT32, _T.FLOAT16, _T.INT8, _T.UINT8, _T.INT16), "inputs and outputs"
-    )
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from tflite_types.dtypes.table import row
 from tflite_types.format.table import NO_ITEMS
@@ -13,13 +14,15 @@ from tflite_types.ops.decoding import decodings
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.draft import Draft, Rule, Surroundings, drafted, summary
 from tflite_types.ops.equivalents.folding import computed
-from tflite_types.ops.equivalents.rules import Rules
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.targets.base.replacing import runs
 from tflite_types.targets.base.verdicts import Site
+
+if TYPE_CHECKING:
+    from tflite_types.ops.equivalents.rules import Rules
 
 _GROWTH, _GROWTH_SHARE = 4096, 0.01
 """Folding may add this many bytes of constants, and this share of those that the model has."""

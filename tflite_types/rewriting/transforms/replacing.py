@@ -6,7 +6,6 @@ from collections.abc import Container
 
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.equivalents.arithmetic import in_float
-from tflite_types.ops.equivalents.rules import TIDYING
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.transforms.editor import Editor, is_in
 from tflite_types.targets.base.replacing import MAX_DEPTH, Fits, Replacer, runs
@@ -17,6 +16,8 @@ def replace_operators(
     context: Context, chosen: Container[Operator], fits: Fits = runs, *, for_integers: bool = False
 ) -> None:
     """Replace those of the chosen operators for which there are others that all `fit`."""
+    from tflite_types.ops.equivalents.rules import TIDYING  # Most models need none.
+
     editor = Editor(context, for_integers=for_integers)
     replacer = Replacer(editor.around, fits, floats=not for_integers)
     for graph, site in editor.sites.items():

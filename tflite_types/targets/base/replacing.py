@@ -10,7 +10,6 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.equivalents.arithmetic import in_float
 from tflite_types.ops.equivalents.draft import Draft, Rule, Surroundings, drafted, summary
-from tflite_types.ops.equivalents.rules import REPLACEMENTS
 from tflite_types.ops.forms import Form
 from tflite_types.targets.base.scale_limits import scale_faults
 from tflite_types.targets.base.verdicts import Outcome, Site
@@ -54,6 +53,8 @@ class Replacer:
         self._known: dict[Hashable, Replacement | None] = {}
 
     def replacement(self, op: Operator, site: Site, depth: int = MAX_DEPTH) -> Replacement | None:
+        from tflite_types.ops.equivalents.rules import REPLACEMENTS  # Most models need none.
+
         for rules in (REPLACEMENTS.on(op_def(op)), [in_float] * self.floats):
             drafts = [
                 (rule, drafted(rule, op, site.graph, self.around, copying=True)) for rule in rules
