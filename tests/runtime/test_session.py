@@ -55,7 +55,7 @@ def test_stacks_hold_every_value_of_every_run(seed):
         for _ in range(rng.integers(1, 100))
     ]
     seen = [Observed() for _ in runs[0]]
-    digester = digests.Digester(digests.by_channel, [()] * len(seen))
+    digester = digests.Digester(digests.by_channel, [()] * len(seen), len(runs))
     for run in runs:
         lent = [array.copy() for array in run]
         digester.add(lent)

@@ -32,20 +32,27 @@ class Child:
         )
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
-        self.is_busy = False
-        """Whether it owes a reply."""
+        self.owed = 0
+        """The replies that are yet to be received."""
+        self._room = 0
+        """The bytes that can be sent while it is not reading."""
         if sys.platform == "linux":
             import fcntl
 
             with contextlib.suppress(PermissionError):  # A user's pipes have a quota.
                 for end in (self._requests, self._replies):
                     fcntl.fcntl(end, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+                self._room = _PIPE_BYTES * 3 // 4
 
-    def send(self, request: Any) -> None:
-        assert not self.is_busy
-        self.is_busy = True
+    def can_take(self, request: bytes) -> bool:
+        """A second may wait in the pipe, if it fits. Else both sides could block in writing."""
+        return self.owed == 0 or (self.owed == 1 and len(request) <= self._room)
+
+    def send(self, request: bytes) -> None:
+        assert self.can_take(request)
+        self.owed += 1
         with contextlib.suppress(OSError):  # `receive` will tell what became of it.
-            pickle.dump(request, self._requests, pickle.HIGHEST_PROTOCOL)
+            self._requests.write(request)
             self._requests.flush()
 
     def receive(self) -> Any:
@@ -53,7 +60,7 @@ class Child:
             reply = pickle.load(self._replies)
         except (EOFError, OSError, pickle.UnpicklingError):
             raise Crashed(self._process.wait()) from None
-        self.is_busy = False
+        self.owed -= 1
         return reply
 
     def stop(self) -> list[str]:

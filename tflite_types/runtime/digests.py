@@ -6,6 +6,7 @@ Each digest is of a stack: a tensor's values in one or several runs, which are i
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,11 +27,14 @@ _SMALL_BYTES, _HELD_BYTES = 1 << 17, 1 << 23
 class Digester:
     """Digests some runs. A call costs more than a small array does, so those are stacked."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Sequence[Sequence[Any]]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], arguments: Sequence[Sequence[Any]], runs: int
+    ) -> None:
         """`arguments` are the function's further ones, for each position in a run."""
-        self._function, self._arguments = function, arguments
+        self._function, self._arguments, self._runs = function, arguments, runs
         self._found: list[tuple[int, Any]] = []
-        self._held: dict[tuple[int, tuple[int, ...]], list[Any]] = {}
+        self._stacks: dict[tuple[int, tuple[int, ...]], Any] = {}
+        self._depths: Counter[tuple[int, tuple[int, ...]]] = Counter()
         self._held_bytes = 0
 
     def add(self, run: Sequence[Any]) -> None:
@@ -39,16 +43,22 @@ class Digester:
             if array is None:
                 continue
             if array.nbytes < _SMALL_BYTES and self._held_bytes < _HELD_BYTES:
-                self._held.setdefault((position, array.shape), []).append(array.copy())
-                self._held_bytes += array.nbytes
+                self._hold(position, array)
             else:
                 self._digest(position, array[None])
 
     def finish(self) -> list[tuple[int, Any]]:
         """Each digest, with the position of its tensor."""
-        for (position, _), arrays in self._held.items():
-            self._digest(position, np.array(arrays))
+        for key, stack in self._stacks.items():
+            self._digest(key[0], stack[: self._depths[key]])
         return self._found
+
+    def _hold(self, position: int, array: Any) -> None:
+        if (key := (position, array.shape)) not in self._stacks:
+            self._stacks[key] = np.empty((self._runs, *array.shape), array.dtype)
+        self._stacks[key][self._depths[key]] = array
+        self._depths[key] += 1
+        self._held_bytes += array.nbytes
 
     def _digest(self, position: int, stack: Any) -> None:
         self._found.append((position, self._function(stack, *self._arguments[position])))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import shutil
 import tempfile
 from collections import deque
@@ -75,14 +76,15 @@ class Session:
 
     def _calls(self, method: str, requests: Iterable[Sequence[Any]]) -> Iterator[Any]:
         """While the child works on one, we use its last result and prepare the next."""
-        if self._child and self._child.is_busy:  # With a series that was broken off.
+        if self._child and self._child.owed:  # With a series that was broken off.
             self._stop()
         child = self._child = self._child or new_child()
         for arguments in requests:
-            results = [self._result(child)] if child.is_busy else []
-            child.send((method, arguments))
-            yield from results
-        if child.is_busy:
+            request = pickle.dumps((method, arguments), pickle.HIGHEST_PROTOCOL)
+            results = [] if child.can_take(request) else [self._result(child)]
+            child.send(request)
+            yield from [self._result(child)] if child.owed > 1 else results
+        if child.owed:
             yield self._result(child)
 
     def _result(self, child: Child) -> Any:

@@ -140,7 +140,7 @@ class Worker:
         That spares sending them. Each result comes with the position of its tensor.
         """
         assert self.engine
-        digester = _digests()["Digester"](_digests()[name], arguments)
+        digester = _digests()["Digester"](_digests()[name], arguments, len(jobs))
         for signature, subgraph, inputs, wanted in jobs:
             self.engine.invoke(signature, subgraph, inputs)
             digester.add([self.engine.view(index, subgraph) for index in wanted])
@@ -158,6 +158,7 @@ def _warm_up() -> None:
     with suppress(ImportError):  # A request for it will say so.
         import_module("ai_edge_litert.interpreter")
     bytes(30 << 20)  # As `parallel.keep_freed_memory` does.
+    bytearray(4 << 20)  # Touches the pages that the first digests will use.
 
 
 def main() -> None:
