@@ -5,6 +5,7 @@ Names come from model files, so all text goes through `visible` and none is read
 
 from __future__ import annotations
 
+import json
 import re
 import shutil
 import sys
@@ -49,8 +50,6 @@ def _console(stderr: bool = False) -> Console:
 
 
 def emit_json(value: Any) -> None:
-    import json
-
     # Strict parsers refuse lone surrogates, which is how Python holds undecodable bytes.
     text = json.dumps(value, allow_nan=False, ensure_ascii=False)
     text = re.sub("[\udc80-\udcff]", lambda match: f"\\\\x{ord(match[0]) - 0xDC00:02x}", text)

@@ -128,10 +128,11 @@ class Options:
         if not self._given("activations"):
             return []
         from tflite_types.rewriting.passes.activations import Activations
-        from tflite_types.rewriting.passes.io import IO
 
         more: dict[str, Any] = {"only": self.only, "skip": self.skip}
         if self._boundary_first:
+            from tflite_types.rewriting.passes.io import IO
+
             rest = None if self.keep_io else "float32"
             sides = {side: rest if spec is None else spec for side, spec in self._sides.items()}
             first = IO(**sides, ranges=self.ranges)
