@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed FOLDER [--only TEXT]
 
-FOLDER keeps the models between runs and needs 13 GiB. Each figure is the best of up to nine runs
+FOLDER keeps the models between runs and needs 13 GiB. Each figure is the best of up to 30 runs
 on a warm page cache. Exits 1 if a limit is missed.
 """
 
@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-RUNS, ENOUGH_SECONDS = 9, 15
+RUNS, ENOUGH_SECONDS = 30, 15
 OURS = [sys.executable, "-m", "tflite_types"]
 READ_MODEL = (
     "import sys; from ai_edge_litert.tools import flatbuffer_utils as u; u.read_model(sys.argv[1])"

@@ -7,7 +7,7 @@ import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER
 from tflite_types.rewriting.calibration.observe import Observed
-from tflite_types.runtime import child, digests
+from tflite_types.runtime import child, digests, sample_files
 from tflite_types.runtime.session import Session
 from tflite_types.targets import REFERENCE
 
@@ -82,3 +82,28 @@ def test_a_child_that_is_started_early_serves_the_first_session_only():
     with child.started_early():
         [unused] = child._waiting
     assert unused._process.poll() is not None and not child._waiting
+
+
+@pytest.mark.parametrize("elements", [10, 195_000, 200_000, 300_000])
+def test_no_size_of_request_blocks_a_series_whose_replies_fill_the_pipe(elements):
+    b = Builder()
+    x = b.input((elements,))
+    table = options("Concatenation")
+    model = tt.load(b.finish(b.op("CONCATENATION", [x] * 3, (3 * elements,), table=table)))
+    with Session() as session:
+        session.load(model, "m")
+        results = session.run_each((0, [np.full(elements, n, np.float32)]) for n in range(6))
+        assert [(y.min(), y.max()) for [y] in results] == [(n, n) for n in range(6)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_array_file_gives_the_rows_that_are_asked_for(seed, tmp_path, monkeypatch):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(sample_files, "_BLOCK_BYTES", int(rng.integers(1, 600)))
+    array = np.asarray(rng.standard_normal((30, 2, 3)), order="CF"[seed % 2])
+    np.save(tmp_path / "x.npy", array)
+    file = sample_files.ArrayFile(tmp_path / "x.npy")
+    in_turn = [(i, i + 3) for i in range(0, 30, 3)]
+    for start, stop in [*in_turn, *np.sort(rng.integers(0, 33, (30, 2))).tolist()]:
+        np.testing.assert_array_equal(file[start:stop], array[start:stop], strict=True)
+    np.testing.assert_array_equal(file[...], array)

@@ -34,3 +34,8 @@ def examine(model: Model, target: Target, custom_ops: Iterable[str] = ()) -> Fin
 
 def runs_on(model: Model, target: Target) -> bool:
     return not examine(model, target).errors
+
+
+def passes_on(found: Findings, target: Target) -> bool:
+    """As `runs_on`, for a model that was examined already, maybe for that target."""
+    return not found.errors if found.target is target else runs_on(found.model, target)

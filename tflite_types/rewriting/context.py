@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from tflite_types.analysis.findings import Findings
 from tflite_types.errors import RewriteError
 from tflite_types.graph.boundary import Boundary
 from tflite_types.graph.checkpoint import Checkpoint
@@ -44,8 +45,8 @@ class Context:
         self.keeps_boundary = True
         """Whether every input and output still has its position."""
         self.resources = ExitStack()
-        self.final_checks: list[Callable[[FileLayout], None]] = []
-        """Called once every pass has run, with the file that the model will be."""
+        self.final_checks: list[Callable[[Findings, FileLayout], None]] = []
+        """Called once every pass has run, with the examined model and the file that it will be."""
 
     def prune(self, graph: Subgraph) -> None:
         """Drop what the edits to a subgraph have left unused."""

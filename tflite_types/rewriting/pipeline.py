@@ -74,7 +74,7 @@ def run(
             validator = _apply(context, passes, model)
             layout = FileLayout.of(context.model)
             for final_check in context.final_checks:
-                final_check(layout)
+                final_check(validator.latest, layout)
         originals = {twin: graph for graph, twin in twins.subgraphs.items()}
         report = _report(context, validator, layout.size(), _boundary(context, originals))
         if strict and not (report.changed and report.complete):

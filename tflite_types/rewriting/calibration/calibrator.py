@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from tflite_types.advice import DATA, Step, option
+from tflite_types.analysis.examining import examine
+from tflite_types.analysis.findings import Findings
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import UsageError
-from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops import operands
@@ -35,6 +36,7 @@ from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.feeds import feeds
+from tflite_types.targets import REFERENCE
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.table import DYNAMIC_RANGE, MIN_ELEMENTS
 from tflite_types.text import counted, short
@@ -64,7 +66,7 @@ def calibrate(context: Context, goal: Goal, data: Any) -> None:
         _narrow_weights(context, candidates.blocked)
         if judge and goal.min_sqnr is not None:
             stand_in = context.resources.enter_context(model.copy())
-            judge.at_the_end(lambda: stand_in, None)
+            judge.at_the_end(lambda: examine(stand_in, REFERENCE), None)
         return
     learned = Learned(context, goal.selection)
     candidates.make_float32()
@@ -169,7 +171,7 @@ class _Calibrator:
             and not self.judge.is_small()
         )
 
-    def stand_in(self, setting: Setting) -> Callable[[], Model]:
+    def stand_in(self, setting: Setting) -> Callable[[], Findings]:
         """To be scored if the final model cannot be."""
         twin, context = setting.copied(self.context)
         return lambda: twin.for_reference(context)
@@ -234,7 +236,7 @@ class _Calibrator:
             request = Request(_T.INT8, EVERYTHING, min_elements=MIN_ELEMENTS)
             store_weights(Context(copy, self.context.target), request)
             usable = any(copy.graph_revision) and any(map(operands.is_hybrid, copy.operators()))
-            hybrid = self.judge.scorer.on_reference(copy) if usable else None
+            hybrid = self.judge.scorer.on_reference(examine(copy, REFERENCE)) if usable else None
         if hybrid and hybrid.sqnr_db >= sqnr_db + WORTHWHILE_DB:
             ways.append(f"{Step('Weights', 'int8')} alone keeps {hybrid.sqnr_db:.1f} dB.")
         if goal.activations == _T.INT8:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from tflite_types.analysis.examining import runs_on
+from tflite_types.analysis.examining import passes_on, runs_on
+from tflite_types.analysis.findings import Findings
 from tflite_types.analysis.output_meter import standing
 from tflite_types.errors import BudgetError
 from tflite_types.graph.model import Model
@@ -135,7 +136,7 @@ class Judge:
             )
 
     def at_the_end(
-        self, stand_in: Callable[[], Model], did: str | None, advice: _Advice | None = None
+        self, stand_in: Callable[[], Findings], did: str | None, advice: _Advice | None = None
     ) -> None:
         """Score the final model; or `stand_in`, if that cannot be run or takes other inputs.
 
@@ -144,14 +145,14 @@ class Judge:
         context, edits = self.context, self.context.model.boundary_edits
         scorer = self.scorer
 
-        def judge(layout: FileLayout) -> None:
-            model = context.model
+        def judge(result: Findings, layout: FileLayout) -> None:
+            model = result.model
             if not any(model.graph_revision):
                 return
             same = model.boundary_edits == edits
-            score = scorer.on_target(model, layout) if same else None
-            runs = same and not score and runs_on(model, REFERENCE)
-            self._hold(score or scorer.on_reference(model if runs else stand_in()), did, advice)
+            score = scorer.on_target(result, layout) if same else None
+            runs = same and not score and passes_on(result, REFERENCE)
+            self._hold(score or scorer.on_reference(result if runs else stand_in()), did, advice)
 
         context.final_checks.append(judge)
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from tflite_types import progress
 from tflite_types.advice import option
 from tflite_types.analysis.engines import can_feed, usable_engines
-from tflite_types.analysis.examining import runs_on
+from tflite_types.analysis.examining import passes_on
+from tflite_types.analysis.findings import Findings
 from tflite_types.analysis.metrics import Distance, lowest_db, worse, worst
 from tflite_types.analysis.output_meter import OutputMeter
 from tflite_types.errors import RunError
@@ -58,18 +59,19 @@ class Scorer:
         session.load(reference, "calibration", quickest)
         self.expected = context.resources.enter_context(Spool(session.run_each(self.samples)))
 
-    def on_target(self, model: Model, layout: FileLayout | None = None) -> Score | None:
+    def on_target(self, examined: Findings, layout: FileLayout | None = None) -> Score | None:
         """None if that cannot be run here, or `check` knows that the model fails there."""
-        if not (self.engines and runs_on(model, self.target)):
+        if not (self.engines and passes_on(examined, self.target)):
             return None
-        first, *others = self.engines
+        model, (first, *others) = examined.model, self.engines
         found = self._distances(model, first, partial(self._load, model, layout=layout))
         for engine in others:
             found = worse(found, self._distances(model, engine, self.session.reload))
         return Score(worst(found), self.engines)
 
-    def on_reference(self, model: Model) -> Score:
-        engine = self.quickest if runs_on(model, REFERENCE) else REFERENCE.engines[0]
+    def on_reference(self, examined: Findings) -> Score:
+        model = examined.model
+        engine = self.quickest if passes_on(examined, REFERENCE) else REFERENCE.engines[0]
         return Score(worst(self._distances(model, engine, partial(self._load, model))), [engine])
 
     def roughly(self, model: Model) -> float:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from tflite_types.analysis.examining import examine
+from tflite_types.analysis.findings import Findings
 from tflite_types.dtypes.table import TensorType
-from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.twins import Twins
@@ -61,18 +61,20 @@ class Setting:
             )
             return setting, Context(copy, context.target)
 
-    def trial(self, context: Context, host: Target | None = None) -> Model:
-        """A quantized copy, with what `host` lacks replaced."""
-        setting, copy = self.copied(context)
+    def trial(self, context: Context, host: Target | None = None) -> Findings:
+        """A quantized copy, with what `host` lacks replaced, as examined for that."""
+        (setting, copy), host = self.copied(context), host or context.target
         setting.apply(copy)
-        if lacking := examine(copy.model, host or context.target).replaceable:
-            replace_operators(Context(copy.model, host or context.target), lacking)
-        return copy.model
+        found = examine(copy.model, host)
+        if not found.replaceable:
+            return found
+        replace_operators(Context(copy.model, host), found.replaceable)
+        return examine(copy.model, host)
 
-    def for_reference(self, context: Context) -> Model:
+    def for_reference(self, context: Context) -> Findings:
         """A trial in which what the reference runtime cannot compute in integers is float."""
         support, mode = MeasuredSupport(REFERENCE), self.goal.mode
         types = {op: t for op, t in self.types.items() if not support.blocker(op, mode(t), ())}
         trial = replace(self, types=types).trial(context, REFERENCE)
-        trial.shares_structure = False  # That only makes the file smaller, and takes time.
+        trial.model.shares_structure = False  # That only makes the file smaller, and takes time.
         return trial

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from tflite_types.advice import option
+from tflite_types.analysis.examining import examine
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import BudgetError
 from tflite_types.graph.model import Model
@@ -19,6 +20,7 @@ from tflite_types.rewriting.weights.naming import Buffer, readings
 from tflite_types.rewriting.weights.request import NARROW_WEIGHTS, Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.runtime.feeds import feeds
+from tflite_types.targets import REFERENCE
 from tflite_types.text import counted
 
 
@@ -44,7 +46,7 @@ def fit_weights(context: Context, request: Request, data: Any, min_sqnr: float |
         did = f"{counted(len(quantizer.fitted), 'weight')} fitted on {samples}"
         advice = f"{option('min_sqnr', 20)} keeps the most sensitive weights wider."
         stand_in = context.resources.enter_context(context.model.copy())
-        judge.at_the_end(lambda: stand_in, did, lambda _: advice)
+        judge.at_the_end(lambda: examine(stand_in, REFERENCE), did, lambda _: advice)
 
 
 class _Budget:
@@ -70,7 +72,8 @@ class _Budget:
             return copy
 
     def score(self, choice: budget.Choice[Buffer]) -> float:
-        trial, scorer = self.trial(choice), self.judge.scorer
+        scorer = self.judge.scorer
+        trial = examine(self.trial(choice), scorer.target)
         return (scorer.on_target(trial) or scorer.on_reference(trial)).sqnr_db
 
     def gain_per_byte(self, group: Sequence[Buffer]) -> float:

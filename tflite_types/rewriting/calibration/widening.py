@@ -29,7 +29,7 @@ def within_budget(trials: Trials, setting: Setting, min_sqnr: float, plain_db: f
 
     def alone(group: Sequence[Operator]) -> float:
         chosen = replace(setting, types={op: base[op] for op in group})
-        return trials.judge.scorer.roughly(chosen.for_reference(trials.context))
+        return trials.judge.scorer.roughly(chosen.for_reference(trials.context).model)
 
     search = budget.Search(
         base, between if goal.activations == TensorType.INT8 else {}, score, min_sqnr
@@ -55,7 +55,7 @@ def _note_budget(context: Context, plain: Setting, chosen: Setting, plain_db: fl
         if (type_ := chosen.types.get(op, TensorType.FLOAT32)) != asked:
             message = f"{op.name} kept in {label(type_)} for the budget"
             journal.change("budget", message, op.label)
-    cost = file_size(chosen.trial(context)) - file_size(plain.trial(context))
+    cost = file_size(chosen.trial(context).model) - file_size(plain.trial(context).model)
     message = (
         f"the budget costs {cost:,} bytes over plain {label(plain.goal.activations)}, "
         f"which gives {plain_db:.1f} dB"
