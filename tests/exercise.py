@@ -3,7 +3,7 @@
 import json
 
 import tflite_types as tt
-from tflite_types.analysis import records, requirements, summary
+from tflite_types.analysis import listings, records, requirements
 from tflite_types.analysis.compare import compare
 from tflite_types.analysis.resolver import micro_resolver
 
@@ -38,8 +38,8 @@ def exercise(model, rng):
     target = rng.choice(["litert", "tflm", "litert", "tflm", "gpu", "ethos-u55", "ethos-u85"])
     found = [
         vars(tt.inspect(model)),
-        *summary.tensor_records(model),
-        *summary.operator_records(model),
+        *listings.tensor_records(model),
+        *listings.operator_records(model),
     ]
     found.append(records.plain(tt.check(model, target=target, require="integer", runtime="2.3")))
     found += records.plain(requirements.survey(model, None, target))
