@@ -1,4 +1,4 @@
-"""Which of the slower refinements a calibration takes the time for."""
+"""Which refinements a calibration takes the time for, and what it scores."""
 
 from pathlib import Path
 
@@ -87,3 +87,20 @@ def test_the_last_score_is_of_the_very_bytes_that_are_saved(monkeypatch):
 def test_the_median_is_numpys(count):
     values = normal(count, seed=count)
     assert median(values) == (np.median(values) if count else 0)
+
+
+@pytest.mark.parametrize(
+    ("step", "how", "count", "kind"),
+    [
+        (tt.Activations, {}, 16, "4 calibration"),
+        (tt.Activations, {"min_sqnr": 5}, 16, "4 held-back"),
+        (tt.Activations, {"min_sqnr": 5}, 3, "3 calibration"),
+        (tt.Weights, {"min_elements": 0}, 16, "4 held-back"),
+        (tt.Weights, {"min_elements": 0}, 8, "8 calibration"),
+    ],
+)
+def test_the_report_says_whether_the_score_is_on_unseen_samples(step, how, count, kind):
+    samples = normal(count, 16, 16, 3)
+    _, report = tt.rewrite(tt.load(CLASSIFIER), step("int8", calibration=samples, **how))
+    [message] = (change.message for change in report.changes if change.code == "calibrate")
+    assert f"on {kind} samples" in message

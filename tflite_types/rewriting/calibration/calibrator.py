@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tflite_types.advice import DATA, Step, option
@@ -19,7 +20,7 @@ from tflite_types.ops.definition import op_def
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.calibration import doubts
 from tflite_types.rewriting.calibration.goal import Goal
-from tflite_types.rewriting.calibration.judging import Judge
+from tflite_types.rewriting.calibration.judging import Judge, Work
 from tflite_types.rewriting.calibration.learned import Learned
 from tflite_types.rewriting.calibration.observe import Observer
 from tflite_types.rewriting.calibration.prepare import Candidates, drop_idle_clamps
@@ -66,7 +67,7 @@ def calibrate(context: Context, goal: Goal, data: Any) -> None:
         _narrow_weights(context, candidates.blocked)
         if judge and goal.min_sqnr is not None:
             stand_in = context.resources.enter_context(model.copy())
-            judge.at_the_end(lambda: examine(stand_in, REFERENCE), None)
+            judge.at_the_end(lambda: examine(stand_in, REFERENCE))
         return
     learned = Learned(context, goal.selection)
     candidates.make_float32()
@@ -131,7 +132,7 @@ class _Calibrator:
         context, judge, goal = self.context, self.judge, setting.goal
         if not setting.types:
             if goal.min_sqnr is not None:
-                judge.at_the_end(self.stand_in(setting), None)
+                judge.at_the_end(self.stand_in(setting))
             return
         judge.hold_back(for_fitting=goal.tuning.fit_weights is not False)
         inputs = feeds(judge.session, context.model, judge.samples, judge.observing())
@@ -159,17 +160,13 @@ class _Calibrator:
         setting.apply(context)
         stream = " as one stream" if keeps_state(context.model) else ""
         did = f"calibrated on {len(judge.observing())} samples{stream}"
-        judge.at_the_end(stand_in, did, lambda sqnr_db: self.advice(goal, sqnr_db))
+        judge.at_the_end(stand_in, Work(did, judge.observing(), partial(self.advice, goal)))
 
     def gains_little_by_clipping(self, goal: Goal) -> bool:
         """A larger image model in plain int8: histograms would take a second run, for little."""
         takes_images = all(len(tensor.shape) == 4 for tensor in self.context.model.inputs)
-        return (
-            goal.is_plain_int8
-            and goal.min_sqnr is None
-            and takes_images
-            and not self.judge.is_small()
-        )
+        time_counts = goal.is_plain_int8 and goal.min_sqnr is None
+        return time_counts and takes_images and not self.judge.is_small()
 
     def stand_in(self, setting: Setting) -> Callable[[], Findings]:
         """To be scored if the final model cannot be."""
@@ -200,10 +197,8 @@ class _Calibrator:
                 setting = self.widen(setting, crowding, graph)
             for crowding in crowded_inputs(graph, setting.observed, type_):
                 if (plain := self.trials.quick_score(setting)) < GOOD_SQNR:
-                    if (
-                        self.trials.quick_score(self.widened(setting, crowding))
-                        >= plain + WORTHWHILE_DB
-                    ):
+                    wide = self.trials.quick_score(self.widened(setting, crowding))
+                    if wide >= plain + WORTHWHILE_DB:
                         setting = self.widen(setting, crowding, graph)
         return setting
 

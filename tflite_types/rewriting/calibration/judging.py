@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from tflite_types.analysis.examining import passes_on, runs_on
 from tflite_types.analysis.findings import Findings
@@ -39,7 +39,15 @@ _HEAVY_WORK = 2e6
 
 LOW_SQNR = 15.0
 
-_Advice = Callable[[float], str]
+
+class Work(NamedTuple):
+    """What a pass did, for the report."""
+
+    summary: str
+    seen: list[int]
+    """The numbers of the samples that it learned from."""
+    advice: Callable[[float], str]
+    """For a low score."""
 
 
 class Judge:
@@ -135,13 +143,8 @@ class Judge:
                 f"With fewer than {HELD_BACK} samples, none was held back to judge the budget."
             )
 
-    def at_the_end(
-        self, stand_in: Callable[[], Findings], did: str | None, advice: _Advice | None = None
-    ) -> None:
-        """Score the final model; or `stand_in`, if that cannot be run or takes other inputs.
-
-        The report says what the pass `did`, and gives the `advice` if the score is low.
-        """
+    def at_the_end(self, stand_in: Callable[[], Findings], work: Work | None = None) -> None:
+        """Score the final model; or `stand_in`, if that cannot be run or takes other inputs."""
         context, edits = self.context, self.context.model.boundary_edits
         scorer = self.scorer
 
@@ -152,11 +155,11 @@ class Judge:
             same = model.boundary_edits == edits
             score = scorer.on_target(result, layout) if same else None
             runs = same and not score and passes_on(result, REFERENCE)
-            self._hold(score or scorer.on_reference(result if runs else stand_in()), did, advice)
+            self._hold(score or scorer.on_reference(result if runs else stand_in()), work)
 
         context.final_checks.append(judge)
 
-    def _hold(self, score: Score, did: str | None, advice: _Advice | None) -> None:
+    def _hold(self, score: Score, work: Work | None) -> None:
         journal, min_sqnr = self.context.journal, self.min_sqnr
         journal.sqnr_db = score.sqnr_db if math.isfinite(score.sqnr_db) else None
         if score.worst and min_sqnr is not None and not score.worst.within(min_sqnr):
@@ -164,23 +167,23 @@ class Judge:
                 f"the budget of {min_sqnr:g} dB cannot be met: with the other changes asked for, "
                 f"{standing(score.worst)} on {score.worst.engine}. Lower it, or leave those out."
             )
-        if did is None:
+        if work is None:
             return
-        journal.change("calibrate", self._summary(score, did), None)
+        journal.change("calibrate", self._summary(score, work), None)
         for gap in self.scorer.gaps:
             journal.warn(f"The SQNR was not measured on {gap}.")
-        if score.worst and score.sqnr_db < LOW_SQNR and min_sqnr is None and advice:
+        if score.worst and score.sqnr_db < LOW_SQNR and min_sqnr is None:
             journal.warn(
                 f"The outputs keep only {score.sqnr_db:.1f} dB SQNR, which may ruin the model "
-                f"({standing(score.worst)} on {score.worst.engine}). {advice(score.sqnr_db)}"
+                f"({standing(score.worst)} on {score.worst.engine}). {work.advice(score.sqnr_db)}"
             )
 
-    def _summary(self, score: Score, did: str) -> str:
+    def _summary(self, score: Score, work: Work) -> str:
         engines = " and ".join(engine.title for engine in score.engines)
-        kind = "held-back" if self.holding_back and self.min_sqnr is not None else "calibration"
+        kind = "held-back" if set(work.seen).isdisjoint(self.judging()) else "calibration"
         part = score.worst and score.worst.worst_part
         return (
-            f"{did}; "
+            f"{work.summary}; "
             f"output SQNR {score.sqnr_db:.1f} dB{f' in the worst part, {part},' if part else ''} "
             f"on {len(self.scorer.expected)} {kind} samples, on {engines}"
         )

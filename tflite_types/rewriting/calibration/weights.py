@@ -13,7 +13,7 @@ from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import BudgetError
 from tflite_types.graph.model import Model
 from tflite_types.rewriting.calibration import budget, doubts
-from tflite_types.rewriting.calibration.judging import Judge
+from tflite_types.rewriting.calibration.judging import Judge, Work
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantizers.from_samples import FromSamples
 from tflite_types.rewriting.weights.naming import Buffer, readings
@@ -46,7 +46,8 @@ def fit_weights(context: Context, request: Request, data: Any, min_sqnr: float |
         did = f"{counted(len(quantizer.fitted), 'weight')} fitted on {samples}"
         advice = f"{option('min_sqnr', 20)} keeps the most sensitive weights wider."
         stand_in = context.resources.enter_context(context.model.copy())
-        judge.at_the_end(lambda: examine(stand_in, REFERENCE), did, lambda _: advice)
+        work = Work(did, judge.calibrating(), lambda _: advice)
+        judge.at_the_end(lambda: examine(stand_in, REFERENCE), work)
 
 
 class _Budget:
