@@ -46,11 +46,10 @@ class Order:
             op = self.next[op]
 
     def insert(self, op: Operator, before: Operator | None) -> None:
-        self._join(self.previous[before], op)
-        self._join(op, before)
+        after = self.previous[before]
+        self.next[after] = self.previous[before] = op
+        self.next[op], self.previous[op] = before, after
 
     def remove(self, op: Operator) -> None:
-        self._join(self.previous.pop(op), self.next.pop(op))
-
-    def _join(self, earlier: Operator | None, later: Operator | None) -> None:
+        earlier, later = self.previous.pop(op), self.next.pop(op)
         self.next[earlier], self.previous[later] = later, earlier

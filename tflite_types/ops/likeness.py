@@ -26,17 +26,13 @@ def repeats(graph: Subgraph) -> Repeats:
         inputs, outputs = op.inputs, op.outputs
         if op.callees or op.intermediates or op.custom_options or not (inputs and outputs):
             continue
-        operands, code, options = inputs + outputs, op.code, op.options
+        code, options = op.code, op.options
+        values = options and options._values()
         # A file may list one code several times, and an operator may read one tensor twice.
-        key = (
-            *code[:3],
-            len(inputs),
-            len(set(inputs)),
-            type(options),
-            options and options._values(),
-            *map(kinds.get, operands, operands),
-        )
-        first = firsts.setdefault(key, op)
+        key: list[Any] = [code[:3], type(options), values, len(inputs), len(set(inputs))]
+        for tensor in inputs + outputs:
+            key.append(kinds.get(tensor, tensor))
+        first = firsts.setdefault(tuple(key), op)
         if first is not op:
             found[op] = first
         if code.kind in DECODERS and inputs[0] and (inputs[0].data or inputs[0] in decoded):

@@ -55,7 +55,7 @@ def in_storage(
 def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     # float64 goes to a narrow float in one rounding, not two.
     stored, wide = weight.stored, weight.stored.type == _T.FLOAT64
-    if not weight.steps and (data := _ordinary_in(type_, stored)):
+    if not weight.steps and (data := ordinary_in(type_, stored)):
         return StoredWeight(data)
     real = stored.values() if wide else weight.real_values()
     extremes = real.extremes() if type_ != _T.FLOAT32 or wide else (0, 0)
@@ -68,7 +68,7 @@ def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     return StoredWeight(Computed(casts.lazy_cast(real, type_), type_))
 
 
-def _ordinary_in(type_: TensorType, stored: Tensor) -> Constant | None:
+def ordinary_in(type_: TensorType, stored: Tensor) -> Constant | None:
     """The converted data of a small float32 weight whose values any float type holds."""
     size, data = stored.size, stored.data
     if size > _SMALL or stored.type != _T.FLOAT32 or stored.sparsity:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from functools import cached_property
-from typing import NamedTuple, cast
+from collections.abc import Container, Hashable, Iterable
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 from tflite_types import progress
 from tflite_types.dtypes.table import TensorType, label, row
@@ -23,7 +23,7 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.quantizers.base import shifted
 from tflite_types.rewriting.weights.accelerated import Prospects
-from tflite_types.rewriting.weights.building import build, in_storage
+from tflite_types.rewriting.weights.building import StoredWeight, build, in_storage, ordinary_in
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
 from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request, note_change
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe, without_route
@@ -45,13 +45,13 @@ _Decision = tuple[int, Role, Storage | None]
 
 
 class FloatWeights:
-    def __init__(self, context: Context, graph: Subgraph, request: Request) -> None:
-        self.context, self.journal, self.graph, self.request = (
-            context,
-            context.journal,
-            graph,
-            request,
-        )
+    def __init__(
+        self, context: Context, graph: Subgraph, request: Request, reused: Container[object]
+    ) -> None:
+        self.context, self.journal = context, context.journal
+        self.graph, self.request = graph, request
+        self.reused = reused
+        """The buffers that are read in several places of the model."""
         self.decoded = decodings(graph)
         self.choosers: dict[TensorType, StorageChooser] = {}
         self.shifts: dict[Tensor, Array] = {}
@@ -122,12 +122,22 @@ class FloatWeights:
 
     def follow_precedent(self, op: Operator, decisions: list[_Decision]) -> None:
         """Deep graphs repeat a few outlines, and deciding takes as long as doing."""
-        uses = [_Use(i, role, Decoding(cast(Tensor, op.inputs[i]))) for i, role, _ in decisions]
-        for use, (_, _, storage) in zip(uses, decisions, strict=True):
-            if storage:
-                self.replace(op, use, storage)
-            else:
-                self.decide(op, use, _matrices(uses))  # For the reason in the journal.
+        inputs: list[Any] = op.inputs
+        for position, role, storage in decisions:
+            if storage is None:
+                uses = {i: _Use(i, kind, Decoding(inputs[i])) for i, kind, _ in decisions}
+                self.decide(op, uses[position], _matrices(uses.values()))  # To note the reason.
+            elif not self.replace_small(op, position, inputs[position], storage):
+                self.replace(op, _Use(position, role, Decoding(inputs[position])), storage)
+
+    def replace_small(self, op: Operator, position: int, stored: Tensor, storage: Storage) -> bool:
+        """A quicker `replace` for a small, unshared weight of ordinary values; else False."""
+        if stored.data in self.reused or not (data := ordinary_in(storage.type, stored)):
+            return False
+        built = build(self.graph, stored, storage, StoredWeight(data), op)
+        self.graph.set_input(op, position, built)
+        self.note(stored, storage, self.request)
+        return True
 
     def operator(self, op: Operator) -> None:
         if (outline := self.outline(op)) in self.precedents:
@@ -233,8 +243,8 @@ class FloatWeights:
         self.graph.set_input(op, use.position, built)
 
     def note(self, stored: Tensor, storage: Storage, request: Request) -> None:
-        source = f"sparse {label(stored.type)}" if stored.sparsity else label(stored.type)
-        change, blocks = f"{source} -> {describe(storage)}", self.chooser(request).could_use_blocks
+        change = _change(stored.type, bool(stored.sparsity), storage)
+        blocks = self.chooser(request).could_use_blocks
         note_change(self.journal, request, stored, change, storage.type, could_be_blocks=blocks)
         if request.block_size and storage != FLOAT32 and not storage.block_size:
             reason = (
@@ -244,7 +254,13 @@ class FloatWeights:
             self.journal.skip("no-blocks", reason, stored.name)
 
 
-def _matrices(uses: list[_Use]) -> dict[int, Tensor]:
+@cache
+def _change(source: TensorType, sparse: bool, storage: Storage) -> str:
+    before = f"sparse {label(source)}" if sparse else label(source)
+    return f"weights {before} -> {describe(storage)}"
+
+
+def _matrices(uses: Iterable[_Use]) -> dict[int, Tensor]:
     return {use.position: use.weight.stored for use in uses if use.role is Role.WEIGHT}
 
 

@@ -58,6 +58,6 @@ def _plan(
             journal,
             request,
             weight,
-            f"{Rep.of(weight)} -> {spread}{new}, biases rescaled",
+            f"weights {Rep.of(weight)} -> {spread}{new}, biases rescaled",
             new.type,
         )

@@ -76,7 +76,7 @@ def note_change(
     could_be_blocks: bool = False,
 ) -> None:
     lossy = type_ != _T.FLOAT32 or weight.type == _T.FLOAT64
-    journal.change("weights", f"weights {change}", weight.name, lossy=lossy)
+    journal.change("weights", change, weight.name, lossy=lossy)
     journal.expect(tolerances.WEIGHTS.get(type_, tolerances.DECODED))
     if type_ in NARROW_WEIGHTS and request.quantizer is NEAREST:
         ways = [option("block_size", 32)] * could_be_blocks + [option("calibration", DATA)]
