@@ -1,4 +1,4 @@
-"""The four goals for speed, each beside its peer, in about seven minutes. Linux only.
+"""The four goals for speed, each beside its peer, in about twelve minutes. Linux only.
 
     python -m benchmarks.goals FOLDER [--peer-python PYTHON] [--only PART]
 
@@ -27,7 +27,7 @@ BUDGETS = {"--activations int8": 26, "--weights int4": 20}
 BUDGET_SAMPLES = 16
 RECIPES = {FLOAT16: "float_casting", INT8: "dynamic_wi8_afp32", INT4: "dynamic_wi4b32_afp32"}
 NO_SLOWER = 1.05
-"""The best of several runs varies by this much."""
+"""A median varies by this much."""
 
 
 def write_image_model(name, model, samples):
@@ -101,10 +101,9 @@ class Goals(Bench):
         subprocess.run(["tar", "x"], input=files, cwd=release, check=True)
         for command, recipe in RECIPES.items():
             work, arguments = f"wide, `{command.partition(' ')[2]}`", self.ours(command, "wide")
-            ours, released, copying = self.measure(
-                arguments, ["env", "-C", release, *arguments], self.peer("cp", "wide")
-            )
+            ours, released = self.measure(arguments, ["env", "-C", release, *arguments])
             self.compared(work, ours, f"Release {RELEASE}", released, NO_SLOWER)
+            ours, copying = self.measure(arguments, self.peer("cp", "wide"))
             self.compared(work, ours, "`cp`", copying)
             self.beside_the_quantizer(work, arguments, recipe, "wide")
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed FOLDER [--only TEXT]
 
-FOLDER keeps the models between runs and needs 13 GiB. Each figure is the best of up to 30 runs
+FOLDER keeps the models between runs and needs 13 GiB. Each figure is the median of up to 30 runs
 on a warm page cache. Exits 1 if a limit is missed.
 """
 
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
 RUNS, ENOUGH_SECONDS = 30, 15
 OURS = [sys.executable, "-m", "tflite_types"]
@@ -73,7 +74,10 @@ class Bench:
         return self.folder / f"{name}.tflite"
 
     def measure(self, *commands, printed=os.devnull):
-        """Seconds and MB of each. They take turns, since a shared machine has slow spells."""
+        """Median seconds and MB of each. They take turns, since a shared machine has slow spells.
+
+        The best run would favour the shorter command, which more often fits between two spells.
+        """
         runs = [[] for _ in commands]
         for _ in range(RUNS):
             for command, own in zip(commands, runs, strict=True):
@@ -81,7 +85,7 @@ class Bench:
                     self.out.unlink(missing_ok=True)
                     os.sync()
                     own.append(timed(command, printed) or sys.exit(f"failed: {command}"))
-        return list(map(min, runs))
+        return [tuple(map(median, zip(*own, strict=True))) for own in runs]
 
     def ours(self, text, model):
         name, *options = text.split()
