@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from tflite_types.analysis.findings import CODES
-from tflite_types.analysis.requirements import survey
+from tflite_types.checking.findings import CODES
 from tflite_types.ops.definition import all_definitions
 from tflite_types.ops.equivalents.draft import summary
 from tflite_types.ops.equivalents.rules import REPLACEMENTS
 from tflite_types.ops.operand_type import QI8
+from tflite_types.reports.requirements.requirements import survey
 from tflite_types.targets import all_targets
 from tflite_types.targets.accelerators.ethos_u.aborts import ABORTS
 from tflite_types.targets.accelerators.ethos_u.miscompiled import MISCOMPILED

@@ -3,9 +3,10 @@
 import json
 
 import tflite_types as tt
-from tflite_types.analysis import listings, records, requirements
-from tflite_types.analysis.compare import compare
-from tflite_types.analysis.resolver import micro_resolver
+from tflite_types.io import listings, records
+from tflite_types.reports.compare.compare import compare
+from tflite_types.reports.inspect.resolver import micro_resolver
+from tflite_types.reports.requirements import requirements
 
 REWRITES = [
     [],

@@ -23,9 +23,9 @@ with atheris.instrument_imports(include=["tflite_types.runtime", "PIL", "soundfi
     from PIL import Image
 
     import tflite_types as tt
-    from tflite_types.runtime.images import Images
-    from tflite_types.runtime.labels import read_labelled
-    from tflite_types.runtime.samples import SampleData
+    from tflite_types.samples.images import Images
+    from tflite_types.samples.labels import read_labelled
+    from tflite_types.samples.samples import SampleData
 
     Image.init()
 

@@ -10,22 +10,7 @@ from typing import TYPE_CHECKING
 from tflite_types.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tflite_types.analysis.check import CheckResult, check
-    from tflite_types.analysis.compare import Comparison, compare
-    from tflite_types.analysis.cost import Cost, cost
-    from tflite_types.analysis.differences import Difference
-    from tflite_types.analysis.findings import Finding
-    from tflite_types.analysis.metrics import Distance
-    from tflite_types.analysis.operator_details import OperatorRequirements, operator_requirements
-    from tflite_types.analysis.requirements import (
-        Blocker,
-        Island,
-        Replaceable,
-        Requirements,
-        requirements,
-    )
-    from tflite_types.analysis.resolver import Resolver, micro_resolver
-    from tflite_types.analysis.summary import Summary, inspect
+    from tflite_types.checking.findings import Finding
     from tflite_types.dtypes.ir import ElementType, ShapedType, element_type, shaped_type
     from tflite_types.dtypes.quantization import Quantization
     from tflite_types.dtypes.table import TensorType
@@ -37,6 +22,7 @@ if TYPE_CHECKING:
         RunError,
         UsageError,
     )
+    from tflite_types.evaluation.meters.distance import Distance
     from tflite_types.graph.model import Model
     from tflite_types.graph.operator import Operator
     from tflite_types.graph.tensor import Tensor
@@ -44,6 +30,23 @@ if TYPE_CHECKING:
     from tflite_types.io.load import Member, load, members
     from tflite_types.io.save import save, to_bytes
     from tflite_types.pages import save_html
+    from tflite_types.reports.check.check import CheckResult, check
+    from tflite_types.reports.compare.compare import Comparison, compare
+    from tflite_types.reports.compare.differences import Difference
+    from tflite_types.reports.inspect.cost import Cost, cost
+    from tflite_types.reports.inspect.resolver import Resolver, micro_resolver
+    from tflite_types.reports.inspect.summary import Summary, inspect
+    from tflite_types.reports.requirements.operator_details import (
+        OperatorRequirements,
+        operator_requirements,
+    )
+    from tflite_types.reports.requirements.requirements import (
+        Blocker,
+        Island,
+        Replaceable,
+        Requirements,
+        requirements,
+    )
     from tflite_types.rewriting.options import Options
     from tflite_types.rewriting.passes.activations import Activations
     from tflite_types.rewriting.passes.cast import Cast
@@ -59,7 +62,7 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.pipeline import rewrite
     from tflite_types.rewriting.report import Change, IncompleteError, Report, Skip
     from tflite_types.rewriting.verify import Verification, verify
-    from tflite_types.runtime.images import Images
+    from tflite_types.samples.images import Images
 
 __all__ = [
     "IO",
@@ -128,16 +131,16 @@ __all__ = [
 ]
 
 _MODULES = {
-    "analysis.check": "CheckResult check",
-    "analysis.compare": "Comparison compare",
-    "analysis.cost": "Cost cost",
-    "analysis.differences": "Difference",
-    "analysis.findings": "Finding",
-    "analysis.metrics": "Distance",
-    "analysis.operator_details": "OperatorRequirements operator_requirements",
-    "analysis.requirements": "Blocker Island Replaceable Requirements requirements",
-    "analysis.resolver": "Resolver micro_resolver",
-    "analysis.summary": "Summary inspect",
+    "reports.check.check": "CheckResult check",
+    "reports.compare.compare": "Comparison compare",
+    "reports.inspect.cost": "Cost cost",
+    "reports.compare.differences": "Difference",
+    "checking.findings": "Finding",
+    "evaluation.meters.distance": "Distance",
+    "reports.requirements.operator_details": "OperatorRequirements operator_requirements",
+    "reports.requirements.requirements": "Blocker Island Replaceable Requirements requirements",
+    "reports.inspect.resolver": "Resolver micro_resolver",
+    "reports.inspect.summary": "Summary inspect",
     "dtypes.ir": "ElementType ShapedType element_type shaped_type",
     "dtypes.quantization": "Quantization",
     "dtypes.table": "TensorType",
@@ -164,7 +167,7 @@ _MODULES = {
     "rewriting.pipeline": "rewrite",
     "rewriting.report": "Change IncompleteError Report Skip",
     "rewriting.verify": "Verification verify",
-    "runtime.images": "Images",
+    "samples.images": "Images",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

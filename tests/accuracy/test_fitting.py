@@ -10,7 +10,7 @@ from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import rewritten, tensor_types
 from tests.support import CLASSIFIER, SAMPLES, cli, cli_json
 from tests.verifying.support import kept_db, said
-from tflite_types.ops.matrices import as_product
+from tflite_types.ops.numerics.matrices import as_product
 from tflite_types.rewriting.quantizers import from_samples
 
 WINDOW = {"strideH": 2, "strideW": 1}

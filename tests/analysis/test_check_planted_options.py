@@ -11,7 +11,7 @@ from tests.analysis.cases import CASES, TARGETS, findings
 from tests.analysis.planting import I8, Planter, Q, simple
 from tests.builder import options
 from tests.support import own_model
-from tflite_types.analysis.findings import CODES
+from tflite_types.checking.findings import CODES
 
 MODELS = {case.name: case for case in CASES}
 

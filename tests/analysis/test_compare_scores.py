@@ -10,11 +10,11 @@ from PIL import Image
 import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER, SAMPLES, cli, cli_json, own_model
-from tflite_types.analysis.accuracy import AccuracyMeter, Task
-from tflite_types.analysis.token_logits import TokenMeter, token_outputs
-from tflite_types.runtime.labels import number_classes, read_labelled
-from tflite_types.runtime.samples import Sample
+from tflite_types.evaluation.meters.accuracy import AccuracyMeter, Task
+from tflite_types.evaluation.meters.tokens import TokenMeter, token_outputs
+from tflite_types.runtime.entries import Sample
 from tflite_types.runtime.session import Session
+from tflite_types.samples.labels import number_classes, read_labelled
 
 X = np.eye(3, dtype=np.float32)[[0, 1, 2, 2]]
 Y = np.array([0, 1, 2, 0])

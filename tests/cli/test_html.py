@@ -14,16 +14,16 @@ from selenium.webdriver.common.keys import Keys
 from tests.builder import Builder, normal, options
 from tests.memory import graphs
 from tests.support import CLASSIFIER, OWN_MODELS, SAMPLES, cli, find_program, own_model
-from tflite_types.analysis.check import check
-from tflite_types.analysis.compare import Comparison, compare
-from tflite_types.analysis.differences import Difference
-from tflite_types.analysis.metrics import WORST_DB, Distance
-from tflite_types.analysis.summary import inspect
 from tflite_types.dtypes.values import Values
 from tflite_types.errors import UsageError
+from tflite_types.evaluation.meters.distance import WORST_DB, Distance
 from tflite_types.graph.constant import Computed
 from tflite_types.io.load import load
 from tflite_types.pages import histograms, rows, save_html
+from tflite_types.reports.check.check import check
+from tflite_types.reports.compare.compare import Comparison, compare
+from tflite_types.reports.compare.differences import Difference
+from tflite_types.reports.inspect.summary import inspect
 
 CHROMIUM_FLAGS = [
     "--headless",

@@ -5,8 +5,8 @@ import numpy as np
 import tflite_types as tt
 from probes.allocations import allocations
 from tests import judges
-from tflite_types.analysis.census import Census
-from tflite_types.analysis.mode_arena import estimated_arena
+from tflite_types.reports.requirements.census import Census
+from tflite_types.reports.requirements.mode_arena import estimated_arena
 from tflite_types.targets.modes import support_named
 from tflite_types.targets.modes.replacing import ModeReplacements
 

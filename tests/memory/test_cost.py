@@ -6,7 +6,7 @@ from probes.allocations import allocations
 from tests.builder import Builder, normal, options
 from tests.memory import graphs, sweep
 from tests.support import CLASSIFIER, cli, cli_json, public_model, shared
-from tflite_types.analysis.records import plain
+from tflite_types.io.records import plain
 
 
 @pytest.mark.parametrize("family", ["models", "cases", "random"])

@@ -6,7 +6,7 @@ import tflite_types as tt
 from tests import judges
 from tests.support import OWN_MODELS, cli_json, shared
 from tflite_types.format._generated.tflite import BuiltinOperator
-from tflite_types.ops.declarations import declared_table
+from tflite_types.ops.declared.converter import declared_table
 from tflite_types.ops.definition import all_definitions
 from tflite_types.targets import releases, versions
 

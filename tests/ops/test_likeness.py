@@ -6,7 +6,7 @@ import pytest
 import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import SHARED, TESTDATA
-from tflite_types.ops import likeness
+from tflite_types.ops.patterns import likeness
 from tflite_types.ops.shapes import inference
 
 LAYERS, ODD = 6, 3

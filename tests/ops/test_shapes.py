@@ -13,10 +13,10 @@ from tests.support import OWN_MODELS, SHARED, SHARED_MODELS, model_id, own_model
 from tflite_types.dtypes.values import Values
 from tflite_types.graph.constant import Computed
 from tflite_types.ops.definition import DEFINITIONS, op_def
+from tflite_types.ops.shape_rules.sizes import Unknown, differ, known
 from tflite_types.ops.shapes.constants import Constants
 from tflite_types.ops.shapes.evaluation import can_evaluate
 from tflite_types.ops.shapes.inference import Inference
-from tflite_types.ops.shapes.sizes import Unknown, differ, known
 
 MODELS = OWN_MODELS + SHARED_MODELS + sorted(SHARED.glob("cases/**/*.tflite"))
 

@@ -14,8 +14,8 @@ import tflite_types as tt
 from probes.worker import ENGINES, installed
 from tests import judges
 from tests.random_graphs.generator import generate
+from tflite_types.ops.shape_rules.sizes import differ
 from tflite_types.ops.shapes.inference import Inference
-from tflite_types.ops.shapes.sizes import differ
 
 TARGETS = [target for target in ENGINES if installed(target)]
 

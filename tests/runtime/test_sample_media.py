@@ -17,10 +17,10 @@ from tests.builder import Builder
 from tests.support import CLASSIFIER, own_model, public_model
 from tflite_types.format._generated import metadata as md
 from tflite_types.metadata.description import write_description
-from tflite_types.runtime.images import Images
-from tflite_types.runtime.sample_files import list_files
-from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import to_stored
+from tflite_types.samples.files import list_files
+from tflite_types.samples.images import Images
+from tflite_types.samples.samples import read_samples
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 GREY = PIXELS[..., 0]

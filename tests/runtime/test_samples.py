@@ -10,9 +10,9 @@ import pytest
 import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER, SAMPLES, cli, own_model, shared
-from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Shelf
+from tflite_types.samples.samples import read_samples
 from tflite_types.targets.litert import XNNPACK
 
 DATA = normal(3, 16, 16, 3)

@@ -7,8 +7,9 @@ import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER
 from tflite_types.rewriting.calibration.observe import Observed
-from tflite_types.runtime import child, digests, sample_files
+from tflite_types.runtime import child, digests
 from tflite_types.runtime.session import Session
+from tflite_types.samples import files
 from tflite_types.targets import REFERENCE
 
 RUNS = [(0, [normal(1, 16, 16, 3, seed=seed)]) for seed in range(11)]
@@ -99,10 +100,10 @@ def test_no_size_of_request_blocks_a_series_whose_replies_fill_the_pipe(elements
 @pytest.mark.parametrize("seed", range(10))
 def test_an_array_file_gives_the_rows_that_are_asked_for(seed, tmp_path, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(sample_files, "_BLOCK_BYTES", int(rng.integers(1, 600)))
+    monkeypatch.setattr(files, "_BLOCK_BYTES", int(rng.integers(1, 600)))
     array = np.asarray(rng.standard_normal((30, 2, 3)), order="CF"[seed % 2])
     np.save(tmp_path / "x.npy", array)
-    file = sample_files.ArrayFile(tmp_path / "x.npy")
+    file = files.ArrayFile(tmp_path / "x.npy")
     in_turn = [(i, i + 3) for i in range(0, 30, 3)]
     for start, stop in [*in_turn, *np.sort(rng.integers(0, 33, (30, 2))).tolist()]:
         np.testing.assert_array_equal(file[start:stop], array[start:stop], strict=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tflite_types.text import quantization_text, shape_text, short, visible
 
 if TYPE_CHECKING:
-    from tflite_types.analysis.summary import Summary
+    from tflite_types.reports.inspect.summary import Summary
 
 _MOST_LINES = 10
 

@@ -12,8 +12,8 @@ from tflite_types.cli.options import open_model
 from tflite_types.text import counted, size
 
 if TYPE_CHECKING:
-    from tflite_types.analysis.check import CheckResult
-    from tflite_types.analysis.findings import Finding
+    from tflite_types.checking.findings import Finding
+    from tflite_types.reports.check.check import CheckResult
 
 
 @click.command("check", epilog=options.MODEL_HELP)
@@ -56,9 +56,9 @@ def command(
       tflite-types check model.tflite --target gpu --require accelerated
       tflite-types check model.tflite --require integer --runtime 2.14
     """
-    from tflite_types.analysis.check import check
-    from tflite_types.analysis.records import plain
     from tflite_types.io.containers.base import nesting
+    from tflite_types.io.records import plain
+    from tflite_types.reports.check.check import check
 
     with open_model(path, member) as model:
         result = check(

@@ -14,10 +14,10 @@ from tflite_types.errors import UsageError
 from tflite_types.text import counted, short, some
 
 if TYPE_CHECKING:
-    from tflite_types.analysis.compare import Comparison
-    from tflite_types.analysis.differences import Difference
-    from tflite_types.analysis.latency import Latency
-    from tflite_types.analysis.metrics import Distance
+    from tflite_types.evaluation.latency import Latency
+    from tflite_types.evaluation.meters.distance import Distance
+    from tflite_types.reports.compare.compare import Comparison
+    from tflite_types.reports.compare.differences import Difference
 
 _SHOWN = 4
 """Differences of one kind in the text view."""
@@ -73,8 +73,8 @@ def command(
       tflite-types compare model.tflite small.tflite --data photos --labels
       tflite-types compare model.tflite small.tflite --layers --latency
     """
-    from tflite_types.analysis.compare import compare
-    from tflite_types.analysis.records import plain
+    from tflite_types.io.records import plain
+    from tflite_types.reports.compare.compare import compare
 
     if no_run and (data or layers or min_sqnr is not None or target != DEFAULT_TARGET):
         raise UsageError("--no-run does not go with --data, --layers, --min-sqnr or --target")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tflite_types.analysis.cost import Cost, Layer
 from tflite_types.cli import output
+from tflite_types.reports.inspect.cost import Cost, Layer
 from tflite_types.text import short, size
 
 _HEADER = ("#", "Operator", "MACs", "Live", "Kept")

@@ -13,11 +13,11 @@ from tflite_types.cli.options import open_input, take_model
 from tflite_types.text import counted, quantization_text, shape_text, size, some
 
 if TYPE_CHECKING:
-    from tflite_types.analysis.cost import Cost
-    from tflite_types.analysis.resolver import Resolver
-    from tflite_types.analysis.summary import Summary
     from tflite_types.graph.model import Model
     from tflite_types.io.load import Input
+    from tflite_types.reports.inspect.cost import Cost
+    from tflite_types.reports.inspect.resolver import Resolver
+    from tflite_types.reports.inspect.summary import Summary
 
 _FACT_WIDTH = 68
 _SHOWN = 4
@@ -53,7 +53,7 @@ def command(
       tflite-types inspect model.tflite --resolver > resolver.inc
       tflite-types inspect bundle.task --member detector.tflite
     """
-    from tflite_types.analysis.summary import inspect
+    from tflite_types.reports.inspect.summary import inspect
 
     with open_input(path) as opened:
         detailed = tensors or ops or cost or resolver or html
@@ -79,13 +79,13 @@ def command(
 
 
 def _cost(model: Model) -> Cost:
-    from tflite_types.analysis.cost import cost
+    from tflite_types.reports.inspect.cost import cost
 
     return cost(model)
 
 
 def _resolver(model: Model) -> Resolver:
-    from tflite_types.analysis.resolver import micro_resolver
+    from tflite_types.reports.inspect.resolver import micro_resolver
 
     setup = micro_resolver(model)
     if setup.missing:
@@ -101,8 +101,8 @@ def _emit(
     tensors: bool,
     ops: bool,
 ) -> None:
-    from tflite_types.analysis.listings import operator_records, tensor_records
-    from tflite_types.analysis.records import plain
+    from tflite_types.io.listings import operator_records, tensor_records
+    from tflite_types.io.records import plain
 
     record = dict(vars(found))
     if tensors:
@@ -124,7 +124,7 @@ def _print(
     tensors: bool,
     ops: bool,
 ) -> None:
-    from tflite_types.analysis.listings import operator_records, tensor_records
+    from tflite_types.io.listings import operator_records, tensor_records
 
     if setup:
         output.lines(setup.code.splitlines())

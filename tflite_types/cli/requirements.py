@@ -12,8 +12,8 @@ from tflite_types.cli.options import open_model
 from tflite_types.text import counted, size, some
 
 if TYPE_CHECKING:
-    from tflite_types.analysis.placement import Placement
-    from tflite_types.analysis.requirements import Requirements
+    from tflite_types.checking.placement import Placement
+    from tflite_types.reports.requirements.requirements import Requirements
 
 _COLUMNS = {
     "int8": "i8",
@@ -93,9 +93,9 @@ def command(
       tflite-types requirements model.tflite --mode int16 --target tflm
       tflite-types requirements --op CONV_2D
     """
-    from tflite_types.analysis.operator_details import operator_requirements
-    from tflite_types.analysis.requirements import computing_operators, survey
     from tflite_types.ops.definition import definition_named
+    from tflite_types.reports.requirements.operator_details import operator_requirements
+    from tflite_types.reports.requirements.requirements import computing_operators, survey
 
     kinds, operators = [definition_named(name).name for name in op], list[str]()
     files = None
@@ -126,7 +126,7 @@ def command(
 
 
 def _record(found: Requirements, command: str | None, details: dict[str, Any]) -> dict[str, Any]:
-    from tflite_types.analysis.records import plain
+    from tflite_types.io.records import plain
 
     record: dict[str, Any] = plain(found) | {"command": command}
     if found.ok is None:
@@ -197,7 +197,7 @@ def _show_model(
 
 def _show_table(operators: list[str], found: list[Requirements]) -> None:
     """Modes are spelled out, unless there are too many."""
-    from tflite_types.analysis.requirements import verdict
+    from tflite_types.reports.requirements.requirements import verdict
 
     output.say(f"Operators by mode on {_title(found[0].target)}", style="bold")
     modes = [mode.mode for mode in found]

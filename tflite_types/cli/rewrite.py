@@ -139,7 +139,7 @@ def command(
         from tflite_types.runtime.child import started_early
 
         click.get_current_context().with_resource(started_early())
-    from tflite_types.analysis.records import plain
+    from tflite_types.io.records import plain
     from tflite_types.targets import target_named
 
     if not out and not dry_run:

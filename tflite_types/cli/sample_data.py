@@ -28,8 +28,8 @@ def prepare(paths: Sequence[str | None], pixels: str | None) -> list[Any]:
         if pixels is not None:
             raise UsageError("--pixels goes with sample data")
         return list(paths)
-    from tflite_types.runtime.images import Images
-    from tflite_types.runtime.sample_files import Kind, list_files
+    from tflite_types.samples.files import Kind, list_files
+    from tflite_types.samples.images import Images
 
     listings = {path: list_files(Path(path)) for path in paths if path}
     for listing in listings.values():

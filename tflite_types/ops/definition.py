@@ -15,7 +15,7 @@ from tflite_types.errors import UsageError, suggest
 from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.operand_type import QI8, QI16, QUI8, OperandType
-from tflite_types.ops.shapes.node import Evaluation, ShapeRule
+from tflite_types.ops.shape_rules.node import Evaluation, ShapeRule
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)

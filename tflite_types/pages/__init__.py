@@ -1,10 +1,10 @@
 """Self-contained HTML pages."""
 
-from tflite_types.analysis.compare import Comparison
 from tflite_types.graph.model import Model, as_model
 from tflite_types.pages.comparison import write_comparison
 from tflite_types.pages.inspection import write_inspection
 from tflite_types.pages.page import Destination
+from tflite_types.reports.compare.compare import Comparison
 
 
 def save_html(subject: Model | Comparison, path: Destination) -> None:

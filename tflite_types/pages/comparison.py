@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from tflite_types.analysis.compare import Comparison
-from tflite_types.analysis.metrics import WORST_DB, Distance, lowest_db
+from tflite_types.evaluation.meters.distance import WORST_DB, Distance, lowest_db
 from tflite_types.pages import page
+from tflite_types.reports.compare.compare import Comparison
 
 
 def write_comparison(path: page.Destination, comparison: Comparison) -> None:

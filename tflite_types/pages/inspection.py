@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tflite_types.analysis import requirements
-from tflite_types.analysis.check import CheckResult, check
-from tflite_types.analysis.cost import cost
-from tflite_types.analysis.findings import Finding
-from tflite_types.analysis.placement import OnHost
-from tflite_types.analysis.requirements import Blocker, Requirements
-from tflite_types.analysis.summary import inspect
+from tflite_types.checking.findings import Finding
+from tflite_types.checking.placement import OnHost
 from tflite_types.graph.model import Model
 from tflite_types.pages import page, rows
+from tflite_types.reports.check.check import CheckResult, check
+from tflite_types.reports.inspect.cost import cost
+from tflite_types.reports.inspect.summary import inspect
+from tflite_types.reports.requirements import requirements
+from tflite_types.reports.requirements.requirements import Blocker, Requirements
 from tflite_types.targets import all_targets
 from tflite_types.text import some
 

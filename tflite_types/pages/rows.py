@@ -6,16 +6,16 @@ from collections import Counter
 from typing import Any
 
 from tflite_types import progress
-from tflite_types.analysis.cost import Cost
-from tflite_types.analysis.listings import tensor_records
-from tflite_types.analysis.summary import Summary
 from tflite_types.dtypes.table import label
 from tflite_types.graph.constant import Constant
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.decoding import decodings
+from tflite_types.io.listings import tensor_records
+from tflite_types.ops.patterns.decoding import decodings
 from tflite_types.pages.histograms import Histogram, histogram, sample_size
 from tflite_types.pages.page import rounded
+from tflite_types.reports.inspect.cost import Cost
+from tflite_types.reports.inspect.summary import Summary
 from tflite_types.text import quantization_text, shape_text
 
 _LARGEST = 2**53

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tflite_types.advice import CALIBRATE, FIX, FLOAT_WEIGHTS, option, spell
-from tflite_types.analysis.placement import Shares
-from tflite_types.ops.decoding import decodings
+from tflite_types.checking.placement import Shares
+from tflite_types.ops.patterns.decoding import decodings
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
 from tflite_types.targets.base.arena import Arena

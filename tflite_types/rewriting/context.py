@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from tflite_types.analysis.findings import Findings
+from tflite_types.checking.findings import Findings
 from tflite_types.errors import RewriteError
 from tflite_types.graph.boundary import Boundary
 from tflite_types.graph.checkpoint import Checkpoint
@@ -16,8 +16,8 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import FileLayout
-from tflite_types.ops.decoding import may_decode
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.patterns.decoding import may_decode
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.shared_constants import SharedConstants

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_types.advice import DEFAULT_TARGET, FIX, FIXED_SHAPE, Step, option
-from tflite_types.analysis.findings import Findings, Group
-from tflite_types.analysis.listings import tensor_record
-from tflite_types.analysis.placement import Shares
+from tflite_types.checking.findings import Findings, Group
+from tflite_types.checking.placement import Shares
 from tflite_types.errors import ModelError, RewriteError, RunError, UsageError
 from tflite_types.graph.boundary import former_positions
 from tflite_types.graph.checkpoint import Checkpoint
@@ -22,6 +21,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.twins import Twins
 from tflite_types.io.layout import FileLayout, file_size
+from tflite_types.io.listings import tensor_record
 from tflite_types.io.writable import require_writable
 from tflite_types.rewriting.consequences import warn_of_arena, warn_of_fallbacks
 from tflite_types.rewriting.context import Context

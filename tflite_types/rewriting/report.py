@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from tflite_types.analysis.placement import Placement
+from tflite_types.checking.placement import Placement
 from tflite_types.errors import RewriteError
 from tflite_types.targets.base.arena import Arena
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from tflite_types.advice import FIX, Step
-from tflite_types.analysis.examining import examine
-from tflite_types.analysis.findings import CORRUPT, Finding, Findings
+from tflite_types.checking.examining import examine
+from tflite_types.checking.findings import CORRUPT, Finding, Findings
 from tflite_types.errors import RewriteError
 from tflite_types.graph.model import COMPRESSION_ENTRY, Model
 from tflite_types.graph.operator import Operator

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tflite_types.advice import DEFAULT_TARGET, verifying
-from tflite_types.analysis.compare import MISMATCH, asking_for_data, samples_for
-from tflite_types.analysis.examining import examine
-from tflite_types.analysis.half_range import Overflow, described, overflows
-from tflite_types.analysis.measuring import Measurement, Subject, measure
-from tflite_types.analysis.metrics import Distance, lowest_db
-from tflite_types.analysis.output_meter import standing
-from tflite_types.analysis.pairing import by_position
+from tflite_types.checking.examining import examine
+from tflite_types.evaluation.evaluator import Measurement, Subject, measure
+from tflite_types.evaluation.half_range import Overflow, described, overflows
+from tflite_types.evaluation.inputs import asking_for_data, samples_for
+from tflite_types.evaluation.meters.distance import Distance, lowest_db
+from tflite_types.evaluation.meters.parts import standing
+from tflite_types.evaluation.pairing import MISMATCH, by_position
 from tflite_types.graph.model import Model, as_model
 from tflite_types.rewriting import tolerances
 from tflite_types.targets import target_named

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -19,6 +20,13 @@ class EntryPoint(NamedTuple):
     outputs: list[Tensor]
     input_names: list[str]
     output_names: list[str]
+
+
+class Sample(NamedTuple):
+    """One invocation: the number of an entry point, and a real-valued array per input."""
+
+    entry: int
+    values: list[Array]
 
 
 def entries(model: Model) -> list[EntryPoint]:

@@ -7,8 +7,7 @@ from bisect import bisect_left
 from tflite_types.errors import RunError
 from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.operator import Operator
-from tflite_types.runtime.entries import entries
-from tflite_types.runtime.samples import Sample
+from tflite_types.runtime.entries import Sample, entries
 from tflite_types.runtime.session import Session
 from tflite_types.targets.base.target import Engine
 

@@ -10,8 +10,8 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.graph.twins import Twins
-from tflite_types.ops.calls import holds_handles
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.patterns.calls import holds_handles
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Series, Spool
 from tflite_types.targets import REFERENCE

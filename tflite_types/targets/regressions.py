@@ -11,10 +11,10 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import Decoding, decodings
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
 from tflite_types.ops.families.dense import FULLY_CONNECTED
+from tflite_types.ops.patterns.decoding import Decoding, decodings
 from tflite_types.targets.base.history import Release, release_named
 
 

@@ -9,9 +9,9 @@ from tflite_types.dtypes.table import TensorType, label
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.declared.versions import is_sixteen_by_eight
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import type_of
-from tflite_types.ops.versions import is_sixteen_by_eight
 from tflite_types.targets.base.history import Release, first_release, release_named
 from tflite_types.targets.litert import LiteRT
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tflite_types.graph.operator import Operator
+from tflite_types.ops.declared.versions import converter_version
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.versions import converter_version
 from tflite_types.targets.litert import LiteRT
 
 

@@ -18,7 +18,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.extraction.array_files import RESERVED_KEY, NamedArray
 from tflite_types.io.names import Names
-from tflite_types.ops.decoding import Decoding, decodings
+from tflite_types.ops.patterns.decoding import Decoding, decodings
 
 MAX_KEY_LENGTH = 1000
 MAX_STRING_BYTES = 1 << 30

@@ -11,7 +11,6 @@ from tflite_types.dtypes.quantization import real_range
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.families import activation, comparison, reduction
@@ -31,10 +30,11 @@ from tflite_types.ops.families.arithmetic import (
 from tflite_types.ops.families.conversion import CAST, DEQUANTIZE, QUANTIZE
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.families.indexing import GATHER
+from tflite_types.ops.numerics import clamping
 from tflite_types.ops.options import options_for_types
+from tflite_types.ops.shape_rules.sizes import axis_of, product
 from tflite_types.ops.shapes.evaluation import evaluate
 from tflite_types.ops.shapes.facts import Shapes
-from tflite_types.ops.shapes.sizes import axis_of, product
 
 _T = TensorType
 _BOOL, _INT32, _FLOAT32 = (Tensor("", type_, ()) for type_ in (_T.BOOL, _T.INT32, _T.FLOAT32))

@@ -8,7 +8,6 @@ import numpy as np
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
@@ -16,8 +15,9 @@ from tflite_types.ops.families import spatial
 from tflite_types.ops.families.indexing import GATHER, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, TILE
 from tflite_types.ops.families.reduction import MEAN
-from tflite_types.ops.shapes.node import Unknowable
-from tflite_types.ops.shapes.sizes import known, product
+from tflite_types.ops.numerics import clamping
+from tflite_types.ops.shape_rules.node import Unknowable
+from tflite_types.ops.shape_rules.sizes import known, product
 
 MAX_JOINED = 10
 """The most inputs that every runtime's CONCATENATION takes."""

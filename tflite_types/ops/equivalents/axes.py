@@ -12,9 +12,9 @@ from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.families import indexing, movement, reduction
 from tflite_types.ops.families.arithmetic import ADD_N
-from tflite_types.ops.shapes.node import Node, Unknowable
-from tflite_types.ops.shapes.sizes import Size, axis_of, known
-from tflite_types.ops.shapes.slicing import Run, strided_slicing
+from tflite_types.ops.shape_rules.node import Node, Unknowable
+from tflite_types.ops.shape_rules.sizes import Size, axis_of, known
+from tflite_types.ops.shape_rules.slicing import Run, strided_slicing
 
 Settings = Sequence[Any]
 """What an operator does along each axis of its data: None where it does nothing."""

@@ -23,11 +23,11 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import OpDef, Range, Role, op_def
 from tflite_types.ops.families.movement import RESHAPE, TRANSPOSE
 from tflite_types.ops.options import options_for_types
+from tflite_types.ops.shape_rules.node import Node, Unknowable
+from tflite_types.ops.shape_rules.sizes import Misfit, Shape, Size, Unknown, differ
 from tflite_types.ops.shapes.constants import Constants
 from tflite_types.ops.shapes.facts import NONSENSE
 from tflite_types.ops.shapes.inference import Inference
-from tflite_types.ops.shapes.node import Node, Unknowable
-from tflite_types.ops.shapes.sizes import Misfit, Shape, Size, Unknown, differ
 
 
 def require(condition: object) -> None:

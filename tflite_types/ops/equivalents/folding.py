@@ -10,12 +10,12 @@ from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import row
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import is_conversion
 from tflite_types.ops.definition import Role
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
 from tflite_types.ops.families.conversion import CAST, DEQUANTIZE, QUANTIZE
 from tflite_types.ops.families.movement import TRANSPOSE, permutation
-from tflite_types.ops.shapes.sizes import exceeds, known, product
+from tflite_types.ops.patterns.decoding import is_conversion
+from tflite_types.ops.shape_rules.sizes import exceeds, known, product
 
 _SMALL = 4096
 """In elements."""

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping, operands
+from tflite_types.ops import operands
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.equivalents.lowering import around, restored
 from tflite_types.ops.families.arithmetic import ADD, MUL, SUB
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import UNPACK, permutation
-from tflite_types.ops.shapes.node import Unknowable
-from tflite_types.ops.shapes.sizes import Size, axis_of, known, product
+from tflite_types.ops.numerics import clamping
+from tflite_types.ops.shape_rules.node import Unknowable
+from tflite_types.ops.shape_rules.sizes import Size, axis_of, known, product
 
 _RANK = 4
 

@@ -14,7 +14,7 @@ from tflite_types.format.table import Array
 from tflite_types.graph.constant import Computed
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping, operands
+from tflite_types.ops import operands
 from tflite_types.ops.definition import DEFINITIONS, Role, op_def
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
 from tflite_types.ops.families.arithmetic import ADD, DIV, MUL, SUB
@@ -22,9 +22,10 @@ from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TR
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.families.movement import PAD
 from tflite_types.ops.families.spatial import BATCH_TO_SPACE_ND, SPACE_TO_BATCH_ND
-from tflite_types.ops.shapes.node import Unknowable
-from tflite_types.ops.shapes.sizes import Shape, known
-from tflite_types.ops.shapes.windows import reach, same_padding
+from tflite_types.ops.numerics import clamping
+from tflite_types.ops.shape_rules.node import Unknowable
+from tflite_types.ops.shape_rules.sizes import Shape, known
+from tflite_types.ops.shape_rules.windows import reach, same_padding
 
 CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D)
 LAYERS = (*CONVOLUTIONS, TRANSPOSE_CONV, FULLY_CONNECTED)

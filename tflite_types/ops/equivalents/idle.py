@@ -6,12 +6,12 @@ import numpy as np
 
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping
 from tflite_types.ops.definition import OpDef, op_def
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
 from tflite_types.ops.families import activation, arithmetic, conversion, movement, spatial
-from tflite_types.ops.shapes.sizes import known
+from tflite_types.ops.numerics import clamping
+from tflite_types.ops.shape_rules.sizes import known
 
 RESHAPERS = (movement.RESHAPE, movement.SQUEEZE, movement.EXPAND_DIMS)
 CLAMPS = (*clamping.FUSABLE, activation.RELU_0_TO_1)

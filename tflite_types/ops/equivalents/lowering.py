@@ -9,7 +9,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.families.movement import BROADCAST_TO, permutation
-from tflite_types.ops.shapes.sizes import Shape, axis_of, broadcast, product
+from tflite_types.ops.shape_rules.sizes import Shape, axis_of, broadcast, product
 
 Groups = Sequence[Sequence[int]]
 """Runs of axes, each of which becomes one."""

@@ -11,8 +11,8 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
-from tflite_types.ops.shapes.node import Node, Unknowable
-from tflite_types.ops.shapes.sizes import Misfit, product
+from tflite_types.ops.shape_rules.node import Node, Unknowable
+from tflite_types.ops.shape_rules.sizes import Misfit, product
 
 Order = tuple[int, ...]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from tflite_types.ops import clamping
 from tflite_types.ops.definition import DEFINITIONS, OpDef
 from tflite_types.ops.equivalents import (
     arithmetic,
@@ -31,6 +30,7 @@ from tflite_types.ops.families import (
     spatial,
 )
 from tflite_types.ops.families import movement as move
+from tflite_types.ops.numerics import clamping
 
 _ANY = list(DEFINITIONS.values())
 _ELEMENTWISE = [definition for definition in _ANY if definition.elementwise]

@@ -11,7 +11,7 @@ from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import NOT_NEGATIVE, OpDef
 from tflite_types.ops.operand_type import QI8, QI16, QUI8
-from tflite_types.ops.shapes.node import Node, like
+from tflite_types.ops.shape_rules.node import Node, like
 
 _ZERO_TO_ONE = {QI8: (1 / 256, -128), QUI8: (1 / 256, 0), QI16: (1 / 32768, 0)}
 _WITHIN_ONE = {QI8: (1 / 128, 0), QUI8: (1 / 128, 128), QI16: (1 / 32768, 0)}

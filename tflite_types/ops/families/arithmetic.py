@@ -12,8 +12,8 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator, with_option
 from tflite_types.ops.definition import ALL_QUANTIZED, NOT_NEGATIVE, IntegerFlaw, OpDef, op_def
-from tflite_types.ops.shapes.node import Node
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node
+from tflite_types.ops.shape_rules.sizes import (
     Shape,
     same_shape,
 )

@@ -7,8 +7,8 @@ import numpy as np
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
-from tflite_types.ops.shapes.node import Node
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node
+from tflite_types.ops.shape_rules.sizes import (
     Shape,
     Unknown,
     product,

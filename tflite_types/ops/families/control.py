@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import Call, OpDef, op_def
-from tflite_types.ops.shapes.node import fixed, like, stated
+from tflite_types.ops.shape_rules.node import fixed, like, stated
 
 IF = OpDef(
     "IF",

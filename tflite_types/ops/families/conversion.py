@@ -9,8 +9,8 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import OpDef
-from tflite_types.ops.shapes.node import Node, like
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node, like
+from tflite_types.ops.shape_rules.sizes import (
     Shape,
     same,
 )

@@ -9,8 +9,8 @@ from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator, with_option
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.families.dense import biased, dense_bias_shift, least_product_scale
-from tflite_types.ops.shapes.node import Node
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node
+from tflite_types.ops.shape_rules.sizes import (
     Misfit,
     Shape,
     Size,
@@ -19,7 +19,7 @@ from tflite_types.ops.shapes.sizes import (
     same,
     spelled,
 )
-from tflite_types.ops.shapes.windows import slid
+from tflite_types.ops.shape_rules.windows import slid
 
 
 def _depthwise_bias_shift(error: Array, means: Array) -> Array:

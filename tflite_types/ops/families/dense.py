@@ -13,8 +13,8 @@ from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.families.indexing import entries_along
-from tflite_types.ops.shapes.node import Node, stated
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node, stated
+from tflite_types.ops.shape_rules.sizes import (
     Shape,
     Size,
     Unknown,

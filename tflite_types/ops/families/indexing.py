@@ -8,8 +8,8 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
-from tflite_types.ops.shapes.node import Node, Unknowable, given_by, like
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node, Unknowable, given_by, like
+from tflite_types.ops.shape_rules.sizes import (
     Misfit,
     Shape,
     Unknown,
@@ -19,7 +19,7 @@ from tflite_types.ops.shapes.sizes import (
     same_shape,
     spelled,
 )
-from tflite_types.ops.shapes.slicing import strided_slicing
+from tflite_types.ops.shape_rules.slicing import strided_slicing
 
 
 def entries_along(table: Tensor | None, axis: int) -> int:

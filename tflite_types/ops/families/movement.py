@@ -9,8 +9,8 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
 from tflite_types.ops.operand_type import QI8, QI16
-from tflite_types.ops.shapes.node import Node, Unknowable, like
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node, Unknowable, like
+from tflite_types.ops.shape_rules.sizes import (
     Misfit,
     Shape,
     Size,

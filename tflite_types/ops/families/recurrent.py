@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.ops.definition import OpDef
-from tflite_types.ops.shapes.node import Node
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node
+from tflite_types.ops.shape_rules.sizes import (
     Misfit,
     Shape,
     Size,

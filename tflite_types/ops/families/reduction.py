@@ -10,8 +10,8 @@ import numpy as np
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef, op_def
-from tflite_types.ops.shapes.node import Evaluation, Node, like
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Evaluation, Node, like
+from tflite_types.ops.shape_rules.sizes import (
     Misfit,
     Shape,
     Unknown,
@@ -22,7 +22,7 @@ from tflite_types.ops.shapes.sizes import (
     unknown,
     with_axis,
 )
-from tflite_types.ops.shapes.windows import window_counts
+from tflite_types.ops.shape_rules.windows import window_counts
 
 
 def reduced_axes(node: Node) -> tuple[int, ...]:

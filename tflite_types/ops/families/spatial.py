@@ -6,14 +6,14 @@ import numpy as np
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
-from tflite_types.ops.shapes.node import Node
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node
+from tflite_types.ops.shape_rules.sizes import (
     Shape,
     Size,
     divided,
     product,
 )
-from tflite_types.ops.shapes.windows import slid
+from tflite_types.ops.shape_rules.windows import slid
 
 
 def _pooled(node: Node) -> Shape:

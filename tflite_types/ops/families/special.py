@@ -8,8 +8,8 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.constant import Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import OpDef
-from tflite_types.ops.shapes.node import Node, stated
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node, stated
+from tflite_types.ops.shape_rules.sizes import (
     Shape,
     unknown,
 )

@@ -8,13 +8,13 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.families.indexing import updated_shape
 from tflite_types.ops.families.movement import joined_shape
-from tflite_types.ops.shapes.node import Node, like, stated
-from tflite_types.ops.shapes.sizes import (
+from tflite_types.ops.shape_rules.node import Node, like, stated
+from tflite_types.ops.shape_rules.sizes import (
     Shape,
     Size,
     exceeds,
 )
-from tflite_types.ops.shapes.windows import window_counts
+from tflite_types.ops.shape_rules.windows import window_counts
 
 
 def _picked(shape: Shape, axes: Iterable[int]) -> Shape:

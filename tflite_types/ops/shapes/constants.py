@@ -12,9 +12,9 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.shape_rules.sizes import Shape, known
 from tflite_types.ops.shapes.evaluation import can_evaluate, evaluate
 from tflite_types.ops.shapes.facts import Shapes
-from tflite_types.ops.shapes.sizes import Shape, known
 
 MAX_ELEMENTS = 1 << 28
 """Of a result that is worked out."""

@@ -10,10 +10,11 @@ from tflite_types.dtypes.table import TensorType, row
 from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping, operands
+from tflite_types.ops import operands
 from tflite_types.ops.definition import OpDef, op_def
-from tflite_types.ops.shapes.node import Knowledge, Node, Unknowable
-from tflite_types.ops.shapes.sizes import Misfit, Shape, is_known, known
+from tflite_types.ops.numerics import clamping
+from tflite_types.ops.shape_rules.node import Knowledge, Node, Unknowable
+from tflite_types.ops.shape_rules.sizes import Misfit, Shape, is_known, known
 
 _FAULTS = (Unknowable, Misfit, ArithmeticError, IndexError, TypeError, ValueError)
 """What NumPy raises for operands that a kernel would refuse too."""

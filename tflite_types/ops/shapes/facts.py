@@ -13,9 +13,17 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef, op_def
+from tflite_types.ops.shape_rules.node import MAX_INDICES, Node, Unknowable
+from tflite_types.ops.shape_rules.sizes import (
+    Misfit,
+    Shape,
+    Unknown,
+    broadcast,
+    known,
+    merged,
+    spelled,
+)
 from tflite_types.ops.shapes.evaluation import can_evaluate, evaluate
-from tflite_types.ops.shapes.node import MAX_INDICES, Node, Unknowable
-from tflite_types.ops.shapes.sizes import Misfit, Shape, Unknown, broadcast, known, merged, spelled
 
 NONSENSE = (ArithmeticError, IndexError, TypeError, ValueError)
 """What a rule runs into on operands that are too odd for it to have a message of its own."""

@@ -14,9 +14,9 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Call, op_def
 from tflite_types.ops.families.control import resource_key
-from tflite_types.ops.likeness import Repeats, repeats
+from tflite_types.ops.patterns.likeness import Repeats, repeats
+from tflite_types.ops.shape_rules.sizes import Shape, Unknown, known, merged, unknown
 from tflite_types.ops.shapes.facts import Shapes, declared_shape
-from tflite_types.ops.shapes.sizes import Shape, Unknown, known, merged, unknown
 
 _MAX_DEPTH = 32
 _VISITS = 50

@@ -14,13 +14,14 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import integer_cells, operands
-from tflite_types.ops.carried import Place, carried_values, carries
-from tflite_types.ops.decoding import is_conversion
+from tflite_types.ops import operands
 from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.families import comparison
 from tflite_types.ops.families.reduction import has_one_factor
+from tflite_types.ops.numerics import integer_cells
 from tflite_types.ops.operand_type import quantized
+from tflite_types.ops.patterns.carried import Place, carried_values, carries
+from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.rewriting.calibration.correct import with_corrected_bias
 from tflite_types.rewriting.calibration.goal import Goal
 from tflite_types.rewriting.calibration.observe import Observed

@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any
 
 from tflite_types.advice import DATA, Step, option
-from tflite_types.analysis.examining import examine
-from tflite_types.analysis.findings import Findings
+from tflite_types.checking.examining import examine
+from tflite_types.checking.findings import Findings
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import UsageError
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops import operands
-from tflite_types.ops.carried import keeps_state
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.patterns.carried import keeps_state
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.calibration import doubts
 from tflite_types.rewriting.calibration.goal import Goal
@@ -36,7 +36,7 @@ from tflite_types.rewriting.weights.naming import selected_types
 from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.runtime.entries import entries
-from tflite_types.runtime.feeds import feeds
+from tflite_types.samples.feeds import feeds
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.table import DYNAMIC_RANGE, MIN_ELEMENTS

@@ -9,8 +9,8 @@ from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import Decoding
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.patterns.decoding import Decoding
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.quantizers.base import shifted
 from tflite_types.rewriting.retyping.biases import with_input

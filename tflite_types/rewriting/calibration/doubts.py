@@ -12,11 +12,11 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Range, Role, op_def
-from tflite_types.ops.parts import Parts, bounds
+from tflite_types.ops.patterns.parts import Parts, bounds
 from tflite_types.rewriting.calibration.observe import Observed, median
 from tflite_types.runtime.entries import entries
-from tflite_types.runtime.random_inputs import described_ranges, held_range
-from tflite_types.runtime.samples import Samples
+from tflite_types.samples.random_inputs import described_ranges, held_range
+from tflite_types.samples.samples import Samples
 from tflite_types.text import short
 
 _PREPARE = "Prepare the samples as your application prepares its inputs."

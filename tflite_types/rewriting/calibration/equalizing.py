@@ -21,10 +21,11 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, constant_of
-from tflite_types.ops import channels, operands
+from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.arithmetic import MUL
-from tflite_types.ops.matrices import Product, as_product
+from tflite_types.ops.numerics import channels
+from tflite_types.ops.numerics.matrices import Product, as_product
 from tflite_types.rewriting.calibration.factors import best_factors
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.context import Context

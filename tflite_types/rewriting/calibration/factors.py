@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tflite_types.format.table import Array
-from tflite_types.ops import channels, operands
+from tflite_types.ops import operands
 from tflite_types.ops.definition import Role
-from tflite_types.ops.matrices import Product
+from tflite_types.ops.numerics import channels
+from tflite_types.ops.numerics.matrices import Product
 from tflite_types.rewriting.calibration.observe import Observed, median
 
 _LEAST_GAIN = 1.25

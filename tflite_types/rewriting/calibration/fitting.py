@@ -13,7 +13,7 @@ from tflite_types.rewriting.calibration.trials import Trials
 from tflite_types.rewriting.calibration.widening import within_budget
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantizers.from_samples import FromSamples
-from tflite_types.runtime.feeds import feeds
+from tflite_types.samples.feeds import feeds
 
 _LARGE_IMAGE = 700
 """In pixels. From a few samples, only the layers that see such images can be fitted well."""

@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tflite_types.analysis.examining import passes_on, runs_on
-from tflite_types.analysis.findings import Findings
-from tflite_types.analysis.output_meter import standing
+from tflite_types.checking.examining import passes_on, runs_on
+from tflite_types.checking.findings import Findings
 from tflite_types.errors import BudgetError
+from tflite_types.evaluation.meters.parts import standing
 from tflite_types.graph.model import Model
 from tflite_types.io.layout import FileLayout
-from tflite_types.ops.carried import keeps_state
-from tflite_types.ops.work import multiply_accumulates
+from tflite_types.ops.numerics.work import multiply_accumulates
+from tflite_types.ops.patterns.carried import keeps_state
 from tflite_types.rewriting.calibration.scoring import Score, Scorer
 from tflite_types.rewriting.context import Context
-from tflite_types.runtime.samples import read_samples
 from tflite_types.runtime.session import Session, require_runtime
+from tflite_types.samples.samples import read_samples
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 

@@ -10,9 +10,10 @@ from tflite_types.graph.constant import Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping, operands
-from tflite_types.ops.decoding import FakeQuantization, decodings, fake_quantization
+from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.numerics import clamping
+from tflite_types.ops.patterns.decoding import FakeQuantization, decodings, fake_quantization
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import bypass

@@ -16,7 +16,7 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.graph.twins import Twins
-from tflite_types.ops.carried import keeps_state
+from tflite_types.ops.patterns.carried import keeps_state
 from tflite_types.runtime import digests
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed, piece

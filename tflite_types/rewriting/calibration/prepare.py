@@ -9,10 +9,10 @@ from tflite_types.errors import Refusal
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.calls import initializers, is_followed
-from tflite_types.ops.decoding import decodings, is_conversion
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.operands import gives_quantized
+from tflite_types.ops.patterns.calls import initializers, is_followed
+from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import bypass

@@ -13,7 +13,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import UNBOUNDED, Range, op_def
-from tflite_types.ops.parts import Parts, bounds
+from tflite_types.ops.patterns.parts import Parts, bounds
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.runtime.digests import BINS, MASK
 

@@ -13,9 +13,9 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.draft import drafted
-from tflite_types.ops.normalization import (
+from tflite_types.ops.equivalents.normalizing import in_two_steps
+from tflite_types.ops.patterns.normalization import (
     Normalization,
-    in_two_steps,
     normalizations,
     with_surroundings,
 )

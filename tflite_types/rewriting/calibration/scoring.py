@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 from tflite_types import progress
 from tflite_types.advice import option
-from tflite_types.analysis.engines import can_feed, usable_engines
-from tflite_types.analysis.examining import passes_on
-from tflite_types.analysis.findings import Findings
-from tflite_types.analysis.metrics import Distance, lowest_db, worse, worst
-from tflite_types.analysis.output_meter import OutputMeter
+from tflite_types.checking.examining import passes_on
+from tflite_types.checking.findings import Findings
 from tflite_types.errors import RunError
+from tflite_types.evaluation.engines import can_feed, usable_engines
+from tflite_types.evaluation.meters.distance import Distance, lowest_db, worse, worst
+from tflite_types.evaluation.meters.parts import OutputMeter
 from tflite_types.graph.model import Model
 from tflite_types.io.layout import FileLayout
 from tflite_types.rewriting.context import Context
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.failures import with_operator
-from tflite_types.runtime.samples import Samples
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Spool
+from tflite_types.samples.samples import Samples
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine
 

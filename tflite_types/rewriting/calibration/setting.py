@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from tflite_types.analysis.examining import examine
-from tflite_types.analysis.findings import Findings
+from tflite_types.checking.examining import examine
+from tflite_types.checking.findings import Findings
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from tflite_types.advice import option
-from tflite_types.analysis.examining import examine
+from tflite_types.checking.examining import examine
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import BudgetError
 from tflite_types.graph.model import Model
@@ -19,7 +19,7 @@ from tflite_types.rewriting.quantizers.from_samples import FromSamples
 from tflite_types.rewriting.weights.naming import Buffer, readings
 from tflite_types.rewriting.weights.request import NARROW_WEIGHTS, Request
 from tflite_types.rewriting.weights.store import store_weights
-from tflite_types.runtime.feeds import feeds
+from tflite_types.samples.feeds import feeds
 from tflite_types.targets import REFERENCE
 from tflite_types.text import counted
 

@@ -11,7 +11,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Range, op_def
-from tflite_types.ops.parts import Parts, bounds, crowds, joins
+from tflite_types.ops.patterns.parts import Parts, bounds, crowds, joins
 from tflite_types.rewriting.calibration.observe import Observations, Observed
 from tflite_types.text import short
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
-from tflite_types.analysis.examining import examine
-from tflite_types.analysis.placement import Shares
+from tflite_types.checking.examining import examine
+from tflite_types.checking.placement import Shares
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import RewriteError
 from tflite_types.graph.operator import Operator

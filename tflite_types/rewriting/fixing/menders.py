@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from tflite_types.analysis.findings import Group
+from tflite_types.checking.findings import Group
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.model import MEMORY_PLAN_ENTRY
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.decoding import decodings
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.patterns.decoding import decodings
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.fixing.requantizing import requantize

@@ -15,13 +15,13 @@ from tflite_types.advice import (
     SIMPLIFY,
     Remedy,
 )
-from tflite_types.analysis.findings import Findings, Group
+from tflite_types.checking.findings import Findings, Group
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import RewriteError
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.decoding import decodings, is_conversion
+from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.fixing.menders import mend

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from tflite_types.analysis.findings import Group
+from tflite_types.checking.findings import Group
 from tflite_types.dtypes.quantization import for_range
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import RewriteError
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import is_conversion
 from tflite_types.ops.definition import Role
+from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh

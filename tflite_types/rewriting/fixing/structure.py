@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tflite_types.analysis.findings import Findings, Group
-from tflite_types.ops.decoding import boundary_twin
+from tflite_types.checking.findings import Findings, Group
+from tflite_types.ops.patterns.decoding import boundary_twin
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.transforms.shaping import fix_shapes
 

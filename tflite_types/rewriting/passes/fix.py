@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
 
-from tflite_types.analysis.examining import examine
+from tflite_types.checking.examining import examine
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.fixing.fallbacks import remove_fallbacks
 from tflite_types.rewriting.fixing.menders import lower_versions

@@ -14,7 +14,7 @@ from tflite_types.errors import Refusal
 from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, constant_of
-from tflite_types.ops.decoding import Decoding
+from tflite_types.ops.patterns.decoding import Decoding
 
 
 class WeightFormat(NamedTuple):

@@ -18,10 +18,10 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import Decoding, decodings
 from tflite_types.ops.definition import Role
 from tflite_types.ops.families.conversion import DEQUANTIZE, QUANTIZE
-from tflite_types.ops.matrices import Product, as_product
+from tflite_types.ops.numerics.matrices import Product, as_product
+from tflite_types.ops.patterns.decoding import Decoding, decodings
 from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.quantizers import feedback
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightFormat, shifted

@@ -12,7 +12,7 @@ from tflite_types.dtypes.values import Values
 from tflite_types.errors import Refusal
 from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
-from tflite_types.ops.decoding import Decoding
+from tflite_types.ops.patterns.decoding import Decoding
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightFormat
 
 _CLIPS = (1.0, 0.86, 0.72, 0.6)

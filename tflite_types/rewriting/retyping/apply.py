@@ -13,7 +13,7 @@ from tflite_types.graph.constant import Computed
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.decoding import densifies, is_conversion
+from tflite_types.ops.patterns.decoding import densifies, is_conversion
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import new_operator, refresh
 from tflite_types.rewriting.retyping.biases import adopt

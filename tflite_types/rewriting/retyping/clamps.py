@@ -15,9 +15,10 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, constant_of
-from tflite_types.ops import clamping, operands
-from tflite_types.ops.decoding import is_conversion
+from tflite_types.ops import operands
 from tflite_types.ops.definition import UNBOUNDED, OpDef, Range, Role, op_def
+from tflite_types.ops.numerics import clamping
+from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.retyping.plan import Operands, TypePlan

@@ -17,10 +17,10 @@ from tflite_types.graph.constant import Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.clamping import least_scale_for_bound
-from tflite_types.ops.decoding import Decoding
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.numerics.clamping import least_scale_for_bound
 from tflite_types.ops.operand_type import OperandType, Spread, plain, quantized
+from tflite_types.ops.patterns.decoding import Decoding
 from tflite_types.rewriting.quantizers.base import WeightFormat, WeightQuantizer
 from tflite_types.rewriting.quantizers.nearest import NEAREST
 from tflite_types.rewriting.retyping.plan import Operands

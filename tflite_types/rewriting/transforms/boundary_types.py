@@ -14,9 +14,9 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import OpCode, Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.decoding import converting, is_conversion
 from tflite_types.ops.definition import Range, op_def
 from tflite_types.ops.operand_type import quantized
+from tflite_types.ops.patterns.decoding import converting, is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.retyping.apply import retype

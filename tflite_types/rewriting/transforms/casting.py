@@ -13,9 +13,9 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.declarations import Declaration, declaration
-from tflite_types.ops.decoding import densifies, is_conversion
+from tflite_types.ops.declared.converter import Declaration, declaration
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.patterns.decoding import densifies, is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.retyping.apply import retype

@@ -18,9 +18,9 @@ from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.idle import moves_data
 from tflite_types.ops.equivalents.reordering import Order, laid_out
 from tflite_types.ops.families.movement import TRANSPOSE, permutation
+from tflite_types.ops.shape_rules.node import Node, Unknowable
+from tflite_types.ops.shape_rules.sizes import Misfit
 from tflite_types.ops.shapes.facts import Shapes
-from tflite_types.ops.shapes.node import Node, Unknowable
-from tflite_types.ops.shapes.sizes import Misfit
 from tflite_types.rewriting.editing import new_operator
 
 _Size = TypeVar("_Size")

@@ -10,10 +10,10 @@ from tflite_types.format.table import NO_ITEMS
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.decoding import decodings
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.draft import Draft, Rule, Surroundings, drafted, summary
 from tflite_types.ops.equivalents.folding import computed
+from tflite_types.ops.patterns.decoding import decodings
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context

@@ -7,8 +7,8 @@ from tflite_types.graph.model import Model, reachable
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.twins import Twins
-from tflite_types.ops.decoding import converting
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.patterns.decoding import converting
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.selection import Selection

@@ -11,9 +11,9 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops.shape_rules.sizes import known, spelled
 from tflite_types.ops.shapes.facts import declared_shape
 from tflite_types.ops.shapes.inference import Inference
-from tflite_types.ops.shapes.sizes import known, spelled
 from tflite_types.rewriting.context import Context
 
 Sizes = Mapping[Tensor, tuple[int, ...]]

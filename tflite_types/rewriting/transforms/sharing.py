@@ -18,7 +18,7 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.decoding import may_decode
+from tflite_types.ops.patterns.decoding import may_decode
 
 _GLANCE_BYTES = 64
 """Weights that differ nearly always do so this early, and then are not read any further."""

@@ -14,8 +14,8 @@ from tflite_types.ops.equivalents.draft import Draft, drafted
 from tflite_types.ops.equivalents.idle import moves_data
 from tflite_types.ops.equivalents.reordering import Order, inverse, laid_out, reordered
 from tflite_types.ops.families.movement import TRANSPOSE, permutation
-from tflite_types.ops.shapes.node import Node, Unknowable
-from tflite_types.ops.shapes.sizes import Misfit
+from tflite_types.ops.shape_rules.node import Node, Unknowable
+from tflite_types.ops.shape_rules.sizes import Misfit
 from tflite_types.rewriting.transforms.editor import Editor, is_in
 
 

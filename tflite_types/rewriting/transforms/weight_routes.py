@@ -6,8 +6,8 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import decodings, may_decode
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.patterns.decoding import decodings, may_decode
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.selection import Selection
 

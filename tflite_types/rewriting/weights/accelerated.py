@@ -18,7 +18,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import may_decode
+from tflite_types.ops.patterns.decoding import may_decode
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.weights.building import StoredWeight, build

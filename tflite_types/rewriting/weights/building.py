@@ -17,9 +17,9 @@ from tflite_types.graph.constant import Computed, Constant, InMemory
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor, constant_of
-from tflite_types.ops.decoding import SCALED_ROUTE, Decoding
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.operand_type import Spread
+from tflite_types.ops.patterns.decoding import SCALED_ROUTE, Decoding
 from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightQuantizer
 from tflite_types.rewriting.weights.storage import Storage

@@ -11,10 +11,10 @@ from tflite_types.errors import Refusal
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import SCALED_ROUTE, plain_route
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import F32, Spread
+from tflite_types.ops.patterns.decoding import SCALED_ROUTE, plain_route
 from tflite_types.rewriting.weights.accelerated import Prospects
 from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage

@@ -14,10 +14,10 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import Decoding, decodings, is_conversion, plain_route
 from tflite_types.ops.definition import Role
 from tflite_types.ops.forms import Form
 from tflite_types.ops.options import hybrid_options
+from tflite_types.ops.patterns.decoding import Decoding, decodings, is_conversion, plain_route
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh

@@ -12,8 +12,8 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import decodings
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.patterns.decoding import decodings
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.selection import Matching, Patterns
 

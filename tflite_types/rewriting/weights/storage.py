@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType, label, row
-from tflite_types.ops.decoding import SCALED_ROUTE, Decoding, Route
 from tflite_types.ops.operand_type import OperandType, Spread, quantized, type_of
+from tflite_types.ops.patterns.decoding import SCALED_ROUTE, Decoding, Route
 from tflite_types.rewriting.quantizers.base import WeightFormat
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tflite_types.errors import UsageError
 from tflite_types.graph.operator import OpCode
-from tflite_types.ops.versions import declared_release
+from tflite_types.ops.declared.versions import declared_release
 
 _LITERT = "litert-"
 _FIRST_TENSORFLOW_LITE = (1, 5)

@@ -17,12 +17,12 @@ from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
-from tflite_types.ops.clamping import least_scale_for_bound
 from tflite_types.ops.definition import Role
 from tflite_types.ops.families import comparison
 from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.forms import Form
+from tflite_types.ops.numerics.clamping import least_scale_for_bound
 from tflite_types.ops.operand_type import OperandType, Spread, type_of
 from tflite_types.ops.options import BIAS_TYPE
 from tflite_types.targets.base.deviations import Deviation

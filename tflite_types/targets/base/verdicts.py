@@ -13,12 +13,12 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.decoding import Decoding, decodings
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.forms import Form
-from tflite_types.ops.likeness import Repeats
+from tflite_types.ops.patterns.decoding import Decoding, decodings
+from tflite_types.ops.patterns.likeness import Repeats
+from tflite_types.ops.shape_rules.sizes import known
 from tflite_types.ops.shapes.inference import Inference
-from tflite_types.ops.shapes.sizes import known
 from tflite_types.targets.base.history import Release
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from tflite_types.errors import Refusal
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.declarations import Declaration, declaration
+from tflite_types.ops.declared.converter import Declaration, declaration
 from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.forms import TypeKey
 from tflite_types.ops.operand_type import OperandType

@@ -8,12 +8,13 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import Refusal
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import integer_cells, operands
-from tflite_types.ops.calls import is_followed
+from tflite_types.ops import operands
 from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
 from tflite_types.ops.forms import Form, TypeKey
+from tflite_types.ops.numerics import integer_cells
 from tflite_types.ops.operand_type import F32, QI8, OperandType, Spread, plain, quantized, type_of
+from tflite_types.ops.patterns.calls import is_followed
 from tflite_types.targets.base.target import Target
 from tflite_types.targets.base.verdicts import Outcome
 from tflite_types.targets.modes.support import ModeSupport, computes_in

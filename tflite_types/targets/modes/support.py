@@ -9,10 +9,10 @@ from tflite_types.errors import Refusal, UsageError, choose
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.decoding import may_convert
 from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.forms import TypeKey
 from tflite_types.ops.operand_type import OperandType
+from tflite_types.ops.patterns.decoding import may_convert
 from tflite_types.targets.base.target import Target
 from tflite_types.targets.modes.table import MODES, Mode
 

@@ -10,10 +10,11 @@ from tflite_types.dtypes.values import Values
 from tflite_types.graph.constant import Computed
 from tflite_types.graph.operator import OpCode, Operator
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import integer_cells, operands
-from tflite_types.ops.decoding import Decoding, plain_route
+from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.numerics import integer_cells
 from tflite_types.ops.operand_type import quantized, type_of
+from tflite_types.ops.patterns.decoding import Decoding, plain_route
 from tflite_types.targets.base.remedies import CASTS
 from tflite_types.targets.base.verdicts import Site
 from tflite_types.targets.modes.table import MIN_ELEMENTS, Mode, Scheme

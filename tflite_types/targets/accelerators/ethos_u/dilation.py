@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from tflite_types.graph.operator import Operator, with_option
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops import clamping
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
 from tflite_types.ops.families.spatial import BATCH_TO_SPACE_ND, SPACE_TO_BATCH_ND
+from tflite_types.ops.numerics import clamping
 from tflite_types.targets.accelerators.ethos_u.reading import integers, shape
 from tflite_types.targets.base.verdicts import Site
 

@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from tflite_types.advice import FIX, FIXED_SHAPE, Remedy
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
-from tflite_types.ops import clamping, operands
+from tflite_types.ops import operands
 from tflite_types.ops.families.activation import TANH
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.families.indexing import STRIDED_SLICE
 from tflite_types.ops.families.movement import MIRROR_PAD
 from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
 from tflite_types.ops.families.reduction import SUM
+from tflite_types.ops.numerics import clamping
 from tflite_types.targets.accelerators.ethos_u.dilation import Dilation
 from tflite_types.targets.accelerators.ethos_u.reading import data_inputs, integers, shape
 from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site

@@ -12,7 +12,7 @@ from tflite_types.dtypes.table import TensorType, label
 from tflite_types.format._generated.tflite import Padding
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
-from tflite_types.ops import clamping, operands
+from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families import arithmetic, comparison, reduction
 from tflite_types.ops.families.activation import LEAKY_RELU, PRELU, SOFTMAX
@@ -30,6 +30,7 @@ from tflite_types.ops.families.movement import (
     TRANSPOSE,
     UNPACK,
 )
+from tflite_types.ops.numerics import clamping
 from tflite_types.targets.accelerators.gpu.constraints import BINARY, PADS
 from tflite_types.targets.accelerators.gpu.forms import (
     computed_inputs,

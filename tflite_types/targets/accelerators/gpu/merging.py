@@ -11,7 +11,7 @@ from tflite_types.advice import FLOAT_WEIGHTS, SIMPLIFY
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
-from tflite_types.ops import clamping, operands
+from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.arithmetic import ADD, ADD_N, MUL
 from tflite_types.ops.families.conversion import DENSIFY
@@ -26,6 +26,7 @@ from tflite_types.ops.families.spatial import (
     RESIZE_BILINEAR,
     RESIZE_NEAREST_NEIGHBOR,
 )
+from tflite_types.ops.numerics import clamping
 from tflite_types.targets.accelerators.gpu.constraints import REDUCTIONS
 from tflite_types.targets.accelerators.gpu.defects import fatal, wrong
 from tflite_types.targets.accelerators.gpu.forms import computed_inputs, is_constant, real_constant

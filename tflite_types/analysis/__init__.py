@@ -1,1 +1,0 @@
-"""Questions about models, answered as plain records."""

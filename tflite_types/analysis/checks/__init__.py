@@ -1,1 +1,0 @@
-"""The checks behind `check`, by subject. Each reports into a `Findings`."""

@@ -1,0 +1,1 @@
+"""What is wrong with a model on a target, found without running it."""

@@ -1,0 +1,1 @@
+"""The checks behind `examine`, by subject. Each reports into a `Findings`."""

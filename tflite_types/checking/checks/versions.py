@@ -1,0 +1,112 @@
+"""Checks on operator versions, against LiteRT and against an older release."""
+
+from __future__ import annotations
+
+from tflite_types.advice import FIX, FLOAT_WEIGHTS
+from tflite_types.checking.findings import Findings
+from tflite_types.graph.operator import OpCode, Operator
+from tflite_types.ops.declared.versions import version_feature
+from tflite_types.ops.definition import defined
+from tflite_types.ops.operands import is_hybrid
+from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.history import Release, first_release, oldest_probed, release_named
+from tflite_types.targets.base.target import Target
+from tflite_types.targets.regressions import regressions
+from tflite_types.targets.releases import late_features
+from tflite_types.targets.versions import needed_version
+
+
+def check(found: Findings) -> None:
+    if found.target.minds(Deviation.UNREGISTERED_VERSION):
+        _check_registered(found)
+    if oldest := found.target.release:
+        _check_features(found, oldest)
+        _check_regressions(found, oldest)
+
+
+def _check_regressions(found: Findings, oldest: Release) -> None:
+    """An error on the release itself, and a warning if only later ones have it."""
+    for op, regression in regressions(found.model):
+        if regression.concerns(oldest):
+            first, mended, what, remedy = regression
+            message = f"from release {first} until {mended}, {what}"
+            error = not oldest.lacks(release_named(first))
+            found.add("runtime-version", op, message, remedy, error=error, variant=what)
+
+
+def _check_features(found: Findings, oldest: Release) -> None:
+    known = {p for group in found.errors if group.code == "runtime-version" for p in group.places}
+    for op in found.model.operators():
+        if op not in known:
+            _check_release(found, op, oldest)
+    for code in set(found.model.codes) - {op.code for op in found.model.operators()}:
+        if (first := first_release(code)) and oldest.lacks(first):
+            message = f"it lists {code.name} at version {code.version}, from release {first.name}"
+            found.add(
+                "runtime-version", None, f"{message}, and never uses it", FIX, variant=code[:2]
+            )
+    for place, release, feature, repacks in late_features(found.model, found.model.operators()):
+        if oldest.lacks(release):
+            message = f"it needs release {release.name} or later, for: {feature}"
+            remedy = FIX if repacks else None
+            found.add("runtime-version", place, message, remedy, variant=feature)
+    if oldest.lacks(oldest_probed()):
+        message = (
+            f"no release before {oldest_probed().name} was probed, so for {oldest.name} only "
+            f"operator versions and types were checked. "
+            f"For ai-edge-litert, write litert-{oldest.name}"
+        )
+        found.add("unverified", None, message, error=False)
+
+
+def _check_registered(found: Findings) -> None:
+    """The runtime looks up every operator code in the file, used or not."""
+    used = {op.code for op in found.model.operators()}
+    refused = {
+        code: reason
+        for code in [*found.model.codes, *used]
+        if (reason := _why_unregistered(found.target, code, code in used))
+    }
+    if not refused:
+        return
+    for op in found.model.operators():
+        if op.code in refused:
+            found.add("operator-version", op, refused[op.code], FIX, variant=op.version)
+    for code, message in refused.items():
+        if code not in used:
+            message += "; no operator uses that code, but listing it is enough"
+            found.add("operator-version", None, message, FIX, variant=code[:2])
+
+
+def _why_unregistered(target: Target, code: OpCode, used: bool) -> str | None:
+    kernel = type(target).kernels.get(defined(code.kind))  # Today's: older releases come below.
+    if kernel is None:  # If an operator uses the code, that one has been reported.
+        return None if used or code.is_custom else f"{target.title} has no {code.name}"
+    if kernel.versions is None or kernel.versions[0] <= code.version <= kernel.versions[1]:
+        return None
+    low, high = kernel.versions
+    return (
+        f"{code.name} is at version {code.version}, but {target.title} has versions {low} to {high}"
+    )
+
+
+def _check_release(found: Findings, op: Operator, oldest: Release) -> None:
+    needed = op.code._replace(version=needed_version(op))
+    stored, real = (
+        release.name if release and oldest.lacks(release) else None
+        for release in (first_release(op.code), first_release(needed))
+    )
+    if real:
+        feature = version_feature(op)
+        message = f"{op.name} needs version {needed.version}, from release {real}, for: {feature}"
+        if not stored:
+            message += f". It is marked version {op.version}, so an older release may try to run it"
+        remedy = FLOAT_WEIGHTS if is_hybrid(op) else None
+        variant = needed.version, feature
+        found.add("runtime-version", op, message, remedy, error=bool(stored), variant=variant)
+    elif stored:
+        message = (
+            f"{op.name} is marked version {op.version}, from release {stored}, "
+            f"though it needs only version {needed.version}"
+        )
+        found.add("runtime-version", op, message, FIX, variant=op.version)

@@ -1,0 +1,118 @@
+"""Which operators a target's accelerator takes, which stay on the CPU, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.numerics.work import multiply_accumulates
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.targets.base.accelerator import Accelerator
+from tflite_types.targets.base.target import Target
+from tflite_types.targets.base.verdicts import Site
+from tflite_types.text import counted
+
+
+@dataclass(frozen=True)
+class OnHost:
+    """Operators of one kind that stay on the CPU. `nodes[i]` is in subgraph `subgraphs[i]`."""
+
+    operator: str
+    count: int
+    nodes: list[int]
+    subgraphs: list[int]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The fields are the keys of `placement` in JSON."""
+
+    accelerated: int
+    """The number of operators that the accelerator takes."""
+    on_host: list[OnHost]
+    partitions: int
+    accelerator: str
+
+    def __str__(self) -> str:
+        total = self.accelerated + sum(group.count for group in self.on_host)
+        taken = f"{self.accelerator} takes {self.accelerated:,} of {counted(total, 'operator')}"
+        taken = taken[0].upper() + taken[1:]
+        return f"{taken}, in {counted(self.partitions, 'partition')}" if self.partitions else taken
+
+
+class Shares:
+    """A placement, while its operators are still references."""
+
+    def __init__(self, inference: Inference, target: Target, accelerator: Accelerator) -> None:
+        self.model, self.accelerator = inference.model, accelerator
+        self._sites = [Site(target, inference, graph) for graph in self.model.subgraphs]
+        divisions = list(map(accelerator.divide, self._sites))
+        self.on_host = {op: why for division in divisions for op, why in division.on_host.items()}
+        self.partitions = sum(division.partitions for division in divisions)
+
+    @classmethod
+    def of(cls, inference: Inference, target: Target) -> Shares | None:
+        """None for a target without an accelerator."""
+        return cls(inference, target, target.accelerator) if target.accelerator else None
+
+    @cached_property
+    def declined(self) -> set[Operator]:
+        """Those on the host for reasons of their own. The others follow their neighbours."""
+        return {
+            op
+            for site in self._sites
+            for op in filter(self.on_host.__contains__, site.graph.operators)
+            if not self.accelerator.takes(op, site)
+        }
+
+    @cached_property
+    def _work(self) -> dict[Operator, int]:
+        return {op: multiply_accumulates(op) for op in self.model.operators()}
+
+    @cached_property
+    def host_work(self) -> int:
+        """In multiply-accumulates."""
+        return sum(self._work[op] for op in self.on_host)
+
+    @property
+    def host_share(self) -> float:
+        return self.host_work / max(sum(self._work.values()), 1)
+
+    @property
+    def costliest(self) -> Operator:
+        """The operator on the host that matters most."""
+        return max(self.on_host, key=lambda op: (op in self.declined, self._work[op]))
+
+    def message(self, op: Operator) -> str:
+        """Those that only follow their neighbours read alike, so that the causes stand out."""
+        subject = op.name if op in self.declined else "Another operator"
+        return f"{subject} stays on {self.accelerator.host}: {self.on_host[op]}"
+
+    def causes_first(self, operators: Iterable[Operator]) -> list[Operator]:
+        """Those of some operators that stay on the host."""
+        staying = filter(self.on_host.__contains__, operators)
+        return sorted(staying, key=lambda op: op not in self.declined)
+
+    def record(self) -> Placement:
+        return placement_of(self.model, self.on_host, self.partitions, self.accelerator)
+
+
+def placement_of(
+    model: Model, on_host: Mapping[Operator, str], partitions: int, accelerator: Accelerator
+) -> Placement:
+    places: dict[tuple[str, str], list[tuple[int, int]]] = {}
+    for number, graph in enumerate(model.subgraphs if on_host else ()):
+        for position, op in enumerate(graph.operators):
+            if op in on_host:
+                places.setdefault((op.name, on_host[op]), []).append((number, position))
+    groups = [
+        OnHost(name, len(found), [i for _, i in found], [n for n, _ in found], reason)
+        for (name, reason), found in places.items()
+    ]
+    groups.sort(key=lambda group: -group.count)
+    total = sum(len(graph.operators) for graph in model.subgraphs)
+    return Placement(total - len(on_host), groups, partitions, accelerator.title)

@@ -1,0 +1,83 @@
+"""Timing two models on this machine's CPU, by turns, so that both meet the same load."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tflite_types import progress
+from tflite_types.graph.model import Model
+from tflite_types.runtime.entries import Sample, entries
+from tflite_types.runtime.session import Session, require_runtime
+from tflite_types.targets import REFERENCE
+
+ENGINE = REFERENCE.engines[-1]
+"""With its default delegate, as applications get it."""
+
+_TURN_SECONDS, _MOST_RUNS_IN_TURN = 0.02, 500
+_LEAST_TURNS, _MOST_TURNS = 5, 20
+_SECONDS = 5.0
+"""Slow models get fewer turns, to end in about this time."""
+
+
+@dataclass(frozen=True)
+class Latency:
+    """The median time of one invocation, with the lower and upper quartile as its spread."""
+
+    signature: str | None
+    a_ms: float
+    b_ms: float
+    a_spread_ms: tuple[float, float]
+    b_spread_ms: tuple[float, float]
+    a_runs: int
+    b_runs: int
+    engine: str
+
+
+def time_models(a: Model, b: Model, inputs: Iterable[tuple[Sample, Sample]]) -> list[Latency]:
+    """`inputs` has a sample for `a` and one for `b`, for each entry point to time."""
+    require_runtime()
+    with Session() as first, Session() as second:
+        first.load(a, a.name, ENGINE)
+        second.load(b, b.name, ENGINE)
+        return [
+            _latency(entries(a)[ours.entry].key, *_take_turns([(first, ours), (second, theirs)]))
+            for ours, theirs in inputs
+        ]
+
+
+def _take_turns(sides: Sequence[tuple[Session, Sample]]) -> list[list[float]]:
+    estimates = [_warm_up(*side) for side in sides]
+    runs = [_runs_in_turn(seconds) for seconds in estimates]
+    affordable = int(_SECONDS / sum(max(seconds, _TURN_SECONDS) for seconds in estimates))
+    turns = min(max(affordable, _LEAST_TURNS), _MOST_TURNS)
+    times: list[list[float]] = [[], []]
+    for turn in range(turns):
+        for side in (1, 0) if turn % 2 else (0, 1):
+            session, sample = sides[side]
+            times[side] += session.time(*sample, runs[side])
+        progress.report(f"Timing on {ENGINE.title}", turn + 1, turns)
+    return times
+
+
+def _warm_up(session: Session, sample: Sample) -> float:
+    """Roughly the seconds of a run. The first allocates memory and packs weights."""
+    _, second = session.time(*sample, 2)
+    if second > _TURN_SECONDS:
+        return second
+    return statistics.median(session.time(*sample, _runs_in_turn(second)))
+
+
+def _runs_in_turn(seconds: float) -> int:
+    return math.ceil(_TURN_SECONDS / max(seconds, _TURN_SECONDS / _MOST_RUNS_IN_TURN))
+
+
+def _latency(signature: str | None, a: list[float], b: list[float]) -> Latency:
+    (a_low, a_ms, a_high), (b_low, b_ms, b_high) = (
+        [1000 * seconds for seconds in statistics.quantiles(times, method="inclusive")]
+        for times in (a, b)
+    )
+    spreads = (a_low, a_high), (b_low, b_high)
+    return Latency(signature, a_ms, b_ms, *spreads, len(a), len(b), ENGINE.title)

@@ -1,0 +1,147 @@
+"""Which inputs, outputs and layers of two models correspond."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.patterns.decoding import Decoding, decodings, is_conversion
+from tflite_types.runtime.entries import EntryPoint, entries
+
+MISMATCH = "the models differ in their input shapes, outputs or signatures"
+
+_MOST_CLAMPS = 2
+
+
+class Pairing(NamedTuple):
+    """For one entry point of two models."""
+
+    first: EntryPoint
+    second: EntryPoint
+    inputs: list[int]
+    """For each input of the second, the position of the first's."""
+    outputs: list[int]
+    """For each output of the first, the position of the second's."""
+    by: str
+    """What paired the outputs: signature, name, shape or position."""
+
+
+def by_position(a: Model, b: Model) -> list[Pairing] | None:
+    """As a program sees them that was written for `a`. None if it could not use `b`."""
+    ours, theirs = (
+        [([t.shape for t in entry.inputs], len(entry.outputs)) for entry in entries(model)]
+        for model in (a, b)
+    )
+    if ours != theirs:
+        return None
+    return [
+        Pairing(x, y, [*range(len(x.inputs))], [*range(len(x.outputs))], "position")
+        for x, y in zip(entries(a), entries(b), strict=True)
+    ]
+
+
+def by_meaning(a: Model, b: Model) -> list[Pairing] | None:
+    """In whatever order each lists them. None if they do not correspond."""
+    if len(entries(a)) != len(entries(b)):
+        return None
+    found = []
+    for x, y in zip(entries(a), entries(b), strict=True):
+        inputs = _orders((y.inputs, y.input_names), (x.inputs, x.input_names))
+        fitting = (o for _, o in inputs if [x.inputs[i].shape for i in o] == _shapes(y.inputs))
+        fed = next(fitting, None)
+        outputs = next(_orders((x.outputs, x.output_names), (y.outputs, y.output_names)), None)
+        if fed is None or outputs is None:
+            return None
+        found.append(Pairing(x, y, fed, outputs[1], outputs[0]))
+    return found
+
+
+_Side = tuple[list[Tensor], list[str]]
+"""Tensors, and what their signature calls them."""
+
+
+def _orders(ours: _Side, theirs: _Side) -> Iterator[tuple[str, list[int]]]:
+    """Ways to find each of ours among theirs, from the most telling on."""
+    (x, x_aliases), (y, y_aliases) = ours, theirs
+    if len(x) != len(y):
+        return
+    x_names, y_names = [t.name for t in x], [t.name for t in y]
+    signed = x_aliases != x_names or y_aliases != y_names
+    for way, order in (
+        ("signature", _matched(x_aliases, y_aliases) if signed else None),
+        ("name", _matched(x_names, y_names)),
+        ("position", [*range(len(x))]),
+        ("shape", _matched(_numbered(_shapes(x)), _numbered(_shapes(y)))),
+    ):
+        if order is not None and all(_may_agree(t, y[i]) for t, i in zip(x, order, strict=True)):
+            yield way, order
+
+
+def _matched(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> list[int] | None:
+    positions = {key: i for i, key in enumerate(theirs)}
+    if len(positions) < len(theirs) or positions.keys() != set(ours):
+        return None
+    return [positions[key] for key in ours]
+
+
+def _shapes(tensors: list[Tensor]) -> list[tuple[int, ...]]:
+    return [tensor.shape for tensor in tensors]
+
+
+def _numbered(shapes: list[tuple[int, ...]]) -> list[Hashable]:
+    """Those of one shape go by their order."""
+    return [(shape, shapes[:i].count(shape)) for i, shape in enumerate(shapes)]
+
+
+def _may_agree(x: Tensor, y: Tensor) -> bool:
+    """A stored shape says little if it is missing or has an open size."""
+    return x.size == y.size or any(not t.shape or -1 in t.shape_signature for t in (x, y))
+
+
+def _layers(
+    graph: Subgraph, decoded: dict[Tensor, Decoding]
+) -> dict[tuple[str, str, int], Operator]:
+    """The operators proper, keyed so that they pair up across rewrites: by kind, and in order."""
+    seen: Counter[str] = Counter()
+    found = {}
+    for op in graph.operators:
+        if not (is_conversion(op) or op.writes(decoded)):
+            found[op.code.kind, op.name, seen[op.name]] = op
+            seen[op.name] += 1
+    return found
+
+
+def paired_layers(a: Subgraph, b: Subgraph) -> list[tuple[Operator, Operator]]:
+    """Operators that correspond: by kind and order if their numbers agree, else by output name."""
+    ours, theirs = _layers(a, decodings(a)), _layers(b, decodings(b))
+    counts = [Counter(op.name for op in side.values()) for side in (ours, theirs)]
+    named = {(op.name, op.outputs[0].name): op for op in theirs.values() if op.outputs}
+    pairs = []
+    for key, op in ours.items():
+        if counts[0][op.name] == counts[1][op.name]:
+            pairs.append((op, theirs[key]))
+        elif (
+            op.outputs and op.outputs[0].name and (twin := named.get((op.name, op.outputs[0].name)))
+        ):
+            pairs.append((op, twin))
+    return pairs
+
+
+def paired_results(a: Subgraph, b: Subgraph) -> Iterator[tuple[Tensor, Tensor]]:
+    """The outputs of corresponding operators. Where clamps were added, the result after them."""
+    pairs = paired_layers(a, b)
+    shared = {theirs for _, theirs in pairs}
+    for ours, theirs in pairs:
+        for x, y in zip(ours.outputs, theirs.outputs, strict=False):
+            for _ in range(_MOST_CLAMPS):
+                clamp = b.only_consumer(y)
+                renamed = y.name != x.name or not x.name
+                if renamed and clamp and clamp not in shared and op_def(clamp).clamps:
+                    y = clamp.outputs[0]
+            yield x, y

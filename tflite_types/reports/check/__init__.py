@@ -1,0 +1,1 @@
+"""`check`: the findings for a target, and for what the user requires."""

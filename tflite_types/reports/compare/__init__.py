@@ -1,0 +1,1 @@
+"""`compare`: how two models differ, in content and in results."""

@@ -1,0 +1,178 @@
+"""Comparing two models: what differs in them, and then in what they compute."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tflite_types.advice import DEFAULT_TARGET, option
+from tflite_types.errors import RunError, UsageError
+from tflite_types.evaluation.evaluator import Grader, Measurement, Subject, measure
+from tflite_types.evaluation.inputs import asking_for_data, samples_for
+from tflite_types.evaluation.latency import Latency, time_models
+from tflite_types.evaluation.meters.accuracy import Accuracy, AccuracyMeter, Task
+from tflite_types.evaluation.meters.distance import Distance
+from tflite_types.evaluation.meters.tokens import TokenMeter, TokenScores, token_outputs
+from tflite_types.evaluation.pairing import MISMATCH, Pairing, by_meaning
+from tflite_types.graph.model import Model, as_model
+from tflite_types.reports.compare.differences import Difference, differences
+from tflite_types.runtime.entries import Sample, entries
+from tflite_types.samples.labels import read_labelled
+from tflite_types.samples.random_inputs import Fed, random_samples
+from tflite_types.samples.samples import Samples
+from tflite_types.targets import target_named
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The fields are the keys of `compare --json`."""
+
+    differences: list[Difference]
+    outputs: list[Distance]
+    layers: list[Distance]
+    samples: int
+    not_run: str | None
+    """Why there are no outputs to compare, if there are none."""
+    _names: tuple[str, str] = field(default=("A", "B"), compare=False)
+    paired_by: str | None = None
+    """What told which outputs correspond: "signature", "name", "position" or "shape"."""
+    engines: list[str] = field(default_factory=list)
+    not_run_on: list[str] = field(default_factory=list)
+    """The target's engines that could not be tried, each with the reason."""
+    failures: list[str] = field(default_factory=list)
+    """How the second model fails on one engine, though it runs on another."""
+    random_inputs: bool = False
+    passed_over: int = 0
+    """Files in the folder of samples that were not read."""
+    accuracy: Accuracy | None = None
+    token_logits: list[TokenScores] = field(default_factory=list)
+    latency: list[Latency] = field(default_factory=list)
+    not_timed: str | None = None
+    """Why there is no latency, if that was asked for."""
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {len(self.differences)} differences, outputs {self.outputs}>"
+
+
+def compare(
+    a: Model,
+    b: Model,
+    *,
+    data: Any = None,
+    layers: bool = False,
+    run: bool = True,
+    target: str = DEFAULT_TARGET,
+    labels: Any = None,
+    latency: bool = False,
+) -> Comparison:
+    """Compare `b` with the reference `a`, running `b` on each engine of the target.
+
+    `data` is sample data for `a`; by default the inputs are seeded random ones. `labels` asks for
+    both models' accuracy: an array or a file with a class for each sample, True for the labels
+    within the data, or a list of the classes' names to match those with. `latency` times both.
+    """
+    chosen, labelled = target_named(target), labels is not None and labels is not False
+    if labelled and data is None:
+        raise UsageError(f"{option('labels')} goes with {option('data')}")
+    if not run and (labelled or latency):
+        raise UsageError(f"{option('labels')} and {option('latency')} need the models to run")
+    result = Comparison(differences(as_model(a), as_model(b)), [], [], 0, None, (a.name, b.name))
+    if not run:
+        return replace(result, not_run="not asked to")
+    if not (pairings := by_meaning(a, b)):
+        result = replace(result, not_run=MISMATCH)
+        return _timed(result, a, b, _separate_inputs(a, b)) if latency else result
+    with ExitStack() as stack:
+        if labelled:
+            samples, answers = read_labelled(a, data, labels)
+            task = Task(a, stack.enter_context(answers))
+        else:
+            samples, task = samples_for(a, pairings, data), None
+        stack.enter_context(samples)
+        logits = list(token_outputs(a))
+
+        def graders() -> list[Grader]:
+            meters = [TokenMeter(output, real_text=data is not None) for output in logits]
+            return [*meters, *([AccuracyMeter(task)] if task else [])]
+
+        subjects = Subject(a, a.name), Subject(b, b.name)
+        found = measure(
+            *subjects, pairings, samples.__iter__, chosen, layers=layers, graders=graders
+        )
+        _refuse_if_nothing_ran(found, a, data)
+        result = replace(
+            _with_measurement(result, found),
+            samples=len(samples),
+            paired_by=pairings[0].by,
+            random_inputs=data is None,
+            passed_over=samples.passed_over,
+        )
+        if labelled and result.accuracy is None:
+            raise UsageError("there is no accuracy: no sample that ran has a label of 0 or more")
+        return _timed(result, a, b, _common_inputs(samples, pairings)) if latency else result
+
+
+def _refuse_if_nothing_ran(found: Measurement, a: Model, data: Any) -> None:
+    if found.reference_failure and not found.outputs:
+        advice = f" {asking_for_data(a, 'Give samples')}" if data is None else ""
+        raise RunError(found.reference_failure + advice)
+    if not found.engines:
+        raise RunError(found.failures[0])
+
+
+def _with_measurement(result: Comparison, found: Measurement) -> Comparison:
+    """Each score is from the engine where it is worst, of those that ran the most samples."""
+    accuracies: list[Accuracy] = []
+    tokens: dict[str, list[TokenScores]] = {}
+    for engine, graders in found.graders.items():
+        for grader in graders:
+            if isinstance(grader, AccuracyMeter):
+                accuracies += grader.results(engine)
+            elif isinstance(grader, TokenMeter):
+                for scores in grader.results(engine):
+                    tokens.setdefault(scores.output, []).append(scores)
+    return replace(
+        result,
+        outputs=found.outputs,
+        layers=found.layers,
+        engines=found.engines,
+        not_run_on=found.gaps,
+        failures=found.failures,
+        accuracy=min(accuracies, key=lambda x: (-x.count, x.b), default=None),
+        token_logits=[
+            max(each, key=lambda x: (x.tokens, x.kl_divergence)) for each in tokens.values()
+        ],
+    )
+
+
+def _timed(
+    result: Comparison, a: Model, b: Model, inputs: list[tuple[Sample, Sample]]
+) -> Comparison:
+    if not inputs:
+        return replace(result, not_timed="the models have different numbers of signatures")
+    try:
+        return replace(result, latency=time_models(a, b, inputs))
+    except RunError as error:
+        return replace(result, not_timed=str(error))
+
+
+def _first_of_each_entry(samples: Samples) -> list[Sample]:
+    return [next(x for x in samples if x.entry == entry) for entry in sorted(samples.counts)]
+
+
+def _common_inputs(samples: Samples, pairings: Sequence[Pairing]) -> list[tuple[Sample, Sample]]:
+    return [
+        (x, Sample(x.entry, [x.values[i] for i in pairings[x.entry].inputs]))
+        for x in _first_of_each_entry(samples)
+    ]
+
+
+def _separate_inputs(a: Model, b: Model) -> list[tuple[Sample, Sample]]:
+    """Random ones, for models that take different shapes."""
+    sides = []
+    for model in (a, b):
+        with random_samples(model, [Fed(p.graph, p.inputs) for p in entries(model)]) as samples:
+            sides.append(_first_of_each_entry(samples))
+    return list(zip(*sides, strict=True)) if len(sides[0]) == len(sides[1]) else []

@@ -1,0 +1,1 @@
+"""`inspect`: what a model holds, and what it costs to run."""

@@ -1,0 +1,161 @@
+"""The arithmetic that a model does, and the RAM that it needs on TFLite Micro."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tflite_types.advice import FIXED_SHAPE, PLAN_MEMORY
+from tflite_types.checking.examining import examine
+from tflite_types.checking.findings import Findings
+from tflite_types.errors import ModelError
+from tflite_types.graph.model import Model, as_model, reachable
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.special import holds_arena_addresses
+from tflite_types.ops.numerics.work import multiply_accumulates
+from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.micro_memory.usage import Usage
+from tflite_types.targets.tflm import MICRO
+from tflite_types.text import size, some
+
+_WORTH_PLANNING = 1.05
+"""Activations that take so many times the bytes live at once."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One operator's share. Bytes are those on TFLite Micro, and None where unknown."""
+
+    subgraph: int
+    index: int
+    operator: str
+    name: str
+    macs: int
+    """Each time that it runs, without the subgraphs that it calls."""
+    activations: int | None
+    """All that is live while it runs, with its scratch buffers."""
+    persistent: int | None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The fields are the keys that `inspect --cost` adds to the JSON."""
+
+    macs: int | None
+    """Multiply-accumulates in one run of the main subgraph."""
+    arena: Arena | None
+    peak: Layer | None
+    """The first operator during which the most bytes are live."""
+    layers: list[Layer]
+    cost_notes: list[str]
+    """Why a figure is unknown, and what else bears on it."""
+
+    def __repr__(self) -> str:
+        macs = "unknown" if self.macs is None else f"{self.macs:,}"
+        arena = f"{self.arena.total:,} bytes" if self.arena else "unknown"
+        return f"<Cost: multiply-accumulates {macs}, arena {arena}>"
+
+
+def cost(model: Model) -> Cost:
+    """Multiply-accumulates and TFLite Micro's arena, in all and by operator. Nothing is run."""
+    found, usage = examine(as_model(model), MICRO), Usage(model)
+    shapes = {} if found.inconsistencies else found.inference.stale()
+    work = {
+        op: max(multiply_accumulates(op, lambda t: shapes.get(t, t.shape)), 0)
+        for op in model.operators()
+    }
+    layers = list(_layers(usage, work))
+    running = (layer for layer in layers if layer.activations)
+    peak = max(running, key=lambda layer: layer.activations or 0, default=None)
+    macs, arena, notes = None, None, []
+    try:
+        macs = _Run(found, work).total()
+    except ModelError as error:
+        notes.append(f"The multiply-accumulates are unknown: {error}.")
+    try:
+        arena = usage.arena
+    except ModelError as error:
+        notes.append(f"The arena is unknown: {error}.")
+    notes += _on_shapes_and_kernels(found)
+    notes += _on_arena(found, arena, peak) if arena else ()
+    return Cost(macs, arena, peak, layers, notes)
+
+
+def _layers(usage: Usage, work: Mapping[Operator, int]) -> Iterator[Layer]:
+    live: Mapping[Operator, int] = {}
+    kept: Mapping[Operator, int] = {}
+    with suppress(ModelError):  # The note on the arena gives the reason.
+        live = usage.live
+        kept = usage.persistent
+    for number, graph in enumerate(usage.model.subgraphs):
+        for index, op in enumerate(graph.operators):
+            yield Layer(number, index, op.name, op.label, work[op], live.get(op), kept.get(op))
+
+
+class _Run:
+    """The multiply-accumulates of a run. Of several branches, the costliest counts."""
+
+    def __init__(self, found: Findings, work: Mapping[Operator, int]) -> None:
+        self.found, self.work = found, work
+        self.sums: dict[Subgraph, int] = {}
+
+    def total(self) -> int:
+        if self.found.inconsistencies:
+            raise ModelError("the model is inconsistent, as `check` explains")
+        if self.found.inference.needs_resizing:
+            raise ModelError("it cannot run at the input sizes that it stores")
+        main = self.found.model.subgraphs[0]
+        pending = reachable([main])
+        while main not in self.sums:
+            ready = [graph for graph in pending if self._callees_known(graph)]
+            if not ready:
+                raise ModelError("its subgraphs call each other in a circle")
+            self.sums |= {graph: sum(map(self._of, graph.operators)) for graph in ready}
+            pending.difference_update(ready)
+        return self.sums[main]
+
+    def _callees_known(self, graph: Subgraph) -> bool:
+        return all(callee in self.sums for op in graph.operators for callee in op.callees)
+
+    def _of(self, op: Operator) -> int:
+        if holds_arena_addresses(op):
+            raise ModelError("its layers are compiled into Ethos-U code")
+        call, inner = op_def(op).call, [self.sums[callee] for callee in op.callees]
+        if call and call.tests and any(inner):
+            raise ModelError(f"each turn of a {op.name} loop takes {sum(inner):,}")
+        if call and call.first_argument is None:  # It runs once, before all runs.
+            return 0
+        return self.work[op] + max(inner, default=0)
+
+
+def _on_shapes_and_kernels(found: Findings) -> Iterator[str]:
+    if dynamic := found.inference.dynamic_inputs:
+        sizes = some(["x".join(map(str, tensor.shape)) or "a scalar" for tensor in dynamic])
+        yield (
+            f"Dynamic inputs count at their stored size, {sizes}. "
+            f"Rewrite with {FIXED_SHAPE.spelled} for another."
+        )
+    custom = {op.name for op in found.model.operators() if op.is_custom}
+    if custom and not any(map(holds_arena_addresses, found.model.operators())):
+        yield f"The arithmetic of custom operators is not counted: {some(sorted(custom))}."
+
+
+def _on_arena(found: Findings, arena: Arena, peak: Layer | None) -> Iterator[str]:
+    if found.errors:
+        yield (
+            f"The model does not pass `check` for {found.target.title} "
+            f"({found.errors[0].message}), and mending that may change the arena."
+        )
+    if peak and peak.activations and arena.activations > _WORTH_PLANNING * peak.activations:
+        yield (
+            f"At most {size(peak.activations)} of the activations are live at once. "
+            f"A rewrite with {PLAN_MEMORY.spelled} may get down to that."
+        )
+    yield (
+        "The arena is that of TFLite Micro's reference kernels with 64-bit pointers. On a 32-bit "
+        "device the persistent part is smaller, and optimized kernels such as CMSIS-NN add "
+        "scratch buffers."
+    )

@@ -1,0 +1,336 @@
+"""What each quantization mode requires, and what in a model stands in its way."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
+from tflite_types.checking.examining import examine
+from tflite_types.checking.findings import Findings
+from tflite_types.checking.placement import Placement
+from tflite_types.errors import Refusal
+from tflite_types.graph.model import Model, as_model, reachable
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.partition import Partition
+from tflite_types.graph.subgraph import Subgraph
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.definition import Role, all_definitions, defined, op_def
+from tflite_types.ops.patterns.calls import is_followed
+from tflite_types.ops.patterns.decoding import decodings, is_conversion
+from tflite_types.ops.patterns.normalization import normalizations
+from tflite_types.reports.requirements.census import (
+    NORMALIZATION_BYTES,
+    Census,
+    Group,
+    Node,
+    operator_bytes,
+)
+from tflite_types.reports.requirements.mode_arena import estimated_arena
+from tflite_types.reports.requirements.mode_placement import ModePlacements
+from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.modes import support_named
+from tflite_types.targets.modes.measured import UNVERIFIED, MeasuredSupport
+from tflite_types.targets.modes.replacing import ModeReplacements
+from tflite_types.targets.modes.support import ModeSupport
+from tflite_types.targets.modes.table import DYNAMIC_RANGE, MODES, Mode, Scheme
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """Operators of one kind that cannot be in a mode. `nodes[i]` is in subgraph `subgraphs[i]`."""
+
+    operator: str
+    count: int
+    nodes: list[int]
+    subgraphs: list[int]
+    reason: str
+    _code: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Replaceable:
+    """Operators that would be blockers, had a rewrite no others to put in their place."""
+
+    operator: str
+    count: int
+    nodes: list[int]
+    subgraphs: list[int]
+    reason: str
+    replacement: str
+    error: str | None
+    """How far off the replacement may be. None if it is exact."""
+
+
+@dataclass(frozen=True)
+class Island:
+    """Connected operators that would stay float."""
+
+    subgraph: int
+    nodes: list[int]
+    operators: dict[str, int]
+
+
+@dataclass(frozen=True, repr=False)
+class Requirements:
+    """One mode on one target. The fields from `ok` on describe a model, if one was given."""
+
+    mode: str
+    target: str
+    required_types: list[str]
+    activations: str
+    weights: str
+    bias: str
+    zero_points: str
+    granularity: str
+    operators: list[str]
+    unverified: list[str]
+    """Operators that the target has, but that no probe has run."""
+    ok: bool | None = None
+    blockers: list[Blocker] = field(default_factory=list)
+    float_islands: list[Island] = field(default_factory=list)
+    estimated_size: int | None = None
+    rewrite_options: Remedy | None = None
+    replaceable: list[Replaceable] = field(default_factory=list)
+    arena: Arena | None = None
+    placement: Placement | None = None
+    """It and `arena` foresee the result of `rewrite_options`, in the operators of this model."""
+
+    def __bool__(self) -> bool:
+        return self.ok is not False
+
+    def __repr__(self) -> str:
+        state = f"{len(self.operators)} operators"
+        if self.ok is not None:
+            state = "ok" if self.ok else f"blocked by {[b.operator for b in self.blockers]}"
+        return f"<Requirements of {self.mode} on {self.target}: {state}>"
+
+
+def requirements(model: Model | None, mode: str, *, target: str = "litert") -> Requirements:
+    """What a mode requires on a target and, given a model, what blocks it."""
+    return survey(model, [mode], target)[0]
+
+
+def survey(model: Model | None, names: list[str] | None, target: str) -> list[Requirements]:
+    """`requirements` for several modes, or for all, walking the model once."""
+    support = support_named(target)
+    modes = list(map(support.mode_named, names)) if names else support.modes
+    if model is None:
+        return [_general(mode, support) for mode in modes]
+    return list(map(_Survey(Census(as_model(model)), support).against, modes))
+
+
+def _general(mode: Mode, support: ModeSupport) -> Requirements:
+    definitions = all_definitions()
+    return Requirements(
+        mode.name,
+        support.name,
+        mode.required_types,
+        mode.activations.name,
+        mode.weights.name,
+        mode.bias.name,
+        mode.zero_points,
+        mode.granularity,
+        [definition.name for definition in definitions if support.admits(definition, mode)],
+        [definition.name for definition in definitions if not support.verified(definition)],
+    )
+
+
+class _Survey:
+    """One model on one target."""
+
+    def __init__(self, census: Census, support: ModeSupport) -> None:
+        self.census, self.model, self.support = census, census.model, support
+
+    def against(self, mode: Mode) -> Requirements:
+        blocked: dict[tuple[str, Refusal], list[Node]] = {}
+        replaced: dict[tuple[str, Refusal, str, str | None, int], list[Node]] = {}
+        free = []
+        for group in self.census.groups:
+            refusal = self.support.blocker(group.example, mode, self.census.decoded)
+            ways = [self.replacement(node, mode) for node in group.nodes] if refusal else []
+            if all(ways):
+                free.append(group)
+            for node, way in zip(group.nodes, ways, strict=False):
+                assert refusal
+                if way:
+                    replaced.setdefault((node.op.name, refusal, *way), []).append(node)
+                else:
+                    blocked.setdefault((node.op.name, refusal), []).append(node)
+        blockers = [_blocker(name, refusal, nodes) for (name, refusal), nodes in blocked.items()]
+        staying = {node.op for nodes in blocked.values() for node in nodes}
+        size = self.census.size + sum(group.growth(mode) for group in free)
+        size += sum(
+            operator_bytes(n.op) * key[-1] for key, nodes in replaced.items() for n in nodes
+        )
+        size += self.further_growth(staying) if mode.static else 0
+        remedy = self.remedy(mode, free, bool(blockers))
+        foreseen = remedy is not None and self.can_be_foreseen
+        placement = None
+        if remedy and foreseen and self.placements:
+            placement, needs_fix = self.placements.of(mode, staying)
+            remedy = self.remedy(mode, free, bool(blockers), for_accelerator=needs_fix)
+        return replace(
+            _general(mode, self.support),
+            ok=not blockers,
+            blockers=sorted(blockers, key=lambda blocker: -blocker.count),
+            float_islands=self.islands(staying) if mode.static and staying else [],
+            estimated_size=None if mode.scheme is Scheme.SPARSE else size,
+            rewrite_options=remedy,
+            replaceable=[_replaceable(*key[:4], nodes) for key, nodes in replaced.items()],
+            arena=self.arena(mode, staying) if foreseen else None,
+            placement=placement,
+        )
+
+    def arena(self, mode: Mode, staying: set[Operator]) -> Arena | None:
+        if not self.has_arena:
+            return None
+        return estimated_arena(self.census, self.replacements, mode, staying)
+
+    @property
+    def can_be_foreseen(self) -> bool:
+        """Whether we know what a rewrite would make of the model."""
+        return isinstance(self.support, MeasuredSupport) and not self.findings.inconsistencies
+
+    @cached_property
+    def has_arena(self) -> bool:
+        return self.support.runtime.arena(self.model) is not None
+
+    @cached_property
+    def placements(self) -> ModePlacements | None:
+        accelerator = self.support.runtime.accelerator
+        return ModePlacements(self.replacements, accelerator) if accelerator else None
+
+    def replacement(self, node: Node, mode: Mode) -> tuple[str, str | None, int] | None:
+        """What a rewrite would do about a blocker, its error, and how many operators that adds.
+
+        The converter is not ours to rewrite for.
+        """
+        if not isinstance(self.support, MeasuredSupport) or node.op.is_custom:
+            return None
+        graph = self.model.subgraphs[node.subgraph]
+        if mode.static and graph in self.unobservable:
+            return None
+        found = self.replacements.find(node.op, graph, mode)
+        return (found.summary, found.error, len(found.draft.operators) - 1) if found else None
+
+    def further_growth(self, staying: set[Operator]) -> int:
+        """In a static mode, for normalizations, and for the weights of what stays float."""
+        count = sum(1 for graph in self.model.subgraphs for _ in normalizations(graph))
+        return count * NORMALIZATION_BYTES + sum(
+            group.growth(DYNAMIC_RANGE)
+            for group in self.census.groups
+            if group.example in staying
+            and self.support.admits(op_def(group.example), DYNAMIC_RANGE)
+        )
+
+    @cached_property
+    def unobservable(self) -> set[Subgraph]:
+        calls = (op for op in self.model.operators() if op.callees and not is_followed(op))
+        return reachable(callee for op in calls for callee in op.callees)
+
+    @cached_property
+    def replacements(self) -> ModeReplacements:
+        resizable = self.support.runtime.computes_shapes
+        return ModeReplacements(self.model, self.support, resizable=resizable)
+
+    def remedy(
+        self, mode: Mode, free: list[Group], blocked: bool, *, for_accelerator: bool = False
+    ) -> Remedy | None:
+        """The passes that lead to a mode, if they would bring any operator into it."""
+        computing = [group for group in free if _computes(group.example)]
+        if not (mode.passes and any(group.gains(mode) for group in computing)):
+            return None
+        if blocked and len(mode.passes) > 1:
+            return (
+                None  # It is reached by way of another, and a blocked operator would be in neither.
+            )
+        passes, runtime = mode.passes, self.support.runtime
+        if not mode.static and any(group.example.outputs[0].quantized for group in computing):
+            passes = FLOAT_ACTIVATIONS.passes + passes
+        if for_accelerator or self.needs_fix:
+            passes += FIX.passes
+        return Remedy(*passes, target=runtime.name)
+
+    @cached_property
+    def findings(self) -> Findings:
+        return examine(self.model, self.support.runtime)
+
+    @property
+    def needs_fix(self) -> bool:
+        return any(group.remedy == FIX for group in self.findings.errors)
+
+    def islands(self, staying: set[Operator]) -> list[Island]:
+        inside = reachable(callee for op in staying for callee in op.callees)
+        found = []
+        for number, graph in enumerate(self.model.subgraphs):
+            members = [
+                Node(number, position, op)
+                for position, op in enumerate(graph.operators)
+                if op in staying or (graph in inside and not is_conversion(op))
+                if _float_activations(op) and not op.writes(self.census.decoded)
+            ]
+            found += _connected(members)
+        return found
+
+
+def _blocker(name: str, refusal: Refusal, nodes: list[Node]) -> Blocker:
+    nodes = sorted(nodes, key=lambda node: node[:2])
+    positions, subgraphs = [node.position for node in nodes], [node.subgraph for node in nodes]
+    return Blocker(name, len(nodes), positions, subgraphs, refusal.reason, refusal.code)
+
+
+def _replaceable(
+    name: str, refusal: Refusal, how: str, error: str | None, nodes: list[Node]
+) -> Replaceable:
+    were = _blocker(name, refusal, nodes)
+    return Replaceable(name, were.count, were.nodes, were.subgraphs, were.reason, how, error)
+
+
+def _computes(op: Operator) -> bool:
+    return bool(op.outputs) and not op.is_custom and not is_conversion(op)
+
+
+def _float_activations(op: Operator) -> list[Tensor]:
+    """Those of an operator that stays. A custom one keeps the types that it has."""
+    real = [tensor for tensor in op.operands() if tensor.is_real and not tensor.constant]
+    return [tensor for tensor in real if not (op.is_custom and tensor.quantized)]
+
+
+def _connected(members: list[Node]) -> list[Island]:
+    groups: Partition[Any] = Partition()
+    for node in members:
+        for tensor in _float_activations(node.op):
+            groups.join(node.op, tensor)
+    islands: dict[Any, list[Node]] = {}
+    for node in members:
+        islands.setdefault(groups.find(node.op), []).append(node)
+    return [
+        Island(
+            nodes[0].subgraph, [n.position for n in nodes], dict(Counter(n.op.name for n in nodes))
+        )
+        for nodes in islands.values()
+    ]
+
+
+def computing_operators(model: Model) -> list[str]:
+    """The names of a model's operators, most frequent first, without those that decode weights."""
+    names: Counter[str] = Counter()
+    for graph in model.subgraphs:
+        decoded = decodings(graph)
+        names.update(op.name for op in graph.operators if not op.writes(decoded))
+    return [name for name, _ in names.most_common()]
+
+
+def verdict(found: Requirements, operator: str) -> str:
+    """A cell of the operators-by-modes table: yes, no, swap (replaced), ? (unverified) or -."""
+    codes = {blocker._code for blocker in found.blockers if blocker.operator == operator}
+    if codes:
+        return "?" if codes == {UNVERIFIED} else "no"
+    if any(entry.operator == operator for entry in found.replaceable):
+        return "swap"
+    definition = defined(operator)
+    weighted = Role.WEIGHT in definition.roles or definition.reads_table
+    return "yes" if MODES[found.mode].static or weighted else "-"

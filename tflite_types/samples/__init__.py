@@ -1,0 +1,1 @@
+"""Sample inputs and their labels: from images, audio, tables and arrays, or made up."""

@@ -1,0 +1,197 @@
+"""Pictures as a model's input: upright, in its colours and size, and in its range of values."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflite_types.advice import spell
+from tflite_types.dtypes.quantization import real_range
+from tflite_types.dtypes.table import TensorType
+from tflite_types.errors import UsageError
+from tflite_types.format._generated import metadata as md
+from tflite_types.format.table import Array
+from tflite_types.graph.tensor import Tensor
+from tflite_types.metadata.description import normalization, properties
+from tflite_types.samples.files import reading
+from tflite_types.text import short
+
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+"""Pillow's names, by the number of channels."""
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+"""Pillow knows more, and starts other programs for some."""
+
+_DRAFT_MARGIN = 4
+"""A large JPEG is decoded at a fraction of its size that is still this many times the input's."""
+
+
+@dataclass(frozen=True)
+class Images:
+    """Sample data that holds pixels, with the values that the model takes for them.
+
+    `data` is an image, a folder of them, or any other sample data with whole numbers from 0 to 255.
+    `pixels` is what 0 and 255 become, such as `(-1, 1)`, or "imagenet" for that mean and deviation.
+    """
+
+    data: Any
+    pixels: tuple[float, float] | str
+
+    def __post_init__(self) -> None:
+        Scaling.parse(self.pixels)
+
+
+class Scaling(NamedTuple):
+    """The real values of pixels 0 and 255: one of each, or one per channel."""
+
+    black: Array
+    white: Array
+
+    @classmethod
+    def normalizing(cls, mean: Any, deviation: Any) -> Scaling:
+        return cls(*((pixel - np.array(mean, float)) / deviation for pixel in (0, 255)))
+
+    @classmethod
+    def parse(cls, pixels: Any) -> Scaling:
+        if isinstance(pixels, str) and pixels.lower() == "imagenet":
+            mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]) * 255
+            return cls.normalizing(mean, deviation)
+        try:
+            low, high = map(float, pixels.split(":") if isinstance(pixels, str) else pixels)
+        except (TypeError, ValueError):
+            low = high = math.nan
+        if low == high or not math.isfinite(high - low):
+            forms = spell(
+                'pixels is a range such as (-1, 1), or "imagenet"',
+                "--pixels takes MIN:MAX, such as -1:1, or imagenet",
+            )
+            raise UsageError(f"{forms}; got {pixels!r}")
+        return cls(np.array([low]), np.array([high]))
+
+    def apply(self, pixels: Array, tensor: Tensor) -> Array:
+        """`pixels` is laid out as the tensor is."""
+        shape = [1] * pixels.ndim
+        if (channels := max(self.black.size, self.white.size)) > 1:
+            layout = ImageLayout.of(tensor)
+            if layout is None or layout.channels != channels:
+                raise UsageError(
+                    f"the pixel range is for {channels} colours, which input "
+                    f"{short(tensor.name)!r} does not have. Give one range: {_example('0', '1')}."
+                )
+            shape[layout.channel_axis] = -1
+        black, white = self.black.reshape(shape), self.white.reshape(shape)
+        values: Array = black + pixels * ((white - black) / 255)
+        return values if tensor.is_real else np.rint(values)
+
+
+def _example(low: str, high: str) -> str:
+    return spell(f"Images(DATA, pixels=({low}, {high}))", f"--pixels {low}:{high}")
+
+
+def described_scaling(tensor: Tensor, table: md.TensorMetadata | None, where: Path) -> Scaling:
+    """What the model's metadata says, or else a question to the user."""
+    if table and (scaling := _stated(tensor, table)):
+        sizes = {scaling.black.size, scaling.white.size} - {1}
+        if len(sizes) < 2 and np.isfinite(span := scaling.white - scaling.black).all():
+            if span.all():
+                return scaling
+    hint = ""
+    if tensor.quantized and tensor.quantization:
+        low, high = real_range(tensor.type, tensor.quantization)
+        hint = f" The input's quantization holds real values within {low:.3g}..{high:.3g}."
+    others = spell('(-1, 1), (0, 255) or "imagenet"', "-1:1, 0:255 or imagenet")
+    raise UsageError(
+        f"{where}: the model does not say what values input {short(tensor.name)!r} takes for "
+        f"pixels 0 to 255. Give the range that it was trained with: {_example('0', '1')}, "
+        f"or {others}.{hint}"
+    )
+
+
+def _stated(tensor: Tensor, table: md.TensorMetadata) -> Scaling | None:
+    def real(stored: Any) -> Array:
+        if not (tensor.quantized and tensor.quantization):
+            return np.array(stored, float)
+        scale, zero_point = tensor.quantization.first
+        return np.asarray((np.array(stored, float) - zero_point) * scale)
+
+    # The libraries that read the metadata give a uint8 input the pixels as they are.
+    image = properties(table, md.ImageProperties)
+    if image and tensor.type == TensorType.UINT8:
+        return Scaling(real([0]), real([255]))
+    if unit := normalization(table):
+        return Scaling.normalizing(unit.mean, unit.std)
+    if table.stats and table.stats.min and table.stats.max:
+        return Scaling(real(table.stats.min), real(table.stats.max))
+    return None
+
+
+class ImageLayout(NamedTuple):
+    """Of one picture in an input. A size of -1 is open."""
+
+    height: int
+    width: int
+    channels: int
+    order: str
+    """"HWC", "CHW" or "HW"."""
+    batched: bool
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> ImageLayout | None:
+        sizes = tensor_sizes(tensor)
+        if tensor.type == TensorType.STRING or 0 in sizes:
+            return None
+        for order in {4: ("NHWC", "NCHW"), 3: ("HWC", "NHW", "CHW")}.get(len(sizes), ()):
+            size = {"C": 1} | dict(zip(order, sizes, strict=True))
+            one_picture = order != "NHW" or size["N"] in (-1, 1)
+            if size["C"] in _MODES and one_picture and 1 not in (size["H"], size["W"]):
+                return cls(size["H"], size["W"], size["C"], order.lstrip("N"), order[0] == "N")
+        return None
+
+    @property
+    def channel_axis(self) -> int:
+        return self.order.index("C") - len(self.order)
+
+
+def tensor_sizes(tensor: Tensor) -> list[int]:
+    """The stored sizes, with -1 where a size is open and the stored one only a placeholder."""
+    if len(tensor.shape_signature) != len(tensor.shape):
+        return list(tensor.shape)
+    pairs = zip(tensor.shape, tensor.shape_signature, strict=True)
+    return [-1 if declared < 0 and stored <= 1 else stored for stored, declared in pairs]
+
+
+def read_image(file: Path, layout: ImageLayout) -> Array:
+    """The pixels, from 0 to 255, stretched to the layout's size."""
+    with reading(file, "an image"):
+        from PIL import Image, ImageOps
+
+        Image.init()
+        with Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN]) as opened:
+            if min(layout.height, layout.width) > 0:
+                side = _DRAFT_MARGIN * max(layout.height, layout.width)
+                opened.draft(None, (side, side))
+            image = ImageOps.exif_transpose(opened)
+        if image.mode.startswith(("I", "F")):
+            image = Image.fromarray(_to_8_bits(np.asarray(image), file))
+        image = image.convert(_MODES[layout.channels])
+        width = layout.width if layout.width > 0 else image.width
+        height = layout.height if layout.height > 0 else image.height
+        image = image.resize((width, height), Image.Resampling.BILINEAR)
+    pixels = np.atleast_3d(np.asarray(image))
+    if layout.order == "HW":
+        return pixels[..., 0]
+    return pixels.transpose(2, 0, 1) if layout.order == "CHW" else pixels
+
+
+def _to_8_bits(pixels: Array, file: Path) -> Array:
+    """Pillow would clip 16-bit grey instead of scaling it."""
+    if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 0xFFFF:
+        raise UsageError(
+            f"{file}: its pixels are floats or 32-bit or signed integers, so nothing says what "
+            "white is. Save the values with numpy.save."
+        )
+    return np.asarray(np.rint(pixels / 257), np.uint8)

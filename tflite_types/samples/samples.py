@@ -1,0 +1,360 @@
+"""Sample inputs: matched to a model's entry points, checked, and kept on disk for many passes."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflite_types.advice import spell
+from tflite_types.dtypes.table import TensorType, label, row
+from tflite_types.errors import UsageError, suggest
+from tflite_types.format.table import Array
+from tflite_types.graph.model import Model
+from tflite_types.graph.tensor import Tensor
+from tflite_types.metadata.description import described_tensors
+from tflite_types.runtime.entries import EntryPoint, Sample, entries
+from tflite_types.runtime.session import to_real
+from tflite_types.runtime.spool import Spool
+from tflite_types.samples.files import ArrayFile, Kind, Listing, list_files, open_arrays
+from tflite_types.samples.images import Images, Scaling, described_scaling
+
+INPUT_KEYS, LABELS_KEY = {"x", "X"}, "y"
+"""In an .npz or a mapping, unless the model has inputs of these names."""
+
+_NEEDS = {
+    Kind.IMAGE: "images need a model with one input, of 1, 3 or 4 channels, a height and a width",
+    Kind.WAV: "WAV files need a model with one input that is a waveform, not a spectrogram",
+    Kind.CSV: "CSV files need a model whose inputs are numbers",
+}
+
+
+class Samples(Spool[Sample]):
+    def __init__(self, samples: Iterable[Sample] = ()) -> None:
+        self.entries: list[int] = []
+        """That of each sample."""
+        self.passed_over = 0
+        """The files of their folder that were not read."""
+        super().__init__(samples)
+
+    def append(self, item: Sample) -> None:
+        super().append(item)
+        self.entries.append(item.entry)
+
+    @property
+    def counts(self) -> Counter[int]:
+        """By entry point."""
+        return Counter(self.entries)
+
+
+class Taken(NamedTuple):
+    """A sample, and what the data says beside it."""
+
+    sample: Sample
+    items: int
+    """How many of the user's images, clips or rows it holds: more than one in a batch."""
+    labels: Array | None
+    """Theirs, from `y`, a label column or class folders."""
+
+
+class SampleData:
+    """A path, an array, a mapping of arrays by input name, an iterable of those, or `Images`.
+
+    An item of an iterable may also be a list with one array per input.
+    """
+
+    def __init__(self, data: Any) -> None:
+        self._scaling = Scaling.parse(data.pixels) if isinstance(data, Images) else None
+        self._data = data.data if isinstance(data, Images) else data
+        is_path = isinstance(self._data, str | os.PathLike)
+        self.listing = list_files(Path(self._data)) if is_path else None
+        self.passed_over = len(self.listing.passed_over) if self.listing else 0
+        self.name = str(self._data) if is_path else "the data"
+
+    def take(self, model: Model) -> Iterator[Taken]:
+        points, listing = entries(model), self.listing
+        if listing and listing.kind is not Kind.ARRAYS:
+            found = _from_media(model, listing, self._scaling)
+        else:
+            batches = _array_files(listing) if listing else _batches(self._data)
+            found = (x for at, batch in batches for x in _split(points, batch, at, self._scaling))
+        if (first := next(found, None)) is None:
+            raise UsageError(f"{self.name}: there are no samples. Expected {_expected(points)}.")
+        yield first
+        yield from found
+
+
+def read_samples(model: Model, data: Any) -> Samples:
+    """From whatever `SampleData` takes."""
+    source = SampleData(data)
+    samples = Samples(taken.sample for taken in source.take(model))
+    samples.passed_over = source.passed_over
+    return samples
+
+
+def _from_media(model: Model, listing: Listing, given: Scaling | None) -> Iterator[Taken]:
+    from tflite_types.samples.media import Misfit, read_items, reader_for
+
+    points, tables, misfits = entries(model), described_tensors(model), []
+    readers = {
+        number: reader
+        for number, point in enumerate(points)
+        if point.inputs and (reader := reader_for(listing.kind, point, tables.get(point.inputs[0])))
+    }
+    if not readers:
+        raise UsageError(
+            f"{listing.path}: {_NEEDS[listing.kind]}. Save arrays with numpy.savez instead: "
+            f"{_expected(points)}."
+        )
+    if given and listing.kind is Kind.WAV:
+        raise UsageError(f"{listing.path}: {spell('Images', '--pixels')} is not for WAV files")
+    for number, reader in readers.items():
+        tensors, scaling, started = points[number].inputs, given, False
+        if listing.kind is Kind.IMAGE and not scaling:
+            scaling = described_scaling(tensors[0], tables.get(tensors[0]), listing.path)
+        try:
+            for where, arrays, labels in read_items(listing, reader):
+                pairs = zip(tensors, arrays, strict=True)
+                values = [_value(tensor, array, where, scaling) for tensor, array in pairs]
+                known, started = None if None in labels else np.array(labels), True
+                yield Taken(Sample(number, values), len(labels), known)
+        except Misfit as misfit:
+            misfits.append(misfit)
+            if started or len(misfits) == len(readers):
+                raise UsageError(str(misfit)) from None
+
+
+def _array_files(listing: Listing) -> Iterator[tuple[str, Any]]:
+    """Each file's name and content. The content is valid until the next one is asked for."""
+    for file in listing.files:
+        with open_arrays(file) as content:
+            yield str(file), content
+
+
+def _batches(data: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(data, np.ndarray | Mapping):
+        yield "the data", data
+    elif callable(data) or isinstance(data, Iterable):
+        for number, item in enumerate(data() if callable(data) else data):
+            yield f"item {number} of the data", item
+    else:
+        raise UsageError(
+            f"sample data is a path, an array, a mapping or an iterable, not {type(data).__name__}"
+        )
+
+
+def _dims(tensor: Tensor) -> tuple[int, ...]:
+    return tuple(tensor.shape_signature or tensor.shape)
+
+
+def _shape_text(tensor: Tensor) -> str:
+    sizes = ["any" if size < 0 else str(size) for size in _dims(tensor)]
+    return f"({', '.join(['N', *sizes])})"
+
+
+def _expected(points: list[EntryPoint]) -> str:
+    return "; or ".join(
+        ", ".join(
+            f"{name!r} with shape {_shape_text(tensor)}"
+            for name, tensor in zip(point.input_names, point.inputs, strict=True)
+        )
+        or "no inputs"
+        for point in points
+    )
+
+
+def _split(
+    points: list[EntryPoint], batch: Any, where: str, scaling: Scaling | None
+) -> Iterator[Taken]:
+    batch, labels = _without_labels(points, batch, where)
+    fed = _assign(points, batch, where)
+    problems = []
+    for number, arrays in fed.items():
+        tensors = points[number].inputs
+        layouts = [
+            _layout(tensor, array.shape) for tensor, array in zip(tensors, arrays, strict=True)
+        ]
+        if None in layouts:
+            shapes = ", ".join(str(tuple(array.shape)) for array in arrays)
+            problems.append(
+                f"{where}: expected {_expected([points[number]])}, "
+                f"where a batch axis of 1 may be left out; got {shapes}"
+            )
+            continue
+        counts = [layout.count_ for layout in layouts if layout]
+        if len(set(counts)) > 1:
+            raise UsageError(
+                f"{where}: the inputs {points[number].input_names} have {counts} samples; "
+                "expected the same number for each"
+            )
+        for i in range(min(counts, default=0)):
+            values = [
+                _value(tensor, layout.sample(array, i), f"{where}, sample {i}", scaling)
+                for tensor, array, layout in zip(tensors, arrays, layouts, strict=True)
+                if layout
+            ]
+            first = next(filter(None, layouts))
+            yield Taken(Sample(number, values), first.rows or 1, first.labels(labels, i))
+    # Signatures may use one input name for different shapes, so the data need only fit some.
+    if len(problems) == len(fed):
+        raise UsageError(problems[0])
+
+
+def _without_labels(points: list[EntryPoint], batch: Any, where: str) -> tuple[Any, Any]:
+    """The inputs, and the labels if there are any."""
+    if not isinstance(batch, Mapping):
+        return batch, None
+    names = {name for p in points for name in (*p.input_names, *(t.name for t in p.inputs))}
+    inputs, labels = dict(batch), None
+    if LABELS_KEY in inputs and LABELS_KEY not in names and len(inputs) > 1:
+        labels = _array(inputs.pop(LABELS_KEY), where)
+    if len(inputs) == 1 and inputs.keys() <= INPUT_KEYS - names:
+        return _array(inputs.popitem()[1], where), labels
+    return inputs, labels
+
+
+def _assign(points: list[EntryPoint], batch: Any, where: str) -> dict[int, list[Any]]:
+    """The arrays for each entry point that the batch has all the inputs of."""
+    if not isinstance(batch, Mapping):
+        several = isinstance(batch, list | tuple) and all(
+            hasattr(x, "shape") and x.shape for x in batch
+        )
+        arrays = [_array(x, where) for x in (batch if several else [batch])]
+        fed = {n: arrays for n, point in enumerate(points) if len(point.inputs) == len(arrays)}
+        if not fed:
+            raise UsageError(
+                f"{where}: got {len(arrays)} unnamed array(s); "
+                f"expected an .npz or mapping with {_expected(points)}"
+            )
+        return fed
+    if list(batch) == ["arr_0"]:  # What numpy.savez calls an unnamed array.
+        return _assign(points, batch["arr_0"], where)
+    fed, known = {}, set[str]()
+    for number, point in enumerate(points):
+        aliases = [
+            (f"{point.key}/{name}", tensor.name, name)
+            for name, tensor in zip(point.input_names, point.inputs, strict=True)
+        ]
+        known.update(*aliases)
+        keys = [next((key for key in names if key in batch), None) for names in aliases]
+        if keys and None not in keys:
+            fed[number] = [_array(batch[key], where) for key in keys]
+    unknown = [str(key) for key in batch if key not in known]
+    if unknown or not fed:
+        hint = (
+            suggest(unknown[0], [name for p in points for name in p.input_names]) if unknown else ""
+        )
+        if not hint and any(len(point.inputs) == 1 for point in points):
+            hint = f" The samples may also be called 'x', and their labels {LABELS_KEY!r}."
+        raise UsageError(
+            f"{where}: got the keys {list(batch)}; expected {_expected(points)}.{hint}"
+        )
+    return fed
+
+
+def _array(value: Any, where: str) -> Any:
+    if isinstance(value, os.PathLike):
+        raise UsageError(f"{where}: got a path, {value}. Give the folder itself as the data.")
+    try:
+        return value if isinstance(value, ArrayFile) else np.asarray(value)
+    except ValueError as error:
+        raise UsageError(f"{where}: not an array ({error})") from error
+
+
+class _Layout(NamedTuple):
+    """How an array divides into samples."""
+
+    count_: int
+    rows: int | None
+    """How much of the first axis one sample takes; None if the array is one sample."""
+    shape: tuple[int, ...]
+
+    def sample(self, array: Any, i: int) -> Array:
+        part = array[...] if self.rows is None else array[i * self.rows : (i + 1) * self.rows]
+        return np.reshape(part, self.shape)
+
+    def labels(self, array: Any, i: int) -> Array | None:
+        """Those of one sample, if the array has some for each."""
+        if array is None:
+            return None
+        if self.count_ == 1:
+            return np.atleast_1d(array[...])
+        if not self.rows or array.shape[:1] != (self.count_ * self.rows,):
+            return None
+        return np.asarray(array[i * self.rows : (i + 1) * self.rows])
+
+
+def _layout(tensor: Tensor, shape: tuple[int, ...]) -> _Layout | None:
+    dims = _dims(tensor)
+
+    def fits(candidate: tuple[int, ...]) -> bool:
+        if not (dims or tensor.has_rank):
+            return True
+        return len(candidate) == len(dims) and all(
+            d in (-1, n) for d, n in zip(dims, candidate, strict=True)
+        )
+
+    for sample in (shape[1:], (1, *shape[1:])) if shape else ():
+        if fits(sample):
+            return _Layout(shape[0], 1, sample)
+    if shape and dims and dims[0] > 1 and shape[0] % dims[0] == 0 and fits((dims[0], *shape[1:])):
+        return _Layout(shape[0] // dims[0], dims[0], (dims[0], *shape[1:]))
+    return next((_Layout(1, None, one) for one in (shape, (1, *shape)) if fits(one)), None)
+
+
+def _value(tensor: Tensor, array: Array, where: str, scaling: Scaling | None) -> Array:
+    if array.dtype.kind in "VMm" and not np.can_cast(array.dtype, np.float64):
+        advice = (
+            "It has named fields: give one of them, or a plain array."
+            if array.dtype.names
+            else "A file keeps no type that NumPy lacks, such as bfloat16: save it as float32."
+        )
+        raise UsageError(f"{where}: expected numbers, got {array.dtype}. {advice}")
+    if scaling and array.dtype != np.uint8:
+        whole = array.dtype.kind in "iuf" and np.isin(array, np.arange(256)).all()
+        if not whole:
+            raise UsageError(
+                f"{where}: {spell('Images', '--pixels')} is for pixels, which are whole numbers "
+                "from 0 to 255. Leave it out for values that are ready for the model."
+            )
+    return _real(tensor, scaling.apply(array, tensor) if scaling else array, where)
+
+
+def _real(tensor: Tensor, array: Array, where: str) -> Array:
+    """Check an input's data. For a quantized input, integers are stored values and floats real."""
+    entry, kind = row(tensor.type), array.dtype.kind
+    if (tensor.type == TensorType.STRING) != (kind in "SUO") or (
+        kind == "c" and entry.kind != "complex"
+    ):
+        raise UsageError(
+            f"{where}: expected {label(tensor.type)} data for {tensor.name!r}, got {array.dtype}"
+        )
+    if tensor.type == TensorType.STRING:
+        return array
+    if kind not in "biuc":
+        with np.errstate(over="ignore"):
+            array = array.astype(
+                np.float64
+                if tensor.type == TensorType.FLOAT64 or not tensor.is_real
+                else np.float32
+            )
+        if not np.isfinite(array).all():
+            what = "NaN" if np.isnan(array).any() else "infinity"
+            raise UsageError(f"{where}: expected finite values for {tensor.name!r}, got {what}")
+        if tensor.is_real:
+            return array
+    if entry.is_integer and array.size:
+        low, high = entry.limits
+        if array.min() < low or array.max() > high or (array != np.rint(array)).any():
+            advice = (
+                " Save real values as floats to have them quantized." if tensor.quantized else ""
+            )
+            raise UsageError(
+                f"{where}: expected integers within {low}..{high} for {tensor.name!r}, got "
+                f"{array.dtype} within {array.min()}..{array.max()}.{advice}"
+            )
+    return to_real(tensor, array.astype(entry.dtype))
