@@ -18,7 +18,7 @@ from benchmarks.peer_calibrator import calibrated
 from tests.photos import crops
 from tests.support import SHARED
 from tests.verifying.support import case, data, kept_db
-from tflite_types.rewriting.calibration.goal import Tuning
+from tflite_types.rewriting.effort import Effort
 
 CALIBRATION, UNSEEN = 100, 200
 LEAST_LEAD = -0.3
@@ -61,13 +61,12 @@ MODELS = {
     ),
     "ad01_fp32": ("mlperf-tiny/ad01_fp32", spectra((5, 128), (-25, 6), (-25, 6))),
 }
-PLAIN = Tuning(False, False, equalize=False, fit_weights=False, guarded=False)
 ABLATIONS = {
-    "min/max": PLAIN,
-    "+ ranges": PLAIN._replace(minimize_error=True),
-    "+ bias": PLAIN._replace(correct_bias=True),
-    "+ equalizing": PLAIN._replace(equalize=True),
-    "+ fit": PLAIN._replace(fit_weights=True),
+    "min/max": Effort(stages=()),
+    "+ clipping": Effort(stages=(("clipping",),)),
+    "+ bias": Effort(stages=(("bias_correction",),)),
+    "+ equalizing": Effort(stages=(("equalization",),)),
+    "+ fit": Effort(stages=(("error_feedback",),)),
 }
 
 
@@ -85,9 +84,9 @@ def outputs(model, samples):
     return [np.stack(column).astype(np.float64) for column in zip(*results, strict=True)]
 
 
-def ours(model, samples, activations, tuning):
-    passes = tt.Activations(activations, samples, keep_io=True, _tuning=tuning)
-    return tt.to_bytes(tt.rewrite(tt.load(model), passes)[0])
+def ours(model, samples, activations, effort):
+    passes = tt.Activations(activations, samples, keep_io=True)
+    return tt.to_bytes(tt.rewrite(tt.load(model), passes, effort=effort)[0])
 
 
 def judge(expected, actual):
@@ -100,19 +99,19 @@ def judge(expected, actual):
     return sqnr, np.mean(a == b)
 
 
-def beside_the_calibrator(names, tunings):
+def beside_the_calibrator(names, efforts):
     """Prints a table, and returns each lead."""
-    print(f"| Model | Mode | LiteRT calibrator | {' | '.join(tunings)} | Lead |")
-    print("|---" * (len(tunings) + 4) + "|")
+    print(f"| Model | Mode | LiteRT calibrator | {' | '.join(efforts)} | Lead |")
+    print("|---" * (len(efforts) + 4) + "|")
     leads = []
     for activations in ("int8", "int16"):
         for name in names:
-            scores = scored(name, activations, tunings.values())
+            scores = scored(name, activations, efforts.values())
             leads.append(scores[-1][0] - scores[0][0])
             cells = " | ".join(f"{sqnr:.1f} dB, {top1:.1%}" for sqnr, top1 in scores)
             print(f"| {name} | {activations} | {cells} | {leads[-1]:+.1f} dB |", flush=True)
         mean = np.mean(leads[-len(names) :])
-        print(f"| mean | {activations} |{' |' * (len(tunings) + 1)} {mean:+.1f} dB |")
+        print(f"| mean | {activations} |{' |' * (len(efforts) + 1)} {mean:+.1f} dB |")
     return leads
 
 
@@ -122,14 +121,14 @@ def float_model(name):
         return tt.to_bytes(tt.rewrite(original, tt.Weights("float32"))[0]), original.inputs[0].shape
 
 
-def scored(name, activations, tunings):
+def scored(name, activations, efforts):
     (model, shape), make = float_model(name), MODELS[name][1]
     seen, unseen = (
         make(n, seed).reshape(n, *shape) for seed, n in enumerate((CALIBRATION, UNSEEN))
     )
     expected = outputs(model, unseen)
     candidates = [calibrated(model, seen, activations)]
-    candidates += [ours(model, seen, activations, tuning) for tuning in tunings]
+    candidates += [ours(model, seen, activations, effort) for effort in efforts]
     return [judge(expected, outputs(candidate, unseen)) for candidate in candidates]
 
 
@@ -156,9 +155,9 @@ def main():
     parser.add_argument("models", nargs="*", default=[*MODELS, "converted"])
     parser.add_argument("--ablations", action="store_true", help="also each refinement alone")
     arguments = parser.parse_args()
-    tunings = (ABLATIONS if arguments.ablations else {}) | {"tflite-types": Tuning()}
+    efforts = (ABLATIONS if arguments.ablations else {}) | {"normal": "normal"}
     names = [name for name in arguments.models if name != "converted"]
-    leads = beside_the_calibrator(names, tunings) if names else []
+    leads = beside_the_calibrator(names, efforts) if names else []
     leads += beside_the_converter() if "converted" in arguments.models else []
     sys.exit(int(min(leads) < LEAST_LEAD))
 

@@ -39,12 +39,12 @@ def write_image_model(name, model, samples):
 
 def seconds_as_calls(model, samples):
     """Ours and the calibrator's. The first round loads the modules."""
-    from benchmarks.accuracy import Tuning, calibrated, ours
+    from benchmarks.accuracy import calibrated, ours
 
     content, images, rounds = model.read_bytes(), np.load(samples)[:, None], []
     for _ in range(2):
         start = time.perf_counter()
-        ours(content, images, "int8", Tuning())
+        ours(content, images, "int8", "fast")
         middle = time.perf_counter()
         calibrated(content, images, "int8")
         rounds.append((middle - start, time.perf_counter() - middle))

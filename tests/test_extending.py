@@ -20,7 +20,7 @@ from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.quantizers.base import QuantizedWeight
 from tflite_types.rewriting.selection import EVERYTHING
-from tflite_types.rewriting.weights.request import Request
+from tflite_types.rewriting.weight_request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.schema import metadata
 from tflite_types.targets.base.accelerator import Accelerator

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         BudgetError,
         Error,
         ModelError,
+        QualityError,
         RewriteError,
         RunError,
         UsageError,
@@ -60,8 +61,8 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.passes.strip import Strip
     from tflite_types.rewriting.passes.weights import Weights
     from tflite_types.rewriting.pipeline import rewrite
-    from tflite_types.rewriting.report import Change, IncompleteError, Report, Skip
-    from tflite_types.rewriting.verify import Verification, verify
+    from tflite_types.rewriting.report import Change, IncompleteError, Report, Skip, Verification
+    from tflite_types.rewriting.verify import verify
     from tflite_types.samples.images import Images
 
 __all__ = [
@@ -93,6 +94,7 @@ __all__ = [
     "OperatorRequirements",
     "Options",
     "PlanMemory",
+    "QualityError",
     "Quantization",
     "Replaceable",
     "Report",
@@ -144,7 +146,7 @@ _MODULES = {
     "dtypes.ir": "ElementType ShapedType element_type shaped_type",
     "dtypes.quantization": "Quantization",
     "dtypes.table": "TensorType",
-    "errors": "BudgetError Error ModelError RewriteError RunError UsageError",
+    "errors": "BudgetError Error ModelError QualityError RewriteError RunError UsageError",
     "graph.model": "Model",
     "graph.operator": "Operator",
     "graph.tensor": "Tensor",
@@ -165,8 +167,8 @@ _MODULES = {
     "rewriting.passes.plan_memory": "PlanMemory",
     "rewriting.passes.weights": "Weights",
     "rewriting.pipeline": "rewrite",
-    "rewriting.report": "Change IncompleteError Report Skip",
-    "rewriting.verify": "Verification verify",
+    "rewriting.report": "Change IncompleteError Report Skip Verification",
+    "rewriting.verify": "verify",
     "samples.images": "Images",
 }
 

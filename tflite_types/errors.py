@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Error(Exception):
@@ -22,7 +22,15 @@ class RewriteError(Error):
     """The model cannot be rewritten or saved without breaking it or losing something."""
 
 
-class BudgetError(RewriteError):
+class QualityError(RewriteError):
+    """The result is too far from the original. `report` describes it, if it was finished."""
+
+    def __init__(self, message: str, report: Any = None) -> None:
+        super().__init__(message)
+        self.report = report
+
+
+class BudgetError(QualityError):
     """No choice of wider layers meets the accuracy budget."""
 
 

@@ -5,14 +5,8 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
-
-import numpy as np
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 CHUNK = 1 << 18
 """Elements converted at a time: few enough that a chunk and its temporaries stay in cache."""
@@ -40,9 +34,11 @@ def ordered_map(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterat
         yield from map(work, head)
         return
 
-    pool = _pool(THREADS, os.getpid())
-    pending = deque(pool.submit(work, job) for job in head)
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(THREADS)
     try:
+        pending = deque(pool.submit(work, job) for job in head)
         for job in jobs:
             pending.append(pool.submit(work, job))
             if len(pending) > THREADS + 1:
@@ -50,24 +46,4 @@ def ordered_map(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterat
         while pending:
             yield pending.popleft().result()
     finally:
-        for future in pending:
-            if not future.cancel():
-                future.exception()  # Waits, so that no job outlives the file that it reads.
-
-
-@cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """One per process, since a fork inherits no threads. Jobs must not start jobs."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    keep_freed_memory()
-    return ThreadPoolExecutor(threads)
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Freeing one large block makes glibc keep freed memory of that size.
-
-    Otherwise it hands large arrays back to the kernel, and faulting them in costs more than work.
-    """
-    np.empty(30 << 20, np.uint8)
+        pool.shutdown(cancel_futures=True)  # Waits, so that no job outlives the file that it reads.

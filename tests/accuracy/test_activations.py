@@ -1,5 +1,7 @@
 """Equalization, normalizations, and keeping up with the converter."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -7,10 +9,10 @@ import tflite_types as tt
 from probes.worker import ENGINES
 from tests import judges
 from tests.builder import Builder, normal, options
-from tests.rewriting.helpers import rewritten, tensor_types
+from tests.rewriting.helpers import rewritten, tensor_types, without
 from tests.support import SHARED
 from tests.verifying.support import case, data, kept_db, said, samples
-from tflite_types.rewriting.calibration.goal import Tuning
+from tflite_types.rewriting.quantization import refining
 
 UNEVEN = np.geomspace(0.02, 1, 8, dtype=np.float32)
 CONV = {"strideH": 1, "strideW": 1}
@@ -51,16 +53,17 @@ def test_channels_are_evened_out(activation, between):
     model, seen = uneven_convolutions(activation, between), normal(32, 8, 8, 3)
     unseen, figures = normal(8, 1, 1, 8, 8, 3, seed=1), []
     for equalize in (False, True):
-        written, report = rewritten(
-            model, tt.Activations("int8", seen, _tuning=Tuning(equalize=equalize))
-        )
+        effort = "normal" if equalize else without("equalization")
+        written, report = rewritten(model, tt.Activations("int8", seen), effort=effort)
         assert ("equalize" in codes(report)) == equalize
         figures.append(kept_db(model, written, unseen))
     assert figures[1] > figures[0] + 8
 
 
-def test_not_through_what_a_factor_would_change():
-    step = tt.Activations("int8", normal(32, 8, 8, 3), _tuning=Tuning(guarded=False))
+def test_not_through_what_a_factor_would_change(monkeypatch):
+    rising = itertools.count()  # Every refinement that is proposed is then kept.
+    monkeypatch.setattr(refining, "try_plan", lambda *_: next(rising))
+    step = tt.Activations("int8", normal(32, 8, 8, 3))
     assert "equalize" not in codes(rewritten(uneven_convolutions(0, "TANH"), step)[1])
 
 

@@ -5,10 +5,6 @@ import numpy as np
 import tflite_types as tt
 from probes.allocations import allocations
 from tests import judges
-from tflite_types.reports.requirements.census import Census
-from tflite_types.reports.requirements.mode_arena import estimated_arena
-from tflite_types.targets.modes import support_named
-from tflite_types.targets.modes.replacing import ModeReplacements
 
 PASSES = {
     "int8": lambda data: tt.Activations("int8", data, per_tensor=True),
@@ -19,14 +15,7 @@ PASSES = {
 
 
 def estimate(model, mode):
-    support, blockers = support_named("tflm"), tt.requirements(model, mode, target="tflm").blockers
-    staying = {
-        model.subgraphs[subgraph].operators[node]
-        for blocker in blockers
-        for subgraph, node in zip(blocker.subgraphs, blocker.nodes, strict=True)
-    }
-    replacements = ModeReplacements(model, support, resizable=False)
-    arena = estimated_arena(Census(model), replacements, support.mode_named(mode), staying)
+    arena = tt.requirements(model, mode, target="tflm").arena
     return arena and arena.total
 
 

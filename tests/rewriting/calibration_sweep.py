@@ -14,17 +14,17 @@ import tflite_types as tt
 from probes.worker import ENGINES
 from tests import judges
 from tests.rewriting import claim_judge, decoding, output_judge, verdicts, weight_judge
+from tests.rewriting.helpers import without
 from tests.rewriting.pins import Case
 from tests.rewriting.sweep import targets
 from tests.support import OWN_MODELS, SHARED_MODELS
-from tflite_types.rewriting.calibration.goal import Tuning
 
 MODES = {
-    "calibrate int8": ("int8", "int8-per-axis", Tuning()),
-    "calibrate int16": ("int16", "int16", Tuning()),
-    "calibrate int8 nearest": ("int8", "int8-per-axis", Tuning(equalize=False, fit_weights=False)),
+    "calibrate int8": ("int8", "int8-per-axis", "normal"),
+    "calibrate int16": ("int16", "int16", "normal"),
+    "calibrate int8 nearest": ("int8", "int8-per-axis", without("equalization", "error_feedback")),
 }
-"""By name: the activations' type, the mode of `requirements` that it leads to, and the refinements.
+"""By name: the activations' type, the mode of `requirements` that it leads to, and the effort.
 
 The last leaves the weights where they can be judged one by one.
 """
@@ -79,11 +79,13 @@ def cases(path):
 
 
 def passes(path, name):
-    return [tt.Activations(MODES[name][0], list(samples(path)), _tuning=MODES[name][2])]
+    return [tt.Activations(MODES[name][0], list(samples(path)))]
 
 
 def judge(path, name, target):
-    return verdicts.rewrite_and_judge(Case(path, name, target), passes(path, name), judge_written)
+    return verdicts.rewrite_and_judge(
+        Case(path, name, target), passes(path, name), judge_written, effort=MODES[name][2]
+    )
 
 
 def judge_written(case, written, report):

@@ -1,11 +1,12 @@
 import tflite_types as tt
 from tests import judges
+from tflite_types.rewriting.effort import Effort
 
 
-def rewritten(model, *passes, target="litert"):
+def rewritten(model, *passes, **options):
     """The bytes of a rewritten model, and the report."""
     with tt.load(model) as loaded:
-        result, report = tt.rewrite(loaded, *passes, target=target)
+        result, report = tt.rewrite(loaded, *passes, **options)
         with result:
             return tt.to_bytes(result), report
 
@@ -37,3 +38,8 @@ def assert_no_orphans(model):
         assert used - {-1} == set(range(len(graph.tensors)))
         buffers.update(tensor.buffer for tensor in graph.tensors)
     assert buffers == set(range(len(tree.buffers)))
+
+
+def without(*refinements):
+    """The normal effort, but for some refinements."""
+    return Effort(stages=[stage for stage in Effort().stages if not {*stage} & {*refinements}])

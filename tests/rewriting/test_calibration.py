@@ -5,10 +5,9 @@ import tflite_types as tt
 from benchmarks.accuracy import MODELS
 from tests import judges
 from tests.builder import Builder, normal, options
-from tests.rewriting.helpers import boundary_types, rewritten, sqnr_between, tensor_types
+from tests.rewriting.helpers import boundary_types, rewritten, sqnr_between, tensor_types, without
 from tests.rewriting.interface_judge import files
 from tests.support import CLASSIFIER, SAMPLES, TESTDATA, own_model, public_model
-from tflite_types.rewriting.calibration.goal import Tuning
 
 IMAGES = np.load(SAMPLES)[:16]
 ENGINES = ("builtin", "xnnpack", "micro")
@@ -141,14 +140,14 @@ def test_a_signature_without_samples_stays_float_and_is_reported():
 def test_outliers_move_into_the_weights_and_a_budget_widens_the_rest():
     path, samples = own_model("outliers"), np.load(TESTDATA / "outliers_samples.npy")
     unseen = samples[200:, None, None]
-    bare = Tuning(equalize=False, fit_weights=False)
-    plain, report = rewritten(path, tt.Activations("int8", samples[:200], _tuning=bare))
+    bare = without("equalization", "error_feedback")
+    plain, report = rewritten(path, tt.Activations("int8", samples[:200]), effort=bare)
     assert worst_sqnr(path, plain, unseen) < 6 and "min_sqnr=30" in report.warnings[0]
     assert "alone keeps" not in report.warnings[0]  # Dynamic range does no better here.
     evened, report = rewritten(path, tt.Activations("int8", samples[:200]))
     assert worst_sqnr(path, evened, unseen) > 28 and not report.warnings
     rescued, report = rewritten(
-        path, tt.Activations("int8", samples[:200], min_sqnr=25, _tuning=bare)
+        path, tt.Activations("int8", samples[:200], min_sqnr=25), effort=bare
     )
     assert report.sqnr_db >= 25 and worst_sqnr(path, rescued, unseen) > 23
     widened = {name for c in report.changes if c.code == "budget" for name in c.names}

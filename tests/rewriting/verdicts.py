@@ -23,10 +23,10 @@ class Verdict:
     """The SQNR of each output, by engine."""
 
 
-def rewrite_and_judge(case, passes, judge_written):
+def rewrite_and_judge(case, passes, judge_written, **options):
     """The verdict on a refusal, or that of `judge_written(case, written, report)`."""
     try:
-        written, report = rewritten(case.path, *passes, target=case.target)
+        written, report = rewritten(case.path, *passes, target=case.target, **options)
     except (tt.RewriteError, tt.UsageError) as error:
         return Verdict("refused", pins.refusal_faults(case, str(error)))
     verdict = judge_written(case, written, report)

@@ -6,11 +6,10 @@ import pytest
 import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER
-from tflite_types.rewriting.calibration.observe import Observed
+from tflite_types.rewriting.quantization.statistics import Observed
 from tflite_types.runtime import child, digests
 from tflite_types.runtime.session import Session
 from tflite_types.samples import files
-from tflite_types.targets import REFERENCE
 
 RUNS = [(0, [normal(1, 16, 16, 3, seed=seed)]) for seed in range(11)]
 
@@ -31,7 +30,7 @@ def test_a_series_gives_each_runs_own_results(session):
 def test_a_series_that_is_broken_off_leaves_no_reply_behind(session):
     expected = session.run(*RUNS[5])
     next(session.run_each(RUNS))
-    session.reload(REFERENCE.engines[0])
+    session.load(tt.load(CLASSIFIER), "m")
     np.testing.assert_array_equal(session.run(*RUNS[5]), expected)
 
 

@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import cast
@@ -15,7 +16,7 @@ import click
 
 from tflite_types.advice import spelled_as_flags
 from tflite_types.cli.output import complain
-from tflite_types.errors import BudgetError, Error, UsageError
+from tflite_types.errors import Error, QualityError, UsageError
 from tflite_types.version import __version__
 
 _NAME = "tflite-types"
@@ -99,16 +100,27 @@ def _flush_output() -> None:
         raise UsageError(f"cannot write to standard output: {error.strerror}") from error
 
 
-def main() -> None:
+def _tune_process() -> None:
+    """The process is the command's own. A library call may change none of this."""
     # OpenBLAS starts a thread pool as NumPy loads, which costs more than our few products gain.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()  # A command is short, and its many objects have no cycles.
+    # Freeing one large block makes glibc keep freed memory of that size. Otherwise it hands large
+    # arrays back to the kernel, and faulting them in again costs more than the work on them.
+    bytes(30 << 20)
+    # Decoders warn of samples that they read all the same, such as a photo with damaged EXIF data.
+    warnings.filterwarnings("ignore", module="PIL")
+    warnings.filterwarnings("ignore", message=".*created on Python 2")
+
+
+def main() -> None:
+    _tune_process()
     _unwind_on_signals()
     if sys.stderr is None:
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115 - open until the end.
     if sys.stdout is None:
         complain("error", f"standard output is closed. To discard it, send it to {os.devnull}.")
         sys.exit(2)
-    gc.disable()  # A command is short, and its many objects have no cycles.
     try:
         try:
             app(prog_name=_NAME)
@@ -119,7 +131,7 @@ def main() -> None:
         sys.exit(1)
     except (Error, OSError) as error:
         complain("error", str(error))
-        sys.exit(1 if isinstance(error, BudgetError) else 2)
+        sys.exit(1 if isinstance(error, QualityError) else 2)
     except MemoryError:
         complain("error", "out of memory")
         sys.exit(2)

@@ -38,6 +38,28 @@ def choice(name: str, choices: Sequence[str], text: str, **more: Any) -> Decorat
     return value(name, "|".join(choices), text, shell_complete=completing(*choices), **more)
 
 
+def heading(title: str) -> Decorator:
+    """In the help of a `Grouped` command, the title of the options from here to the next one."""
+
+    def add(command: Any) -> Any:
+        for parameter in command.__click_params__:
+            vars(parameter).setdefault("heading", title)
+        return command
+
+    return add
+
+
+class Grouped(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                groups.setdefault(getattr(parameter, "heading", "Options"), []).append(record)
+        for title, records in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
 FILE = click.Path(readable=False)
 """Completes file names. Opening the file says what is wrong with it."""
 

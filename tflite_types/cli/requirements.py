@@ -104,7 +104,7 @@ def command(
         if member:
             output.complain("warning", "--member has no effect without a MODEL")
     else:
-        with open_model(path, member) as model:
+        with open_model(path, member) as model, output.showing_progress():
             found, operators = survey(model, list(mode), target), computing_operators(model)
             files = options.rewrite_arguments(path, member, model)
     details = {

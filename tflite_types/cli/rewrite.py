@@ -11,7 +11,7 @@ import click
 
 from tflite_types.cli import options, output, sample_data
 from tflite_types.cli.options import open_models
-from tflite_types.errors import UsageError
+from tflite_types.errors import QualityError, UsageError
 from tflite_types.text import quantization_text, short, size, some
 
 if TYPE_CHECKING:
@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     from tflite_types.io.save import Destination
     from tflite_types.rewriting.options import Options
     from tflite_types.rewriting.passes.base import Pass
+    from tflite_types.rewriting.pipeline import Settings
     from tflite_types.rewriting.report import Report
-    from tflite_types.rewriting.verify import Verification
-    from tflite_types.targets.base.target import Target
 
 
 def _type(flag: str, what: str, *choices: str) -> options.Decorator:
@@ -33,12 +32,26 @@ _WEIGHTS = ("float32", "float16", "bfloat16", "int8", "int4", "int2")
 _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 
 
-@click.command("rewrite", epilog=options.MODEL_HELP)
+@click.command("rewrite", cls=options.Grouped, epilog=options.MODEL_HELP)
 @options.model
+@options.member
+@options.heading("Output")
 @options.out(
     help="Where to write; it may be MODEL. A .h, .c or .cc is a C array; - is standard output.",
 )
 @options.header
+@options.flag("--dry-run", "Report only.")
+@options.flag(
+    "--strict", "Exit 1 and write nothing if the request is met only partly, or changes nothing."
+)
+@options.json
+@options.heading("Where it will run")
+@options.target
+@options.runtime
+@options.flag("--fix", "Apply the remedies that `check` gives for the target.")
+@options.flag("--plan-memory", "Order operators and store arena offsets, for TFLite Micro.")
+@options.flag("--strip", "Drop inner names and unused fields; store equal data once.")
+@options.heading("Weights")
 @options.value(
     "--weights",
     "[SELECTOR=]TYPE",
@@ -51,25 +64,16 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.flag("--per-tensor", "One scale per weight tensor, not per channel.")
 @options.value("--block-size", "N", "One scale per N weights.", type=int)
 @options.value("--min-elements", "N", "Do not narrow smaller constants (default 1024).", type=int)
-@options.value("--cast", "FROM:TO", "Retype every tensor of one type. Repeatable.", multiple=True)
-@options.flag("--keep-io", "Leave inputs and outputs as they are.")
+@options.heading("Activations and casts")
 @_type("--activations", "Compute in", "float32", "int8", "int16")
-@options.value(
-    "--calibration",
-    "DATA",
-    "Sample inputs: arrays, images, WAV or CSV; a file or a folder.",
-    type=options.FILE,
-)
-@sample_data.pixels
-@options.value(
-    "--min-sqnr",
-    "DB",
-    "The output SQNR that calibration must reach and --verify demands.",
-    type=float,
-)
+@options.value("--cast", "FROM:TO", "Retype every tensor of one type. Repeatable.", multiple=True)
+@options.value("--only", "REGEX", "Change only matching tensors or operators.", multiple=True)
+@options.value("--skip", "REGEX", "Leave matching tensors or operators.", multiple=True)
+@options.heading("Inputs and outputs")
 @_type("--io", "Inputs and outputs", *_BOUNDARY)
 @_type("--inputs", "Inputs only", *_BOUNDARY)
 @_type("--outputs", "Outputs only", *_BOUNDARY)
+@options.flag("--keep-io", "Leave inputs and outputs as they are.")
 @options.value(
     "--range",
     "NAME=MIN:MAX",
@@ -79,21 +83,26 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.value(
     "--shape", "[NAME=]SIZES", "Fix an input's shape, such as 1x96x96x3. Repeatable.", multiple=True
 )
-@options.value("--input-tensor", "NAME", "Cut the model: a new input. Repeatable.", multiple=True)
-@options.value("--output-tensor", "NAME", "Cut the model: a new output. Repeatable.", multiple=True)
-@options.flag("--simplify", "Fold, fuse and drop operators, losing nothing.")
-@options.flag("--channels-last", "Simplify, and make NCHW inputs and outputs NHWC.")
+@options.heading("Samples and accuracy")
 @options.value(
-    "--metadata-from",
-    "ORIGINAL",
-    "Restore metadata and label files from this model.",
+    "--calibration",
+    "DATA",
+    "Sample inputs: arrays, images, WAV or CSV; a file or a folder.",
     type=options.FILE,
 )
-@options.value("--only", "REGEX", "Change only matching tensors or operators.", multiple=True)
-@options.value("--skip", "REGEX", "Leave matching tensors or operators.", multiple=True)
-@options.flag("--fix", "Apply the remedies that `check` gives for the target.")
-@options.flag("--plan-memory", "Order operators and store arena offsets, for TFLite Micro.")
-@options.flag("--strip", "Drop inner names and unused fields; store equal data once.")
+@sample_data.pixels
+@options.choice(
+    "--effort",
+    ("fast", "normal", "best"),
+    "How much time to spend on accuracy; normal by default.",
+    default="normal",
+)
+@options.value(
+    "--min-sqnr",
+    "DB",
+    "The output SQNR that calibration must reach and --verify demands.",
+    type=float,
+)
 @options.value(
     "--verify",
     "[DATA]",
@@ -102,14 +111,17 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
     flag_value="",
     type=options.FILE,
 )
-@options.flag(
-    "--strict", "Exit 1 and write nothing if the request is met only partly, or changes nothing."
+@options.heading("Graph and metadata")
+@options.flag("--simplify", "Fold, fuse and drop operators, losing nothing.")
+@options.flag("--channels-last", "Simplify, and make NCHW inputs and outputs NHWC.")
+@options.value("--input-tensor", "NAME", "Cut the model: a new input. Repeatable.", multiple=True)
+@options.value("--output-tensor", "NAME", "Cut the model: a new output. Repeatable.", multiple=True)
+@options.value(
+    "--metadata-from",
+    "ORIGINAL",
+    "Restore metadata and label files from this model.",
+    type=options.FILE,
 )
-@options.flag("--dry-run", "Report only.")
-@options.target
-@options.runtime
-@options.member
-@options.json
 def command(
     path: str,
     out: str | None,
@@ -118,6 +130,7 @@ def command(
     pixels: str | None,
     min_sqnr: float | None,
     verify: str | None,
+    effort: str,
     strict: bool,
     dry_run: bool,
     target: str,
@@ -140,6 +153,8 @@ def command(
 
         click.get_current_context().with_resource(started_early())
     from tflite_types.io.records import plain
+    from tflite_types.rewriting.effort import effort_named
+    from tflite_types.rewriting.pipeline import Settings
     from tflite_types.targets import target_named
 
     if not out and not dry_run:
@@ -151,20 +166,19 @@ def command(
 
         header_beside(Path(out or "-"))
     asked = _options(changes, min_sqnr, verify)
-    chosen = target_named(target, runtime)
+    chosen, spent = target_named(target, runtime), effort_named(effort)
     asked.passes()  # A mistake in the options comes before one in the files.
     calibration, checked = sample_data.prepare([asked.calibration, verify or None], pixels)
-    verifying = None if verify is None else (checked or calibration, min_sqnr)
+    settings = Settings(chosen, strict, spent, checked or verify is not None, min_sqnr)
     with options.destination(None if dry_run else out, json) as destination:
         paths = [path, *filter(None, [metadata_from])]
         with open_models(paths, member) as (model, *originals), output.showing_progress():
             original = originals[0] if originals else None
             passes = replace(asked, metadata_from=original, calibration=calibration).passes()
-            done = _rewrite(model, passes, chosen, strict, verifying, destination, header)
+            done = _rewrite(model, passes, settings, destination, header)
         report = done.report
         if json:
-            more = {"written": done.written, "verification": plain(done.verification)}
-            output.emit_json(plain(report) | more)
+            output.emit_json(plain(report) | {"written": done.written})
         else:
             _show(report, bool(passes))
             _show_ending(done)
@@ -216,60 +230,34 @@ def _range(text: str) -> tuple[str, tuple[float, float]]:
 
 class _Done(NamedTuple):
     report: Report
-    verification: Verification | None = None
     refusal: str | None = None
     written: str | None = None
     file_size: int | None = None
 
 
 def _rewrite(
-    model: Model,
-    passes: list[Pass],
-    target: Target,
-    strict: bool,
-    verifying: tuple[Any, float | None] | None,
-    out: Destination | None,
-    header: bool,
+    model: Model, passes: list[Pass], settings: Settings, out: Destination | None, header: bool
 ) -> _Done:
-    """`verifying` is the data and the tolerance, each None for its default."""
     from tflite_types.io.save import write_model
     from tflite_types.rewriting.pipeline import run
     from tflite_types.rewriting.report import IncompleteError
 
     try:
-        result, report, layout = run(model, passes, target, strict)
-    except IncompleteError as error:
+        result, report, layout = run(model, passes, settings)
+    except (IncompleteError, QualityError) as error:
+        if error.report is None:
+            raise
         return _Done(error.report, refusal=str(error))
     with result:
-        verification = None
-        if verifying:
-            from tflite_types.rewriting.verify import verify
-
-            data, min_sqnr = verifying
-            min_sqnr = report.min_sqnr if min_sqnr is None else min_sqnr
-            verification = verify(model, result, data, target.name, min_sqnr)
-            if target.release and not target.release.is_current:
-                verification = _not_on_release(verification, target.release.name)
-            if not verification.ok:
-                return _Done(
-                    report, verification, f"{model.name}: --verify: {verification.message}"
-                )
         if out is None:
-            return _Done(report, verification)
+            return _Done(report)
         file_size = write_model(result, layout.write, out, header=header)
-    written = out if isinstance(out, str) else "to standard output"
-    return _Done(report, verification, None, written, file_size)
-
-
-def _not_on_release(verification: Verification, release: str) -> Verification:
-    gap = f"release {release}, for which only `check` vouches"
-    message = f"{verification.message.rstrip('.')}. Not run on {gap}"
-    return replace(verification, message=message, not_run_on=[*verification.not_run_on, gap])
+    return _Done(report, None, out if isinstance(out, str) else "to standard output", file_size)
 
 
 def _show_ending(done: _Done) -> None:
-    if done.verification:
-        output.say(f"Verified: {done.verification.message}.")
+    if verification := done.report.verification:
+        output.say(f"{'Verified' if verification else 'Not verified'}: {verification.message}.")
     before, after = done.report.bytes_before, done.report.bytes_after
     sizes = f"{size(before)} -> {size(after)} ({after / before:.0%})"
     if done.file_size is not None and done.file_size != after:

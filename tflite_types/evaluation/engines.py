@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 
 from tflite_types.checking.examining import runs_on
 from tflite_types.graph.model import Model
 from tflite_types.runtime.entries import Sample
 from tflite_types.runtime.session import how_to_install
+from tflite_types.targets import REFERENCE, all_targets
 from tflite_types.targets.base.target import Engine, Target
-
-SampleSource = Callable[[], Iterable[Sample]]
 
 
 def can_feed(sample: Sample, model: Model, engine: Engine) -> bool:
@@ -19,9 +18,9 @@ def can_feed(sample: Sample, model: Model, engine: Engine) -> bool:
 
 
 def usable_engines(
-    model: Model, target: Target, samples: SampleSource
+    model: Model, target: Target, samples: Iterable[Sample]
 ) -> tuple[list[Engine], list[str]]:
-    """Those of a target that can be tried here, and what they leave out."""
+    """The engines of a target that can be tried here, and a reason for each that is left out."""
     stand_in = target.stand_in
     if stand_in is not target and not runs_on(model, stand_in) and runs_on(model, target):
         return [], [f"{stand_in.title}, which cannot compute all that the {target.title} takes"]
@@ -31,10 +30,29 @@ def usable_engines(
             gaps.append(f"{engine.title}, which needs {how_to_install(engine)}")
             continue
         if not engine.flexible:
-            fed = [can_feed(sample, model, engine) for sample in samples()]
+            fed = [can_feed(sample, model, engine) for sample in samples]
             if left := fed.count(False):
                 gaps.append(f"{engine.title} with {left} samples of other sizes or signatures")
             if not any(fed):
                 continue
         usable.append(engine)
     return usable, gaps
+
+
+def reference_engines(original: Model, target: Target, engine: Engine) -> Iterator[Engine]:
+    """The engines on which to try the original, when the other model runs on `engine`.
+
+    The same kernels come first if they are right for it, so that only the change shows.
+    """
+    if runs_on(original, target.stand_in):
+        yield engine
+    for other in all_targets().values():
+        if other.stand_in is other and other.name != target.stand_in.name:
+            if other.engines and other.engines[0].installed and runs_on(original, other):
+                yield other.engines[0]
+    yield from (last for last in (REFERENCE.engines[0], engine) if last.installed)
+
+
+def fastest_engine(model: Model) -> Engine:
+    """LiteRT with its delegate, unless `check` doubts the model there."""
+    return REFERENCE.engines[-1 if runs_on(model, REFERENCE) else 0]

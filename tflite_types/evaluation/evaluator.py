@@ -1,206 +1,277 @@
-"""Running a model on each engine of a target, beside a reference where that is right."""
+"""Running a model on each engine of a target, and measuring it against its original."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from tflite_types import progress
-from tflite_types.checking.examining import runs_on
 from tflite_types.errors import RunError
-from tflite_types.evaluation.engines import SampleSource, can_feed, usable_engines
-from tflite_types.evaluation.meters.distance import Distance, Meter, worse
+from tflite_types.evaluation.engines import can_feed, reference_engines, usable_engines
+from tflite_types.evaluation.meters.distance import Distance, Meter, lowest_db, worse, worst
 from tflite_types.evaluation.meters.parts import OutputMeter
-from tflite_types.evaluation.pairing import Pairing, paired_results
+from tflite_types.evaluation.pairing import Pairing, in_order, paired_results
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
+from tflite_types.io.layout import FileLayout
+from tflite_types.io.unchanged import original_bytes
 from tflite_types.runtime.entries import Sample
 from tflite_types.runtime.failures import with_operator
 from tflite_types.runtime.session import Session, require_runtime
-from tflite_types.targets import REFERENCE, all_targets
+from tflite_types.runtime.spool import Spool
+from tflite_types.samples.samples import Samples
+from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.target import Engine, Target
 
 
-class Grader(Protocol):
-    """Sees both models' outputs, in the reference's order, with the sample and its number."""
+class TaskMeter(Protocol):
+    """Sees both models' outputs, in the original's order, with the sample and its number."""
 
     def add(self, number: int, sample: Sample, a: Sequence[Array], b: Sequence[Array]) -> None: ...
 
 
 @dataclass
-class Measurement:
+class Evaluation:
     outputs: list[Distance] = field(default_factory=list)
-    """Each where it fares worst."""
+    """Each output, on the engine where it fares worst."""
     layers: list[Distance] = field(default_factory=list)
     engines: list[str] = field(default_factory=list)
-    """The titles of those that ran the model."""
+    """The titles of the engines that ran the model."""
     gaps: list[str] = field(default_factory=list)
-    """What of the target was not tried, and why."""
+    """The engines of the target that were not tried, each with the reason."""
     failures: list[str] = field(default_factory=list)
-    reference_failure: str | None = None
-    """Set if the reference runs nowhere."""
+    original_failure: str | None = None
+    """Why the original runs on no engine, if it does not."""
     across_engines: bool = False
-    """The reference ran on other kernels, which round in their own way."""
-    graders: dict[str, Sequence[Grader]] = field(default_factory=dict)
+    """Whether the original ran on other kernels, which round in their own way."""
+    task_meters: dict[str, Sequence[TaskMeter]] = field(default_factory=dict)
     """By the title of the engine."""
+
+    @property
+    def worst(self) -> Distance | None:
+        return worst(self.outputs)
+
+    @property
+    def sqnr_db(self) -> float:
+        """The lowest SQNR of any output, or of any part of one."""
+        return lowest_db(self.worst) if self.worst else math.inf
 
 
 class Subject(NamedTuple):
+    """A model to evaluate."""
+
     model: Model
     name: str
-    """For messages."""
+    """What messages call it."""
+    pairings: Sequence[Pairing] = ()
+    """How its inputs and outputs go with the original's. By default, in their order."""
+    layout: FileLayout | None = None
+    """Its file, if the caller has laid that out already."""
 
 
-def measure(
-    reference: Subject,
-    subject: Subject,
-    pairings: Sequence[Pairing],
-    samples: SampleSource,
-    target: Target,
-    *,
-    layers: bool = False,
-    graders: Callable[[], Sequence[Grader]] = tuple,
-) -> Measurement:
-    """Where none of the target's engines can be tried, the reference runtime stands in.
-
-    `graders` makes new ones for each engine.
-    """
-    engines, gaps = usable_engines(subject.model, target, samples)
-    if not engines:
-        require_runtime()
-    with Session() as first, Session() as second:
-        bench = _Bench(reference, subject, pairings, samples, target, (first, second), graders)
-        for number, engine in enumerate(engines or REFERENCE.engines[:1]):
-            bench.try_on(engine, layers and not number)
-    return replace(bench.found, gaps=gaps)
+class _OriginalError(RunError):
+    """The original failed, which says nothing of the subject."""
 
 
 class _Watched(NamedTuple):
-    """A value in both models."""
+    """A value that both models compute."""
 
     name: str
-    first: Tensor
-    second: Tensor
+    original: Tensor
+    subject: Tensor
     meter: Meter
 
 
-class _Bench:
+class Evaluator(ExitStack):
+    """Measures any number of models against one original. Close it when done."""
+
     def __init__(
         self,
-        reference: Subject,
-        subject: Subject,
-        pairings: Sequence[Pairing],
-        samples: SampleSource,
-        target: Target,
-        sessions: tuple[Session, Session],
-        new_graders: Callable[[], Sequence[Grader]],
+        original: Model,
+        name: str,
+        samples: Samples,
+        *,
+        engine: Engine | None = None,
+        session: Session | None = None,
+        task_meters: Callable[[], Sequence[TaskMeter]] = tuple,
     ) -> None:
-        self.reference, self.subject, self.pairings = reference, subject, pairings
-        self.samples, self.target, (self.first, self.second) = samples, target, sessions
-        self.new_graders, self.found = new_graders, Measurement()
-        self.sample: Sample | None = None
-        """The one being run, as the subject takes it."""
-        self.native = runs_on(reference.model, target.stand_in)
-        self.hopeless: set[Engine] = set()
-        """Those on which the reference has failed."""
+        """With an `engine`, the original runs only there, and its outputs are kept on disk.
 
-    def reference_engines(self, engine: Engine) -> Iterable[Engine]:
-        """The same kernels if they are right for it, so that only the change shows."""
-        if self.native:
-            yield engine
-        for other in all_targets().values():
-            if (
-                other.engines
-                and other.stand_in is other
-                and other.name != self.target.stand_in.name
-                and runs_on(self.reference.model, other)
-            ):
-                yield other.engines[0]
-        yield from (REFERENCE.engines[0], engine)
+        Otherwise it runs beside each subject, on the same kernels where they are right for it.
+        """
+        super().__init__()
+        self.original, self.name, self.samples = original, name, samples
+        self._engine, self._task_meters = engine, task_meters
+        self._session = session or self.enter_context(Session())
+        self._original_session = self._session if engine else self.enter_context(Session())
+        self._places: dict[int, int] = {}
+        """For the number of a sample, where its outputs are kept."""
+        self._failures: dict[Engine, str] = {}
+        """How the original has failed on each engine."""
 
-    def try_on(self, engine: Engine, layers: bool) -> None:
-        found, problem = self.found, self.found.reference_failure
-        try:
-            for other in self.reference_engines(engine):
-                if other.installed and other not in self.hopeless:
-                    try:
-                        return self.compare(other, engine, layers)
-                    except RunError as error:
-                        if not self.first.failed:
-                            raise
-                        self.hopeless.add(other)
-                        problem = problem or str(error)
-            found.reference_failure = problem
-            self.run_alone(engine)
-        except RunError as error:
-            assert self.sample
-            found.failures.append(
-                str(with_operator(error, self.subject.model, engine, self.sample))
-            )
+    def evaluate(
+        self,
+        subject: Subject,
+        target: Target,
+        numbers: Sequence[int] | None = None,
+        *,
+        engines: Sequence[Engine] = (),
+        layers: bool = False,
+    ) -> Evaluation:
+        """Run a model on the samples with these `numbers`, by default all.
 
-    def fed(self, *engines: Engine) -> Iterable[tuple[int, Sample]]:
-        """The samples that all these engines take, each with its number among all samples."""
-        for number, sample in enumerate(self.samples()):
-            if all(can_feed(sample, self.reference.model, engine) for engine in engines):
-                yield number, sample
-
-    def for_subject(self, sample: Sample) -> Sample:
-        order = self.pairings[sample.entry].inputs
-        self.sample = Sample(sample.entry, [sample.values[i] for i in order])
-        return self.sample
-
-    def run_alone(self, engine: Engine) -> None:
-        for number, sample in enumerate(self.for_subject(x) for _, x in self.fed(engine)):
-            if not number:
-                self.second.load(*self.subject, engine)
-            self.second.run(*sample)
-        self.found.engines.append(engine.title)
-
-    def compare(self, other: Engine, engine: Engine, layers: bool) -> None:
-        outputs = [self.watch_outputs(pairing) for pairing in self.pairings]
-        inner = [self.watch_layers(pairing) if layers else [] for pairing in self.pairings]
-        self.first.load(*self.reference, other, keep_tensors=layers)
-        total, entered = sum(1 for _ in self.fed(other, engine)), set[int]()
-        graders = self.new_graders()
-        for done, (number, sample) in enumerate(self.fed(other, engine), 1):
-            watched = outputs[sample.entry] + inner[sample.entry]
-            expected = self.first.run(*sample, [w.first for w in watched])
-            theirs = self.for_subject(sample)
-            if not entered:
-                self.second.load(*self.subject, engine, keep_tensors=layers)
-            entered.add(sample.entry)
-            actual = self.second.run(*theirs, [w.second for w in watched])
-            for each, x, y in zip(watched, expected, actual, strict=True):
-                each.meter.add(x, y)
-            for grader in graders:
-                grader.add(number, sample, expected, actual)
-            progress.report(f"Running on {engine.title}", done, total)
-        at_outputs, inside = (
-            [
-                replace(w.meter.distance(w.name), engine=engine.title)
-                for entry in sorted(entered)
-                for w in side[entry]
-            ]
-            for side in (outputs, inner)
+        It runs on `engines`, by default the target's. If none of those can be tried, LiteRT
+        stands in. With `layers`, the tensors between operators are compared too.
+        """
+        numbers = range(len(self.samples)) if numbers is None else numbers
+        model, found = subject.model, Evaluation()
+        if not engines:
+            engines, found.gaps = usable_engines(model, target, self.samples.picked(numbers))
+        if not engines:
+            require_runtime()
+        subject = subject._replace(
+            pairings=subject.pairings or in_order(self.original, model),
+            layout=subject.layout or (None if original_bytes(model) else FileLayout.of(model)),
         )
-        found = self.found
+        for position, engine in enumerate(engines or REFERENCE.engines[:1]):
+            try:
+                self._try_on(engine, subject, target, numbers, layers and not position, found)
+            except RunError as error:
+                found.failures.append(str(error))
+        return found
+
+    def _try_on(
+        self,
+        engine: Engine,
+        subject: Subject,
+        target: Target,
+        numbers: Sequence[int],
+        layers: bool,
+        found: Evaluation,
+    ) -> None:
+        fixed = self._engine
+        for other in [fixed] if fixed else reference_engines(self.original, target, engine):
+            if other not in self._failures:
+                try:
+                    fed = self._fed(numbers, other, engine)
+                    return self._compare(other, engine, subject, fed, layers, found)
+                except _OriginalError as error:
+                    self._failures[other] = str(error)
+        found.original_failure = next(iter(self._failures.values()), None)
+        for _ in self._run_subject(engine, subject, self._fed(numbers, engine), None, False):
+            pass
+        found.engines.append(engine.title)
+
+    def _fed(self, numbers: Sequence[int], *engines: Engine) -> list[int]:
+        """The numbers of the samples that all these engines take."""
+        fixed = [engine for engine in engines if not engine.flexible]
+        read = self.samples.read
+        return [n for n in numbers if all(can_feed(read(n), self.original, e) for e in fixed)]
+
+    def _compare(
+        self,
+        other: Engine,
+        engine: Engine,
+        subject: Subject,
+        numbers: list[int],
+        layers: bool,
+        found: Evaluation,
+    ) -> None:
+        """Run the original on `other` and the subject on `engine`, and add to what was found."""
+        outputs = [_outputs(pairing, subject) for pairing in subject.pairings]
+        inner = [_layers(pairing, subject) if layers else [] for pairing in subject.pairings]
+        watched, meters = [a + b for a, b in zip(outputs, inner, strict=True)], self._task_meters()
+        expected = self._expected(
+            other, numbers, [[w.original for w in x] for x in watched], layers
+        )
+        wanted = [[w.subject for w in each] for each in watched]
+        actual = self._run_subject(engine, subject, numbers, wanted, layers)
+        runs = zip(numbers, expected, actual, strict=True)
+        for number, a, b in progress.counting(f"Running on {engine.title}", runs, len(numbers)):
+            for each, x, y in zip(watched[self.samples.entries[number]], a, b, strict=True):
+                each.meter.add(x, y)
+            for meter in meters:
+                meter.add(number, self.samples.read(number), a, b)
+        entered = sorted({self.samples.entries[number] for number in numbers})
+        at_outputs, inside = (
+            [replace(w.meter.distance(w.name), engine=engine.title) for i in entered for w in x[i]]
+            for x in (outputs, inner)
+        )
         found.outputs, found.layers = worse(found.outputs, at_outputs), found.layers or inside
         found.engines.append(engine.title)
-        found.graders[engine.title] = graders
+        found.task_meters[engine.title] = meters
         found.across_engines |= other != engine
 
-    def prefix(self, pairing: Pairing) -> str:
-        return f"{pairing.first.key}/" if len(self.pairings) > 1 else ""
+    @cached_property
+    def _kept(self) -> Spool[list[Array]]:
+        return self.enter_context(Spool())
 
-    def watch_outputs(self, pairing: Pairing) -> list[_Watched]:
-        ours, theirs, prefix = pairing.first, pairing.second.outputs, self.prefix(pairing)
-        return [
-            _Watched(prefix + tensor.name, tensor, theirs[i], OutputMeter(ours.graph, tensor))
-            for tensor, i in zip(ours.outputs, pairing.outputs, strict=True)
-        ]
+    def _expected(
+        self, engine: Engine, numbers: list[int], wanted: list[list[Tensor]], layers: bool
+    ) -> Iterator[list[Array]]:
+        if not self._engine:
+            return self._run_original(engine, numbers, wanted, layers)
+        if new := [number for number in numbers if number not in self._places]:
+            for number, values in zip(new, self._run_original(engine, new), strict=True):
+                self._places[number] = len(self._kept)
+                self._kept.append(values)
+        return (self._kept.read(self._places[number]) for number in numbers)
 
-    def watch_layers(self, pairing: Pairing) -> list[_Watched]:
-        pairs = paired_results(pairing.first.graph, pairing.second.graph)
-        return [_Watched(self.prefix(pairing) + x.name, x, y, Meter()) for x, y in pairs]
+    def _run_original(
+        self,
+        engine: Engine,
+        numbers: list[int],
+        wanted: list[list[Tensor]] | None = None,
+        layers: bool = False,
+    ) -> Iterator[list[Array]]:
+        try:
+            self._original_session.load(self.original, self.name, engine, keep_tensors=layers)
+            yield from self._original_session.run_each(self.samples.picked(numbers), wanted)
+        except RunError as error:
+            raise _OriginalError(str(error)) from error
+
+    def _run_subject(
+        self,
+        engine: Engine,
+        subject: Subject,
+        numbers: list[int],
+        wanted: list[list[Tensor]] | None,
+        layers: bool,
+    ) -> Iterator[list[Array]]:
+        """If it fails, the error names the operator."""
+        model, name, pairings, layout = subject
+
+        def reordered(number: int) -> Sample:
+            entry, values = self.samples.read(number)
+            return Sample(entry, [values[i] for i in pairings[entry].inputs])
+
+        done = 0
+        try:
+            self._session.load(model, name, engine, keep_tensors=layers, layout=layout)
+            for values in self._session.run_each(map(reordered, numbers), wanted):
+                yield values
+                done += 1
+        except RunError as error:
+            raise with_operator(error, model, engine, reordered(numbers[done])) from error
+
+
+def _prefix(pairing: Pairing, subject: Subject) -> str:
+    return f"{pairing.first.key}/" if len(subject.pairings) > 1 else ""
+
+
+def _outputs(pairing: Pairing, subject: Subject) -> list[_Watched]:
+    ours, theirs, prefix = pairing.first, pairing.second.outputs, _prefix(pairing, subject)
+    return [
+        _Watched(prefix + tensor.name, tensor, theirs[i], OutputMeter(ours.graph, tensor))
+        for tensor, i in zip(ours.outputs, pairing.outputs, strict=True)
+    ]
+
+
+def _layers(pairing: Pairing, subject: Subject) -> list[_Watched]:
+    pairs = paired_results(pairing.first.graph, pairing.second.graph)
+    return [_Watched(_prefix(pairing, subject) + x.name, x, y, Meter()) for x, y in pairs]

@@ -38,8 +38,10 @@ def by_position(a: Model, b: Model) -> list[Pairing] | None:
         [([t.shape for t in entry.inputs], len(entry.outputs)) for entry in entries(model)]
         for model in (a, b)
     )
-    if ours != theirs:
-        return None
+    return in_order(a, b) if ours == theirs else None
+
+
+def in_order(a: Model, b: Model) -> list[Pairing]:
     return [
         Pairing(x, y, [*range(len(x.inputs))], [*range(len(x.outputs))], "position")
         for x, y in zip(entries(a), entries(b), strict=True)

@@ -86,6 +86,8 @@ class Model:
     """Edits to its metadata, its signatures, its operator codes and its list of subgraphs."""
     boundary_edits: tuple[Callable[[Model], object], ...] = ()
     """What rewrites have done to its inputs and outputs, apart from changing their types."""
+    tolerances: tuple[float, ...] = ()
+    """For each rewrite that led to it, the output SQNR that its changes should keep."""
     shares_structure: bool = False
     """Whether its file stores equal vectors and tables once. Saving keeps to that."""
 

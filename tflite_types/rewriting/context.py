@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
-from tflite_types.checking.findings import Findings
 from tflite_types.errors import RewriteError
 from tflite_types.graph.boundary import Boundary
 from tflite_types.graph.checkpoint import Checkpoint
@@ -15,38 +14,48 @@ from tflite_types.graph.model import Model, StorageFaults
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.io.layout import FileLayout
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.patterns.decoding import may_decode
 from tflite_types.rewriting import tolerances
+from tflite_types.rewriting.effort import EFFORTS, Effort
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.shared_constants import SharedConstants
 from tflite_types.targets.base.target import Target
 
+if TYPE_CHECKING:
+    from tflite_types.rewriting.calibration import Calibration
+
+Undo = Callable[[], None]
+
 
 class Context:
+    """The model being rewritten, with its target and its journal."""
+
     def __init__(
-        self, model: Model, target: Target, storage_faults: StorageFaults | None = None
+        self,
+        model: Model,
+        target: Target,
+        effort: Effort = EFFORTS["normal"],
+        storage_faults: StorageFaults | None = None,
     ) -> None:
-        self.model, self.target = model, target
-        """A private copy, to be edited; and what for."""
+        self.model, self.target, self.effort = model, target, effort
         self.storage_faults = storage_faults or StorageFaults()
-        """Those of the file that it came from."""
+        """How the input file stored its buffers badly, if it did."""
         # In a model that rounds its activations, the smallest change flips some of those roundings.
         rounds = any(tensor.quantized for op in model.operators() for tensor in op.outputs)
         self.journal = Journal(tolerances.REQUANTIZED if rounds else math.inf)
         self.shared = SharedConstants()
         self.strays = {part for graph in model.subgraphs for part in _strays(graph)}
-        """What nothing used to begin with. A program may read it, so it is not ours to drop."""
+        """Constants and operators that were unused in the input. A program may still read them."""
         self.added_clamps: dict[Operator, tuple[str, str]] = {}
-        """The operators added to keep a range's clamping, with their journal entries."""
+        """The operators that stand in for a quantized range, each with its line in the report."""
         self.described = Boundary.of(model.subgraphs[0])
         """The inputs and outputs that the model's TFLITE_METADATA is true of."""
         self.keeps_boundary = True
         """Whether every input and output still has its position."""
+        self.calibrations: list[Calibration] = []
+        """One for each pass that had samples. The pipeline scores the result on them."""
         self.resources = ExitStack()
-        self.final_checks: list[Callable[[Findings, FileLayout], None]] = []
-        """Called once every pass has run, with the examined model and the file that it will be."""
 
     def prune(self, graph: Subgraph) -> None:
         """Drop what the edits to a subgraph have left unused."""
@@ -56,15 +65,35 @@ class Context:
             kept | self.model.signature_tensors(),
         )
 
+    def checkpoint(self) -> Undo:
+        """Return a function that brings the model and the journal back to how they are now."""
+        model, journal, shared = Checkpoint(self.model), self.journal.copy(), self.shared.copy()
+        strays, clamps = {*self.strays}, {**self.added_clamps}
+
+        def undo() -> None:
+            model.restore()
+            # Callers hold on to the journal, so it keeps its identity.
+            vars(self.journal).update(vars(journal.copy()))
+            self.shared, self.strays, self.added_clamps = shared.copy(), {*strays}, {**clamps}
+
+        return undo
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Undo whatever the block does."""
+        undo = self.checkpoint()
+        try:
+            yield
+        finally:
+            undo()
+
     @contextmanager
     def undone_if_refused(self) -> Iterator[None]:
-        """If the block raises RewriteError, the model and the journal are as before it."""
-        checkpoint, journal = Checkpoint(self.model), copy.deepcopy(self.journal)
+        undo = self.checkpoint()
         try:
             yield
         except RewriteError:
-            checkpoint.restore()
-            self.journal = journal
+            undo()
             raise
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 
 from tflite_types.rewriting.report import Change, Skip
@@ -21,15 +22,19 @@ class Journal:
         self.expected_db = math.inf
         """The output SQNR that the changes so far can be expected to keep."""
 
+    def copy(self) -> Journal:
+        other = copy.copy(self)
+        other._changes = {key: [*names] for key, names in self._changes.items()}
+        other._skips = {key: [*names] for key, names in self._skips.items()}
+        other.warnings = [*self.warnings]
+        return other
+
+    def take_remarks(self, other: Journal) -> None:
+        """Take what another journal left as it was, and its warnings, in place of its own."""
+        self._skips, self.warnings = other._skips, other.warnings
+
     def change(self, code: str, message: str, name: str | None, *, lossy: bool = False) -> None:
         self._changes.setdefault((code, message, lossy), []).extend([] if name is None else [name])
-
-    def retract(self, code: str, message: str, name: str) -> None:
-        """Take back a lossless change that a later step has undone."""
-        names = self._changes[code, message, False]
-        names.remove(name)
-        if not names:
-            del self._changes[code, message, False]
 
     def skip(self, code: str, reason: str, name: str | None, *, partial: bool = True) -> None:
         self._skips.setdefault((code, reason, partial), []).extend([] if name is None else [name])

@@ -76,7 +76,8 @@ class Options:
 
     def _refuse_idle_options(self) -> None:
         for name, company in _COMPANY.items():
-            if self._given(name) and not self._given(*company):
+            with_activations = self._calibrates and name in ("per_tensor", "min_elements")
+            if self._given(name) and not (self._given(*company) or with_activations):
                 named = [option(other) for other in company if other != "overrides"]
                 raise UsageError(f"{option(name)} goes with {' or '.join(named)}")
         for name in ("weight_only", "block_size"):
@@ -87,11 +88,12 @@ class Options:
 
     @property
     def _calibrates(self) -> bool:
-        """Whether the samples are for the activations, and not for the weights alone."""
-        if not (self._given("calibration") and self._given("activations")):
+        """Whether the activations become integers, so that the weights go with them."""
+        if not self._given("activations"):
             return False
-        floats = element_type(self.activations).tensor_type == TensorType.FLOAT32
-        return not (floats and self._given(*_WEIGHTS))
+        if element_type(self.activations).tensor_type != TensorType.FLOAT32:
+            return True
+        return self._given("calibration") and not self._given(*_WEIGHTS)  # The pass refuses that.
 
     @property
     def _sides(self) -> dict[str, object]:

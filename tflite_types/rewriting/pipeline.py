@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib import import_module
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,8 @@ import numpy as np
 from tflite_types.advice import DEFAULT_TARGET, FIX, FIXED_SHAPE, Step, option
 from tflite_types.checking.findings import Findings, Group
 from tflite_types.checking.placement import Shares
-from tflite_types.errors import ModelError, RewriteError, RunError, UsageError
+from tflite_types.errors import ModelError, QualityError, RewriteError, RunError, UsageError
 from tflite_types.graph.boundary import former_positions
-from tflite_types.graph.checkpoint import Checkpoint
 from tflite_types.graph.constant import InMemory
 from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model, as_model
 from tflite_types.graph.operator import Operator
@@ -25,13 +24,14 @@ from tflite_types.io.listings import tensor_record
 from tflite_types.io.writable import require_writable
 from tflite_types.rewriting.consequences import warn_of_arena, warn_of_fallbacks
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.effort import EFFORTS, Effort, effort_named
 from tflite_types.rewriting.metadata.description import follow_boundary
 from tflite_types.rewriting.metadata.indexed import IndexedMetadata
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.passes.repack import Repack
 from tflite_types.rewriting.report import IncompleteError, Report
 from tflite_types.rewriting.retyping.representation import Rep
-from tflite_types.rewriting.transforms.shaping import CORRECTED, store_true_shapes
+from tflite_types.rewriting.transforms.shaping import store_true_shapes
 from tflite_types.rewriting.validation import Validator
 from tflite_types.targets import target_named
 from tflite_types.targets.base.target import Target
@@ -45,51 +45,86 @@ class Rewritten(NamedTuple):
     """Made to know the size, and kept because laying out a large graph takes time."""
 
 
+class Settings(NamedTuple):
+    """The arguments of `rewrite` that concern all passes."""
+
+    target: Target
+    strict: bool = False
+    effort: Effort = EFFORTS["normal"]
+    verify: Any = False
+    min_sqnr: float | None = None
+
+
 def rewrite(
     model: Model,
     *passes: Pass | Step,
     target: str = DEFAULT_TARGET,
     strict: bool = False,
     runtime: str | None = None,
+    effort: str = "normal",
+    verify: Any = False,
+    min_sqnr: float | None = None,
 ) -> tuple[Model, Report]:
     """Apply passes in order, for a target. The input stays as it is; no weight is converted yet.
 
-    Raises RewriteError if the result would have an error on the target that the input lacked, and
-    with `strict` IncompleteError if nothing changed or the request was met only partly. `runtime`
-    is the oldest release that has to run the result, as for `check`.
+    `runtime` is the oldest release that has to run the result, as for `check`. `effort` is "fast",
+    "normal" or "best": how much time the passes that have samples spend on accuracy. `verify` is
+    sample data on which the result has to keep `min_sqnr` dB, by default what suits the changes;
+    True takes the calibration data, or else random inputs.
+
+    Raises RewriteError if the result would have an error on the target that the input lacked,
+    QualityError if it fails `verify`, and with `strict` IncompleteError if nothing changed or the
+    request was met only partly.
     """
-    return run(model, passes, target_named(target, runtime), strict)[:2]
+    chosen = target_named(target, runtime)
+    return run(model, passes, Settings(chosen, strict, effort_named(effort), verify, min_sqnr))[:2]
 
 
 @np.errstate(all="ignore")  # A scale that overflows is caught by the check on the result.
-def run(
-    model: Model, steps: Sequence[Pass | Step], target: Target, strict: bool = False
-) -> Rewritten:
+def run(model: Model, steps: Sequence[Pass | Step], settings: Settings) -> Rewritten:
     passes = list(map(_as_pass, steps)) or [Repack()]
     require_writable(as_model(model))
     twins = Twins()
-    context = Context(model.copy(twins), target, model.storage_faults)
-    try:
-        with _blamed(model, model.name), context.resources:
+    context = Context(model.copy(twins), settings.target, settings.effort, model.storage_faults)
+    with context.resources, ExitStack() as on_failure:
+        on_failure.enter_context(context.model)
+        with _blamed(model, model.name):
             validator = _apply(context, passes, model)
             layout = FileLayout.of(context.model)
-            for final_check in context.final_checks:
-                final_check(validator.latest, layout)
+            for calibration in context.calibrations:
+                from tflite_types.rewriting.quality import score_result
+
+                score_result(context, calibration, validator.latest, layout)
+        context.model.tolerances += (context.journal.expected_db,)
         originals = {twin: graph for graph, twin in twins.subgraphs.items()}
         report = _report(context, validator, layout.size(), _boundary(context, originals))
-        if strict and not (report.changed and report.complete):
+        if settings.strict and not (report.changed and report.complete):
             problem = "the request is met only partly" if report.changed else "nothing would change"
             raise IncompleteError(f"{model.name}: {option('strict', True)}: {problem}", report)
-    except BaseException:
-        context.model.close()
-        raise
+        if settings.verify is not False and settings.verify is not None:
+            report = _verified(context, model, report, settings)
+        on_failure.pop_all()
     return Rewritten(context.model, report, layout)
+
+
+def _verified(context: Context, original: Model, report: Report, settings: Settings) -> Report:
+    from tflite_types.rewriting.verify import verify_on
+
+    data = settings.verify
+    if data is True:
+        data = next((c.samples for c in context.calibrations if c.result is None), None)
+    found = verify_on(context.target, original, context.model, data, settings.min_sqnr)
+    report = replace(report, verification=found)
+    if not found.ok:
+        raise QualityError(f"{original.name}: {option('verify', True)}: {found.message}", report)
+    return report
 
 
 def _as_pass(step: object) -> Pass:
     if isinstance(step, Step):
-        public = import_module("tflite_types")
-        step = getattr(public, step.name)(*step.arguments, **step.options)
+        from tflite_types.rewriting.passes.by_name import pass_for
+
+        return pass_for(step)
     if not isinstance(step, Pass):
         raise UsageError(f"{step!r} is not a pass such as Weights('float16')")
     return step
@@ -102,7 +137,7 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Validator:
     indexed = IndexedMetadata(model)
     for step in passes:
         revision = model.revision
-        with _blamed(model, str(step._step())):
+        with _blamed(model, str(step._step())), _keeping_what_fits_the_samples(context):
             if Preserved.SHAPES in step._preserves and validator.latest.inference.stale():
                 _apply_on_true_shapes(context, step)
             else:
@@ -119,8 +154,21 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Validator:
             _state_min_runtime(validator.latest)
         validator.blame(step._step())
     validator.require_no_worse()
+    for clamp in filter(context.added_clamps.__contains__, model.operators()):
+        context.journal.change("clamp", *context.added_clamps[clamp])
     follow_boundary(context)
     return validator
+
+
+@contextmanager
+def _keeping_what_fits_the_samples(context: Context) -> Iterator[None]:
+    """If a pass changes the inputs or outputs, earlier samples score the model from before it."""
+    waiting = [calibration for calibration in context.calibrations if calibration.result is None]
+    before = context.resources.enter_context(context.model.copy()) if waiting else context.model
+    yield
+    if before.boundary_edits != context.model.boundary_edits:
+        for calibration in waiting:
+            calibration.result = before
 
 
 def _state_min_runtime(found: Findings) -> None:
@@ -138,14 +186,14 @@ def _replace_broken(context: Context, broken: set[Operator]) -> None:
 
 def _apply_on_true_shapes(context: Context, step: Pass) -> None:
     """A pass that finds nothing to do leaves the model as it was, wrong shapes and all."""
-    model, checkpoint = context.model, Checkpoint(context.model)
-    corrected = store_true_shapes(context)
-    revision = model.revision
+    undo = context.checkpoint()
+    store_true_shapes(context)
+    revision = context.model.revision
     step._apply(context)
-    if model.revision == revision:
-        checkpoint.restore()
-        for name in corrected:
-            context.journal.retract(*CORRECTED, name)
+    if context.model.revision == revision:
+        journal = context.journal.copy()
+        undo()
+        context.journal.take_remarks(journal)
 
 
 @contextmanager

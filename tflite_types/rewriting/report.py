@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tflite_types.checking.placement import Placement
 from tflite_types.errors import RewriteError
 from tflite_types.targets.base.arena import Arena
+
+if TYPE_CHECKING:
+    from tflite_types.evaluation.half_range import Overflow
+    from tflite_types.evaluation.meters.distance import Distance
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,26 @@ class Skip:
     count: int
     names: list[str] = field(repr=False)
     partial: bool
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True when `ok`. `min_sqnr` is None where the outputs had to be identical."""
+
+    ok: bool
+    message: str
+    min_sqnr: float | None
+    outputs: list[Distance]
+    engines: list[str] = field(default_factory=list)
+    """The engines that ran the result."""
+    not_run_on: list[str] = field(default_factory=list)
+    """The target's engines that could not be tried, each with the reason."""
+    random_inputs: bool = False
+    overflows: list[Overflow] = field(default_factory=list)
+    """The tensors beyond float16, if the target may compute in that. They leave `ok` as it is."""
+
+    def __bool__(self) -> bool:
+        return self.ok
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +81,8 @@ class Report:
     arena_after: Arena | None = None
     """On TFLite Micro, where they can be told."""
     placement: Placement | None = None
-    """Of the result, on a target with an accelerator."""
+    """Where the result's operators run, on a target with an accelerator."""
+    verification: Verification | None = None
 
     def __repr__(self) -> str:
         return (

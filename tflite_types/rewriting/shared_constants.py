@@ -15,6 +15,11 @@ class SharedConstants:
     def __init__(self) -> None:
         self._made: dict[Hashable, Any] = {}
 
+    def copy(self) -> SharedConstants:
+        other = SharedConstants()
+        other._made = {**self._made}
+        return other
+
     def once(self, tensor: Tensor, recipe: Hashable, make: Callable[[], _Made]) -> _Made:
         """What `make` gives, made once for all tensors that share a buffer and read it alike."""
         parameters: Hashable = tensor.quantization

@@ -36,6 +36,20 @@ def for_cast(source: TensorType, to: TensorType) -> float:
     return REQUANTIZED if _T.INT8 in types else DECODED
 
 
+def between(before: Model, after: Model) -> float:
+    """The tolerance of the rewrites from one model to another.
+
+    A model from a file has no record of them, so it goes by the types that it has gained.
+    """
+    if recorded := after.tolerances[len(before.tolerances) :]:
+        return min(recorded)
+    gained = {t.type for t in after.tensors() if t.is_real} - {t.type for t in before.tensors()}
+    by_type = BOUNDARY | WEIGHTS
+    return min(
+        [WEIGHTS[_T.FLOAT16], across_engines(after), *(by_type.get(t, DECODED) for t in gained)]
+    )
+
+
 def across_engines(model: Model) -> float:
     """For the same model on two runtimes, whose kernels sum and round differently."""
     return REQUANTIZED if any(tensor.quantized for tensor in model.tensors()) else DECODED

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tflite_types import parallel, progress
+from tflite_types import progress
 from tflite_types.dtypes.affine import Affine
 from tflite_types.dtypes.casts import cast
 from tflite_types.dtypes.table import TensorType, row
@@ -56,8 +56,8 @@ class Session:
         self._folder = tempfile.TemporaryDirectory()
         self._child: Child | None = new_child()
         self._name, self._engine = "", REFERENCE.engines[0]
-        self.failed = False
-        parallel.keep_freed_memory()
+        self._written: object = None
+        """What the model file in the folder was written from."""
 
     def _stop(self) -> list[str]:
         child, self._child = self._child, None
@@ -97,7 +97,7 @@ class Session:
         return result
 
     def _failure(self, what: str) -> RunError:
-        self.failed, lines = True, self._stop()
+        lines = self._stop()
         said = [line for line in lines if not line.startswith("INFO") and line[7:] not in what]
         printed = f", after printing: {said[-1]}" if said else ""
         message = f"{self._name}: {self._engine.title} {what.rstrip('.')}{printed}"
@@ -114,16 +114,19 @@ class Session:
     ) -> None:
         """Load the very bytes of a model that is as loaded, or else what `save` would write.
 
-        `layout` is the model's, if the caller has it already.
+        With the same `layout` as the last time, the file is not written again.
         """
-        self._name, path = name, Path(self._folder.name, "model.tflite")
-        self._unload(engine)
-        path.unlink(missing_ok=True)  # Writing over a file makes some file systems flush it.
-        with open(path, "wb") as file, progress.quiet():
-            if source := original_bytes(model):
-                shutil.copyfileobj(source.open(), file)
-            else:
-                (layout or FileLayout.of(model)).write(file)
+        self._name, self._engine = name, engine
+        self._call("unload")
+        path, source = Path(self._folder.name, "model.tflite"), original_bytes(model)
+        if (content := source or layout or FileLayout.of(model)) is not self._written:
+            path.unlink(missing_ok=True)  # Writing over a file makes some file systems flush it.
+            with open(path, "wb") as file, progress.quiet():
+                if isinstance(content, FileLayout):
+                    content.write(file)
+                else:
+                    shutil.copyfileobj(content.open(), file)
+            self._written = content
         self._entries = entries(model)
         self._indices = [{t: i for i, t in enumerate(e.graph.tensors)} for e in self._entries]
         self._numbers = model.subgraph_numbers()
@@ -131,17 +134,7 @@ class Session:
             row(t.type).nbytes(t.size) or 0 for t in model.tensors() if not t.constant
         )
         outputs = [self._indices[0][tensor] for tensor in model.outputs]
-        self._loaded = str(path), keep_tensors, activations, outputs
-        self._call(engine.name, *self._loaded)
-
-    def reload(self, engine: Engine) -> None:
-        """Start afresh with the same model."""
-        self._unload(engine)
-        self._call(engine.name, *self._loaded)
-
-    def _unload(self, next_engine: Engine) -> None:
-        self._engine, self.failed = next_engine, False
-        self._call("unload")
+        self._call(engine.name, str(path), keep_tensors, activations, outputs)
 
     def run(
         self, number: int, values: Sequence[Array], wanted: Sequence[Tensor] | None = None
@@ -150,12 +143,16 @@ class Session:
         wanted = self._entries[number].outputs if wanted is None else wanted
         return _all_real(wanted, self._call("run", *self._job(number, values, wanted)))
 
-    def run_each(self, runs: Iterable[tuple[int, Sequence[Array]]]) -> Iterator[list[Array]]:
-        """As `run`, but faster. Making the `runs` must not take this session."""
+    def run_each(
+        self,
+        runs: Iterable[tuple[int, Sequence[Array]]],
+        wanted: Sequence[Sequence[Tensor]] | None = None,
+    ) -> Iterator[list[Array]]:
+        """As `run`, but faster. `wanted` is by entry point. `runs` must not use this session."""
         asked: deque[Sequence[Tensor]] = deque()
 
         def job(number: int, values: Sequence[Array]) -> list[Any]:
-            asked.append(self._entries[number].outputs)
+            asked.append(wanted[number] if wanted else self._entries[number].outputs)
             return self._job(number, values, asked[-1])
 
         for arrays in self._calls("run", starmap(job, runs)):

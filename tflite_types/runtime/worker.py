@@ -157,7 +157,7 @@ def _warm_up() -> None:
     _digests()
     with suppress(ImportError):  # A request for it will say so.
         import_module("ai_edge_litert.interpreter")
-    bytes(30 << 20)  # As `parallel.keep_freed_memory` does.
+    bytes(30 << 20)  # Freeing one large block makes glibc keep freed memory of that size.
     bytearray(4 << 20)  # Touches the pages that the first digests will use.
 
 

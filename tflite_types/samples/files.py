@@ -8,7 +8,6 @@ import os
 import stat
 import tempfile
 import tokenize
-import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -111,8 +110,7 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
 def reading(file: Path, expected: str) -> Iterator[None]:
     """For calls into a decoder. On a damaged file, those raise errors of nearly every class."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     except (Error, MemoryError):
         raise
     except ImportError as error:
@@ -138,8 +136,7 @@ class ArrayFile:
 
     def __init__(self, path: Path) -> None:
         try:
-            with warnings.catch_warnings(action="ignore"):  # Of headers that Python 2 wrote.
-                whole = np.lib.format.open_memmap(path, "r")
+            whole = np.lib.format.open_memmap(path, "r")
         except (SyntaxError, tokenize.TokenError) as error:
             raise ValueError("its header is damaged") from error
         self.shape, self.dtype = whole.shape, whole.dtype

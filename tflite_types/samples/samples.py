@@ -89,7 +89,9 @@ class SampleData:
 
 
 def read_samples(model: Model, data: Any) -> Samples:
-    """From whatever `SampleData` takes."""
+    """From whatever `SampleData` takes, or from samples that were read for this model before."""
+    if isinstance(data, Samples):
+        return Samples(data)
     source = SampleData(data)
     samples = Samples(taken.sample for taken in source.take(model))
     samples.passed_over = source.passed_over

@@ -33,12 +33,12 @@ class _Adviser:
         accelerator = self.accelerator
         if accelerator.shares_processor or op.is_custom or accelerator.takes(op, site):
             return None
-        from tflite_types.targets.modes.supposing import in_mode, narrowed
+        from tflite_types.rewriting.quantization.previews import fits_once_cast, fits_once_quantized
         from tflite_types.targets.modes.table import INT8_PER_AXIS
 
-        if self.replacer.example(op, site) or accelerator.takes(narrowed(op), site):
+        if self.replacer.example(op, site) or fits_once_cast(op, site, accelerator.takes):
             return FIX
-        if accelerator.takes(in_mode(op, INT8_PER_AXIS, site), site):
+        if fits_once_quantized(op, site, INT8_PER_AXIS, accelerator.takes):
             return CALIBRATE
         return FIXED_SHAPE if self._follows_from_sizes(op) else None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tflite_types.advice import DEFAULT_TARGET, option
 from tflite_types.errors import RunError, UsageError
-from tflite_types.evaluation.evaluator import Grader, Measurement, Subject, measure
+from tflite_types.evaluation.evaluator import Evaluation, Evaluator, Subject, TaskMeter
 from tflite_types.evaluation.inputs import asking_for_data, samples_for
 from tflite_types.evaluation.latency import Latency, time_models
 from tflite_types.evaluation.meters.accuracy import Accuracy, AccuracyMeter, Task
@@ -93,17 +93,15 @@ def compare(
         stack.enter_context(samples)
         logits = list(token_outputs(a))
 
-        def graders() -> list[Grader]:
+        def task_meters() -> list[TaskMeter]:
             meters = [TokenMeter(output, real_text=data is not None) for output in logits]
             return [*meters, *([AccuracyMeter(task)] if task else [])]
 
-        subjects = Subject(a, a.name), Subject(b, b.name)
-        found = measure(
-            *subjects, pairings, samples.__iter__, chosen, layers=layers, graders=graders
-        )
+        with Evaluator(a, a.name, samples, task_meters=task_meters) as evaluator:
+            found = evaluator.evaluate(Subject(b, b.name, pairings), chosen, layers=layers)
         _refuse_if_nothing_ran(found, a, data)
         result = replace(
-            _with_measurement(result, found),
+            _with_evaluation(result, found),
             samples=len(samples),
             paired_by=pairings[0].by,
             random_inputs=data is None,
@@ -114,24 +112,24 @@ def compare(
         return _timed(result, a, b, _common_inputs(samples, pairings)) if latency else result
 
 
-def _refuse_if_nothing_ran(found: Measurement, a: Model, data: Any) -> None:
-    if found.reference_failure and not found.outputs:
+def _refuse_if_nothing_ran(found: Evaluation, a: Model, data: Any) -> None:
+    if found.original_failure and not found.outputs:
         advice = f" {asking_for_data(a, 'Give samples')}" if data is None else ""
-        raise RunError(found.reference_failure + advice)
+        raise RunError(found.original_failure + advice)
     if not found.engines:
         raise RunError(found.failures[0])
 
 
-def _with_measurement(result: Comparison, found: Measurement) -> Comparison:
+def _with_evaluation(result: Comparison, found: Evaluation) -> Comparison:
     """Each score is from the engine where it is worst, of those that ran the most samples."""
     accuracies: list[Accuracy] = []
     tokens: dict[str, list[TokenScores]] = {}
-    for engine, graders in found.graders.items():
-        for grader in graders:
-            if isinstance(grader, AccuracyMeter):
-                accuracies += grader.results(engine)
-            elif isinstance(grader, TokenMeter):
-                for scores in grader.results(engine):
+    for engine, meters in found.task_meters.items():
+        for meter in meters:
+            if isinstance(meter, AccuracyMeter):
+                accuracies += meter.results(engine)
+            elif isinstance(meter, TokenMeter):
+                for scores in meter.results(engine):
                     tokens.setdefault(scores.output, []).append(scores)
     return replace(
         result,

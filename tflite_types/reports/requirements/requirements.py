@@ -5,37 +5,31 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+from tflite_types import progress
 from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
 from tflite_types.checking.examining import examine
-from tflite_types.checking.findings import Findings
 from tflite_types.checking.placement import Placement
+from tflite_types.dtypes.table import row
 from tflite_types.errors import Refusal
 from tflite_types.graph.model import Model, as_model, reachable
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import Role, all_definitions, defined, op_def
+from tflite_types.io.layout import file_size
+from tflite_types.ops import operands
+from tflite_types.ops.definition import Role, all_definitions, defined
 from tflite_types.ops.patterns.calls import is_followed
 from tflite_types.ops.patterns.decoding import decodings, is_conversion
-from tflite_types.ops.patterns.normalization import normalizations
-from tflite_types.reports.requirements.census import (
-    NORMALIZATION_BYTES,
-    Census,
-    Group,
-    Node,
-    operator_bytes,
-)
-from tflite_types.reports.requirements.mode_arena import estimated_arena
-from tflite_types.reports.requirements.mode_placement import ModePlacements
+from tflite_types.reports.requirements.estimate import estimate
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.modes import support_named
 from tflite_types.targets.modes.measured import UNVERIFIED, MeasuredSupport
 from tflite_types.targets.modes.replacing import ModeReplacements
 from tflite_types.targets.modes.support import ModeSupport
-from tflite_types.targets.modes.table import DYNAMIC_RANGE, MODES, Mode, Scheme
+from tflite_types.targets.modes.table import MODES, Mode
 
 
 @dataclass(frozen=True)
@@ -96,7 +90,7 @@ class Requirements:
     replaceable: list[Replaceable] = field(default_factory=list)
     arena: Arena | None = None
     placement: Placement | None = None
-    """It and `arena` foresee the result of `rewrite_options`, in the operators of this model."""
+    """This, `arena` and `estimated_size` describe the result of `rewrite_options`."""
 
     def __bool__(self) -> bool:
         return self.ok is not False
@@ -119,7 +113,12 @@ def survey(model: Model | None, names: list[str] | None, target: str) -> list[Re
     modes = list(map(support.mode_named, names)) if names else support.modes
     if model is None:
         return [_general(mode, support) for mode in modes]
-    return list(map(_Survey(Census(as_model(model)), support).against, modes))
+    return list(
+        map(
+            _Survey(as_model(model), support).against,
+            progress.counting("Trying modes", modes, len(modes)),
+        )
+    )
 
 
 def _general(mode: Mode, support: ModeSupport) -> Requirements:
@@ -138,75 +137,77 @@ def _general(mode: Mode, support: ModeSupport) -> Requirements:
     )
 
 
+class _Node(NamedTuple):
+    subgraph: int
+    position: int
+    op: Operator
+
+
 class _Survey:
     """One model on one target."""
 
-    def __init__(self, census: Census, support: ModeSupport) -> None:
-        self.census, self.model, self.support = census, census.model, support
+    def __init__(self, model: Model, support: ModeSupport) -> None:
+        self.model, self.support = model, support
+        self.decoded = {tensor for graph in model.subgraphs for tensor in decodings(graph)}
+        self.nodes = [
+            _Node(number, position, op)
+            for number, graph in enumerate(model.subgraphs)
+            for position, op in enumerate(graph.operators)
+            if not op.writes(self.decoded)
+        ]
 
     def against(self, mode: Mode) -> Requirements:
-        blocked: dict[tuple[str, Refusal], list[Node]] = {}
-        replaced: dict[tuple[str, Refusal, str, str | None, int], list[Node]] = {}
-        free = []
-        for group in self.census.groups:
-            refusal = self.support.blocker(group.example, mode, self.census.decoded)
-            ways = [self.replacement(node, mode) for node in group.nodes] if refusal else []
-            if all(ways):
-                free.append(group)
-            for node, way in zip(group.nodes, ways, strict=False):
-                assert refusal
-                if way:
+        blocked: dict[tuple[str, Refusal], list[_Node]] = {}
+        replaced: dict[tuple[str, Refusal, str, str | None], list[_Node]] = {}
+        for node in self.nodes:
+            if refusal := self.support.blocker(node.op, mode, self.decoded):
+                if way := self.replacement(node, mode):
                     replaced.setdefault((node.op.name, refusal, *way), []).append(node)
                 else:
                     blocked.setdefault((node.op.name, refusal), []).append(node)
         blockers = [_blocker(name, refusal, nodes) for (name, refusal), nodes in blocked.items()]
         staying = {node.op for nodes in blocked.values() for node in nodes}
-        size = self.census.size + sum(group.growth(mode) for group in free)
-        size += sum(
-            operator_bytes(n.op) * key[-1] for key, nodes in replaced.items() for n in nodes
-        )
-        size += self.further_growth(staying) if mode.static else 0
-        remedy = self.remedy(mode, free, bool(blockers))
-        foreseen = remedy is not None and self.can_be_foreseen
-        placement = None
-        if remedy and foreseen and self.placements:
-            placement, needs_fix = self.placements.of(mode, staying)
-            remedy = self.remedy(mode, free, bool(blockers), for_accelerator=needs_fix)
-        return replace(
+        found = replace(
             _general(mode, self.support),
             ok=not blockers,
             blockers=sorted(blockers, key=lambda blocker: -blocker.count),
             float_islands=self.islands(staying) if mode.static and staying else [],
-            estimated_size=None if mode.scheme is Scheme.SPARSE else size,
-            rewrite_options=remedy,
-            replaceable=[_replaceable(*key[:4], nodes) for key, nodes in replaced.items()],
-            arena=self.arena(mode, staying) if foreseen else None,
-            placement=placement,
+            replaceable=[_replaceable(*key, nodes) for key, nodes in replaced.items()],
         )
+        return self.with_estimates(found, mode, staying)
 
-    def arena(self, mode: Mode, staying: set[Operator]) -> Arena | None:
-        if not self.has_arena:
-            return None
-        return estimated_arena(self.census, self.replacements, mode, staying)
+    def with_estimates(
+        self, found: Requirements, mode: Mode, staying: set[Operator]
+    ) -> Requirements:
+        """Add the passes that lead to a mode, and what they make of the model."""
+        # A mode that is reached by way of another would leave a blocked operator in neither.
+        if not mode.passes or (staying and len(mode.passes) > 1):
+            return found
+        free = [op for _, _, op in self.nodes if op not in staying and _computes(op)]
+        if not any(self.concerns(mode, op) for op in free):
+            return replace(found, estimated_size=file_size(self.model))
+        passes, runtime = mode.passes, self.support.runtime
+        if not mode.static and any(op.outputs[0].quantized for op in free):
+            passes = FLOAT_ACTIVATIONS.passes + passes
+        passes, report = estimate(self.model, passes + FIX.passes * self.needs_fix, runtime)
+        found = replace(found, rewrite_options=Remedy(*passes, target=runtime.name))
+        if report and isinstance(self.support, MeasuredSupport):
+            found = replace(found, arena=report.arena_after, placement=report.placement)
+        return replace(found, estimated_size=report.bytes_after if report else None)
 
-    @property
-    def can_be_foreseen(self) -> bool:
-        """Whether we know what a rewrite would make of the model."""
-        return isinstance(self.support, MeasuredSupport) and not self.findings.inconsistencies
+    def concerns(self, mode: Mode, op: Operator) -> bool:
+        """Whether a mode has anything to change in an operator."""
+        if mode.static:
+            return any(tensor.is_real for tensor in op.operands())
+        narrowed = operands.weights_and_tables(op)
+        if not row(mode.weights).is_integer:
+            narrowed = narrowed + operands.inputs(op, Role.DATA) + operands.inputs(op, Role.BIAS)
+        return any(t.is_real and (t.constant or t in self.decoded) for t in narrowed)
 
-    @cached_property
-    def has_arena(self) -> bool:
-        return self.support.runtime.arena(self.model) is not None
+    def replacement(self, node: _Node, mode: Mode) -> tuple[str, str | None] | None:
+        """What a rewrite would put in the place of a blocker, and how far off that may be.
 
-    @cached_property
-    def placements(self) -> ModePlacements | None:
-        accelerator = self.support.runtime.accelerator
-        return ModePlacements(self.replacements, accelerator) if accelerator else None
-
-    def replacement(self, node: Node, mode: Mode) -> tuple[str, str | None, int] | None:
-        """What a rewrite would do about a blocker, its error, and how many operators that adds.
-
-        The converter is not ours to rewrite for.
+        We replace nothing for the converter.
         """
         if not isinstance(self.support, MeasuredSupport) or node.op.is_custom:
             return None
@@ -214,17 +215,7 @@ class _Survey:
         if mode.static and graph in self.unobservable:
             return None
         found = self.replacements.find(node.op, graph, mode)
-        return (found.summary, found.error, len(found.draft.operators) - 1) if found else None
-
-    def further_growth(self, staying: set[Operator]) -> int:
-        """In a static mode, for normalizations, and for the weights of what stays float."""
-        count = sum(1 for graph in self.model.subgraphs for _ in normalizations(graph))
-        return count * NORMALIZATION_BYTES + sum(
-            group.growth(DYNAMIC_RANGE)
-            for group in self.census.groups
-            if group.example in staying
-            and self.support.admits(op_def(group.example), DYNAMIC_RANGE)
-        )
+        return (found.summary, found.error) if found else None
 
     @cached_property
     def unobservable(self) -> set[Subgraph]:
@@ -236,54 +227,33 @@ class _Survey:
         resizable = self.support.runtime.computes_shapes
         return ModeReplacements(self.model, self.support, resizable=resizable)
 
-    def remedy(
-        self, mode: Mode, free: list[Group], blocked: bool, *, for_accelerator: bool = False
-    ) -> Remedy | None:
-        """The passes that lead to a mode, if they would bring any operator into it."""
-        computing = [group for group in free if _computes(group.example)]
-        if not (mode.passes and any(group.gains(mode) for group in computing)):
-            return None
-        if blocked and len(mode.passes) > 1:
-            return (
-                None  # It is reached by way of another, and a blocked operator would be in neither.
-            )
-        passes, runtime = mode.passes, self.support.runtime
-        if not mode.static and any(group.example.outputs[0].quantized for group in computing):
-            passes = FLOAT_ACTIVATIONS.passes + passes
-        if for_accelerator or self.needs_fix:
-            passes += FIX.passes
-        return Remedy(*passes, target=runtime.name)
-
     @cached_property
-    def findings(self) -> Findings:
-        return examine(self.model, self.support.runtime)
-
-    @property
     def needs_fix(self) -> bool:
-        return any(group.remedy == FIX for group in self.findings.errors)
+        errors = examine(self.model, self.support.runtime).errors
+        return any(group.remedy == FIX for group in errors)
 
     def islands(self, staying: set[Operator]) -> list[Island]:
         inside = reachable(callee for op in staying for callee in op.callees)
         found = []
         for number, graph in enumerate(self.model.subgraphs):
             members = [
-                Node(number, position, op)
+                _Node(number, position, op)
                 for position, op in enumerate(graph.operators)
                 if op in staying or (graph in inside and not is_conversion(op))
-                if _float_activations(op) and not op.writes(self.census.decoded)
+                if _float_activations(op) and not op.writes(self.decoded)
             ]
             found += _connected(members)
         return found
 
 
-def _blocker(name: str, refusal: Refusal, nodes: list[Node]) -> Blocker:
+def _blocker(name: str, refusal: Refusal, nodes: list[_Node]) -> Blocker:
     nodes = sorted(nodes, key=lambda node: node[:2])
     positions, subgraphs = [node.position for node in nodes], [node.subgraph for node in nodes]
     return Blocker(name, len(nodes), positions, subgraphs, refusal.reason, refusal.code)
 
 
 def _replaceable(
-    name: str, refusal: Refusal, how: str, error: str | None, nodes: list[Node]
+    name: str, refusal: Refusal, how: str, error: str | None, nodes: list[_Node]
 ) -> Replaceable:
     were = _blocker(name, refusal, nodes)
     return Replaceable(name, were.count, were.nodes, were.subgraphs, were.reason, how, error)
@@ -299,12 +269,12 @@ def _float_activations(op: Operator) -> list[Tensor]:
     return [tensor for tensor in real if not (op.is_custom and tensor.quantized)]
 
 
-def _connected(members: list[Node]) -> list[Island]:
+def _connected(members: list[_Node]) -> list[Island]:
     groups: Partition[Any] = Partition()
     for node in members:
         for tensor in _float_activations(node.op):
             groups.join(node.op, tensor)
-    islands: dict[Any, list[Node]] = {}
+    islands: dict[Any, list[_Node]] = {}
     for node in members:
         islands.setdefault(groups.find(node.op), []).append(node)
     return [

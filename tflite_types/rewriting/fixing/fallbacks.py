@@ -22,7 +22,7 @@ from tflite_types.rewriting.transforms.casting import cast_model
 from tflite_types.rewriting.transforms.editor import Editor
 from tflite_types.rewriting.transforms.replacing import replace_operators
 from tflite_types.rewriting.transforms.shaping import fix_shapes
-from tflite_types.rewriting.weights.request import Request
+from tflite_types.rewriting.weight_request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.base.remedies import CASTS, MendingCast
 from tflite_types.targets.base.replacing import is_accelerated

@@ -31,7 +31,7 @@ from tflite_types.rewriting.retyping.representation import Rep, converts, route
 from tflite_types.rewriting.selection import EVERYTHING, Only, Selection
 from tflite_types.rewriting.transforms.casting import cast_model
 from tflite_types.rewriting.transforms.dequantizing import dequantize
-from tflite_types.rewriting.weights.request import Request
+from tflite_types.rewriting.weight_request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.base.remedies import CASTS, MendingCast
 

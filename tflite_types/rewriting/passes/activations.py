@@ -9,8 +9,6 @@ from typing import Any
 from tflite_types.advice import DATA, Step, option
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
-from tflite_types.rewriting.calibration.calibrator import calibrate
-from tflite_types.rewriting.calibration.goal import Goal, Tuning
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import (
     Pass,
@@ -20,21 +18,15 @@ from tflite_types.rewriting.passes.base import (
     require_whole,
     type_among,
 )
-from tflite_types.rewriting.retyping.integer_operands import WeightSpec
+from tflite_types.rewriting.quantization.plan import Plan
+from tflite_types.rewriting.quantization.quantize import IntegerRequest, quantize_activations
 from tflite_types.rewriting.selection import Matching, Patterns
-from tflite_types.rewriting.transforms.accelerating import accelerate_quantized
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
 from tflite_types.rewriting.transforms.dequantizing import dequantize
+from tflite_types.rewriting.weight_request import Request
 
 _T = TensorType
 _WEIGHTS = _T.INT8, _T.INT4
-
-
-class _Default(str):
-    """A value that the caller did not choose."""
-
-
-_INT8 = _Default("int8")
 
 
 @dataclass(frozen=True)
@@ -44,15 +36,14 @@ class Activations(Pass):
     `calibration` is a path, an array, a mapping of arrays by input name, or an iterable of
     samples. Inputs and outputs take the new type too, unless `keep_io`, `inputs` or `outputs`
     say otherwise. With `min_sqnr`, the most sensitive layers stay wider, or BudgetError is raised.
-    Weights of fewer than `min_elements` are int8 even if `weights` is int4; naming a type for the
-    weights has them fitted to the samples, whatever that costs. A quantization-aware model needs no
-    `calibration`.
+    Weights of fewer than `min_elements` are int8 even if `weights` is int4. A quantization-aware
+    model needs no `calibration`.
     """
 
     type: object
     calibration: Any = field(default=None, repr=False)
     _: KW_ONLY
-    weights: object = _INT8
+    weights: object = "int8"
     per_tensor: bool = False
     min_sqnr: float | None = None
     keep_io: bool = False
@@ -62,10 +53,9 @@ class Activations(Pass):
     skip: Patterns = None
     min_elements: int = 0
     overrides: Mapping[str, object] | None = field(default=None, hash=False)
-    _tuning: Tuning = field(default=Tuning(), repr=False)
 
     def __post_init__(self) -> None:
-        floating = self._goal().activations == _T.FLOAT32
+        floating = self._request().plan.activations == _T.FLOAT32
         require_budget(self.min_sqnr)
         require_whole(self, "min_elements")
         if not floating and self.min_sqnr is not None and self.calibration is None:
@@ -75,54 +65,52 @@ class Activations(Pass):
                 f"{option('calibration')} goes with {Step('Activations', 'int8')} or int16"
             )
 
-    def _goal(self) -> Goal:
+    def _request(self) -> IntegerRequest:
         type_ = type_among(self.type, (_T.FLOAT32, _T.INT8, _T.INT16), "activations")
-        weights = type_among(self.weights, _WEIGHTS, "weights among integer activations")
-        named = not isinstance(self.weights, _Default) or bool(self.overrides)
-        default = None if self.keep_io else type_
-        return Goal(
-            type_,
-            WeightSpec(weights, not self.per_tensor, self.min_elements),
-            default if self.inputs is None else boundary_type(self.inputs),
-            default if self.outputs is None else boundary_type(self.outputs),
-            self.min_sqnr,
+        weights = Request(
+            type_among(self.weights, _WEIGHTS, "weights among integer activations"),
             Matching(self.only, self.skip),
-            self._tuning._replace(fit_weights=True) if named else self._tuning,
+            per_tensor=self.per_tensor,
+            min_elements=self.min_elements,
+        )
+        default = None if self.keep_io else type_
+        inputs = default if self.inputs is None else boundary_type(self.inputs)
+        outputs = default if self.outputs is None else boundary_type(self.outputs)
+        return IntegerRequest(
+            Plan(weights, type_, inputs=inputs, outputs=outputs),
             overriding_types(self.overrides, _WEIGHTS),
             (self.inputs is not None, self.outputs is not None),
         )
 
     def _apply(self, context: Context) -> None:
-        goal = self._goal()
-        goal.selection.warn_if_idle(context.model, context.journal)
-        for name, why in self._idle_options(goal).items():
+        request = self._request()
+        request.plan.weights.selection.warn_if_idle(context.model, context.journal)
+        for name, why in self._idle_options(request.plan).items():
             context.journal.warn(f"{option(name)} has no effect: {why}.")
-        if goal.activations == _T.FLOAT32:
-            self._dequantize(context, goal)
+        if request.plan.activations == _T.FLOAT32:
+            self._dequantize(context, request.plan)
         else:
-            revision = context.model.revision
-            calibrate(context, goal, None if self.calibration is DATA else self.calibration)
-            if context.model.revision != revision:
-                accelerate_quantized(context, goal.selection)
+            data = None if self.calibration is DATA else self.calibration
+            quantize_activations(context, request, data, self.min_sqnr)
 
-    def _idle_options(self, goal: Goal) -> dict[str, str]:
+    def _idle_options(self, plan: Plan) -> dict[str, str]:
         idle = {}
-        if goal.activations == _T.FLOAT32:
-            given = {"weights": goal.weights.type != _T.INT8, "per_tensor": self.per_tensor}
+        if plan.activations == _T.FLOAT32:
+            given = {"weights": plan.weights.type != _T.INT8, "per_tensor": self.per_tensor}
             idle = {name: "the weights become float32" for name in given if given[name]}
-        if self.min_elements and goal.weights.type == _T.INT8:
+        if self.min_elements and plan.weights.type == _T.INT8:
             idle["min_elements"] = "here it only keeps small weights from becoming int4"
         if self.keep_io and self.inputs is not None and self.outputs is not None:
             idle["keep_io"] = "both inputs and outputs were given a type"
         return idle
 
-    def _dequantize(self, context: Context, goal: Goal) -> None:
+    def _dequantize(self, context: Context, plan: Plan) -> None:
         revision = context.model.revision
         # The boundary goes first, while it still has its quantized neighbours' ranges.
         explicit = self.inputs is not None or self.outputs is not None
         if explicit:
-            retype_boundary(context, goal.inputs, goal.outputs)
-        dequantize(context, goal.selection, keep_io=self.keep_io or explicit)
+            retype_boundary(context, plan.inputs, plan.outputs)
+        dequantize(context, plan.weights.selection, keep_io=self.keep_io or explicit)
         if context.model.revision == revision and not context.journal.skipped:
             reason = "the model has no quantized operator"
             context.journal.skip("already", reason, None, partial=False)

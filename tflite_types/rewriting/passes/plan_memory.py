@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from tflite_types.advice import FIX, Remedy
 from tflite_types.errors import ModelError, UsageError
-from tflite_types.graph.checkpoint import Checkpoint
 from tflite_types.graph.constant import InMemory
 from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.operator import Operator
@@ -47,17 +46,17 @@ class PlanMemory(Pass):
                 f"{target.planner} plans the memory for the {target.title}, and a plan made "
                 f"beforehand ruins the model that it writes. Leave {self._step()} out."
             )
-        checkpoint, stored = Checkpoint(model), model.entry(MEMORY_PLAN_ENTRY)
+        undo, stored = context.checkpoint(), model.entry(MEMORY_PLAN_ENTRY)
         invalid = stored is not None and memory_plan.plan_problem(stored, model)
         try:
             _require_true_sizes(model)
             before = None if invalid else size_with(model, stored or b"")
-            moved, plan = _with_better_order(model, best_plan(model))
+            moved, plan = _with_better_order(context, best_plan(model))
         except ModelError as error:
             journal.skip("plan-memory", f"memory is not planned: {error}", None)
             return
         if stored and before is not None and plan.size >= before:
-            checkpoint.restore()
+            undo()
             journal.skip("already", "its memory plan is as good as any found", None, partial=False)
             return
         model.set_entry(MEMORY_PLAN_ENTRY, InMemory(memory_plan.written(model, plan.offsets)))
@@ -76,21 +75,22 @@ def _require_true_sizes(model: Model) -> None:
             )
 
 
-def _with_better_order(model: Model, plan: Plan) -> tuple[list[Operator], Plan]:
+def _with_better_order(context: Context, plan: Plan) -> tuple[list[Operator], Plan]:
     """Reorder the model if that gives a smaller plan. Returns what moved, and the plan."""
+    model = context.model
     data = model.entry(DEPENDENCIES_ENTRY)
     edges = dependencies.read_edges(data, model) if data else {}
     # If the entry is unreadable, any operators may have to keep their order.
     if edges is None or not (orders := _Orders(model, edges).changed()):
         return [], plan
     old = {graph: graph.operators for graph in orders}
-    checkpoint = Checkpoint(model)
+    undo = context.checkpoint()
     for graph, order in orders.items():
         for op in order:
             graph.remove(op)
             graph.insert([op])
     if (new := best_plan(model)).size >= plan.size:
-        checkpoint.restore()
+        undo()
         return [], plan
     if data:
         model.set_entry(DEPENDENCIES_ENTRY, InMemory(dependencies.write_edges(edges, model)))

@@ -19,13 +19,13 @@ from tflite_types.rewriting.passes.base import (
 )
 from tflite_types.rewriting.selection import Matching, Patterns
 from tflite_types.rewriting.transforms.weight_routes import fold_weight_routes
+from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, NARROW_WEIGHTS, Request
 from tflite_types.rewriting.weights.naming import (
     TABLES,
     MatchingWeights,
     selected_types,
     tied_tables,
 )
-from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, NARROW_WEIGHTS, Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.modes.table import MIN_ELEMENTS
 from tflite_types.text import short
@@ -112,9 +112,10 @@ class Weights(Pass):
         if self.calibration is None:
             store_weights(context, request)
         else:
-            from tflite_types.rewriting.calibration.weights import fit_weights
+            from tflite_types.rewriting.quantization.quantize import calibrate_on, quantize_weights
 
-            fit_weights(context, request, self.calibration, self.min_sqnr)
+            calibration = calibrate_on(context, self.calibration, self.min_sqnr)
+            quantize_weights(context, request, calibration)
 
 
 def _warn_of_narrow_heads(context: Context, request: Request) -> None:

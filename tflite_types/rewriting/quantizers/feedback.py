@@ -19,12 +19,13 @@ _DAMPING, _DAMPING_IF_SCARCE = 0.002, 0.4
 """What is added to the covariance's diagonal, as a share of its mean. The second is for one row
 of inputs per column, and shrinks as there are more."""
 
-_CLIPS = (1.0, 0.94, 0.88, 0.82, 0.75, 0.67, 0.58)
-"""The shares of a channel's largest magnitude that are tried as the end of its steps."""
+_ROWS_TO_TRUST = 1
+"""With so many rows for each column, half of the correction for earlier layers is applied."""
 
+_MANY_STEPS, _LEAST_CLIPS = 64, 7
 _BLOCK_CLIPS = np.linspace(1.06, 0.7, 13)
 _BATCH = 64
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _WEIGHTS_AT_ONCE = 2048, 1 << 20
 
 
 class Steps(NamedTuple):
@@ -38,11 +39,19 @@ class Steps(NamedTuple):
     per_tensor: bool = False
     fixed: bool = False
     """The least scales are the very ones to use."""
+    trials: int = 1
+    """How many scales to try for each channel, at least."""
 
     @property
-    def clips(self) -> tuple[float, ...]:
-        """With many steps, clipping costs more than it saves."""
-        return _CLIPS if self.high < 64 and not self.block_size else (1.0,)
+    def clips(self) -> Array:
+        """The shares of a channel's largest magnitude that are tried as the end of its steps.
+
+        With many steps, clipping saves nothing. But each scale rounds the weights differently,
+        and in a short channel the luckiest of several is much better than the first.
+        """
+        if self.high < _MANY_STEPS:
+            return np.linspace(1, 0.58, max(self.trials, _LEAST_CLIPS))
+        return np.linspace(1, 1.1, self.trials)
 
 
 class Rounded(NamedTuple):
@@ -131,18 +140,27 @@ class Solver:
         self._correction = None
         """By least squares, what makes up for the errors of the layers before."""
         if moments.cross.any():
-            self._correction = np.linalg.solve(covariance, moments.cross.mT).mT.astype(np.float32)
+            # The fewer rows there are for each column, the more of what it finds is chance.
+            trust = moments.rows / (moments.rows + _ROWS_TO_TRUST * covariance.shape[-1])
+            solution = np.linalg.solve(covariance, moments.cross.mT).mT
+            self._correction = (trust * solution).astype(np.float32)
 
     def fit(self, weights: Array, steps: Steps) -> Rounded:
         if self._correction is not None:
             weights = weights + weights @ self._correction
-        order, choice = self._order, _Best(steps)
+        order, channels = self._order, weights.shape[1]
         ordered = np.ascontiguousarray(weights[..., order].mT)
         blocks = order // steps.block_size if steps.block_size else np.zeros_like(order)
-        for scales in _candidates(weights, self._importance, steps):
-            integers, misses = _round(ordered, scales.mT, blocks, self._feedback, steps)
-            choice.offer(Rounded(integers.mT, scales), (self._costs * misses**2).sum(1))
-        return Rounded(choice.integers[..., np.argsort(order)], choice.scales)
+        candidates = list(_candidates(weights, self._importance, steps))
+        best, at_once = _Best(steps), max(_WEIGHTS_AT_ONCE // weights.size, 1)
+        for batch in (candidates[i : i + at_once] for i in range(0, len(candidates), at_once)):
+            # Each candidate rounds its own copy of the channels.
+            copies, scales = np.tile(ordered, len(batch)), np.concatenate(batch, 1)
+            integers, misses = _round(copies, scales.mT, blocks, self._feedback, steps)
+            losses = (self._costs * misses**2).sum(1)
+            for part in (slice(i * channels, (i + 1) * channels) for i in range(len(batch))):
+                best.offer(Rounded(integers.mT[:, part], scales[:, part]), losses[:, part])
+        return Rounded(best.integers[..., np.argsort(order)], best.scales)
 
 
 class _Best:
@@ -158,7 +176,7 @@ class _Best:
     def offer(self, rounded: Rounded, losses: Array) -> None:
         losses = np.full_like(losses, losses.sum()) if self._together else losses
         if self._losses is None:
-            self.integers, self.scales = rounded.integers.astype(np.int8), rounded.scales
+            self.integers, self.scales = rounded.integers.astype(np.int8), rounded.scales.copy()
             self._losses = losses
             return
         better = losses < self._losses
@@ -227,7 +245,7 @@ def _block_scales(blocks: Array, full: Array, importance: Array, steps: Steps) -
     """Those float16 numbers with which plain rounding loses least."""
     best, lowest = full, np.full_like(full, np.inf)
     half = np.finfo(np.float16)
-    for clip in _BLOCK_CLIPS if steps.high < 64 else [1.001]:
+    for clip in _BLOCK_CLIPS if steps.high < _MANY_STEPS else [1.001]:
         scales = (full * clip).clip(half.smallest_subnormal, half.max).astype(np.float16)
         wide = scales.astype(np.float32)[..., None]
         errors = blocks - np.rint(blocks / wide).clip(steps.low, steps.high) * wide

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from tflite_types.ops.families.conversion import DEQUANTIZE, QUANTIZE
 from tflite_types.ops.numerics.matrices import Product, as_product
 from tflite_types.ops.patterns.decoding import Decoding, decodings
 from tflite_types.rewriting.editing import new_operator
+from tflite_types.rewriting.effort import Effort
 from tflite_types.rewriting.quantizers import feedback
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightFormat, shifted
 from tflite_types.rewriting.quantizers.nearest import NEAREST, is_exact
@@ -34,16 +36,17 @@ from tflite_types.targets.base.target import Engine
 MOST_DEPTH = 4096
 """A deeper layer is fitted in parts of at most this, which bounds the memory at about 1 GB."""
 
-_MOST_QUICK_DEPTH = 600
-
 _SCARCE = 16
 """With so many columns for each row of inputs, a deep layer gains nothing for its time."""
 
-_MOST_WEIGHTS = 1 << 22
-"""So many are fitted at a time."""
+_MOST_SCALES = 32
+"""No more are tried for one channel."""
 
-_ROWS_PER_COLUMN, _LEAST_ROWS = 32, 4096
-"""How many of a convolution's windows are looked at."""
+_MOST_WEIGHTS = 1 << 22
+"""So many weights are fitted at a time."""
+
+_LEAST_ROWS = 4096
+"""A fit looks at no fewer of a convolution's windows than this, if the samples have them."""
 
 
 class _Run:
@@ -79,10 +82,10 @@ class _Run:
                 new_operator(DEQUANTIZE, [stored], real),
             ]
 
-    def moments(self, product: Product, columns: slice) -> feedback.Moments | None:
+    def moments(self, product: Product, columns: slice, effort: Effort) -> feedback.Moments | None:
         op, statistics = product.op, feedback.Statistics()
         data = operands.inputs(op, Role.DATA)[0]
-        most = math.ceil(max(_ROWS_PER_COLUMN * product.depth, _LEAST_ROWS) / self.count)
+        most = math.ceil(max(effort.rows_per_column * product.depth, _LEAST_ROWS) / self.count)
         sides = self.true.values(data, {}), self.rounded.values(data, self.stand_ins)
         for seed, (true, rounded) in enumerate(zip(*sides, strict=True)):
             if true.shape == rounded.shape and true.size:
@@ -95,7 +98,7 @@ class _Run:
         return statistics.moments(centred=self.bias(op) is not None)
 
     def bias(self, op: Operator) -> Decoding | None:
-        """One that can take up the mean error."""
+        """The layer's bias, if that can take up the mean error."""
         return self.constant(operands.first(op, Role.BIAS)) if operands.gives_float32(op) else None
 
     def adopt(self, stored: Tensor, real: Values, shift: Array | None) -> None:
@@ -116,10 +119,10 @@ class _Run:
 
 
 class FromSamples:
-    """`feeds` are of a copy of the model that no one edits. Weights are known by their buffers.
+    """Fits each weight when it is first asked for, and remembers the result by its buffer.
 
-    With `chained`, a layer also makes up for the errors of those that were asked for before it.
-    With `least_rows` it is quick: it passes over deep layers, and those with fewer rows a sample.
+    `feeds` belong to a copy of the model that no one edits. With `chained`, a layer also makes up
+    for the errors of the layers that were asked for before it.
     """
 
     def __init__(
@@ -127,12 +130,14 @@ class FromSamples:
         session: Session,
         engine: Engine,
         feeds: Mapping[Subgraph, Feed],
+        effort: Effort,
         *,
-        chained: bool,
-        least_rows: int = 0,
+        chained: bool = True,
     ) -> None:
+        self.unchained = partial(FromSamples, session, engine, feeds, effort, chained=False)
+        """Makes a quantizer for the same samples that fits each layer on its own."""
         self._runs = [_Run(session, engine, graph, feed, chained) for graph, feed in feeds.items()]
-        self._shelf, self._least_rows = Shelf(), least_rows
+        self._shelf, self._effort = Shelf(), effort
         self._chosen: dict[object, QuantizedWeight] = {}
         self._layers = sum(
             self._layer(run, data) is not None for run in self._runs for data in run.readers
@@ -164,7 +169,7 @@ class FromSamples:
     def _fit(
         self, weight: Decoding, plain: QuantizedWeight, layout: WeightFormat
     ) -> QuantizedWeight | None:
-        """For a weight that one layer of a subgraph reads; other signatures may share it."""
+        """Fit a weight that only one layer of a subgraph reads. Other signatures may share it."""
         stored = weight.stored
         run = next((r for r in self._runs if r.count and stored.data in r.readers), None)
         product = run and self._layer(run, stored.data)
@@ -175,11 +180,11 @@ class FromSamples:
             return None
         if layout.data:
             run.round_input(product.op, *layout.data)
-        fit = _Fit(product.matrix(weight.real_values().all()), layout)
+        fit = _Fit(product.matrix(weight.real_values().all()), layout, self._effort)
         if product.depth > MOST_DEPTH and plain.quantization:
             fit.keep_scales(plain.quantization.scale)  # The parts of a channel have to agree.
         for start, stop in _parts(product.depth, layout):
-            if (moments := run.moments(product, slice(start, stop))) is None:
+            if (moments := run.moments(product, slice(start, stop), self._effort)) is None:
                 return None
             fit.add(slice(start, stop), moments)
         self.fitted.add(stored.data)
@@ -192,9 +197,7 @@ class FromSamples:
         if others or position != 1 or not (product := as_product(op)):
             return None
         rows = op.outputs[0].size // product.channels
-        if self._least_rows and (rows < self._least_rows or product.depth > _MOST_QUICK_DEPTH):
-            return None
-        scarce = product.depth > max(_MOST_QUICK_DEPTH, _SCARCE * rows * run.count)
+        scarce = product.depth > max(self._effort.always_fitted_depth, _SCARCE * rows * run.count)
         return None if scarce else product
 
     def _packaged(self, integers: Values, scales: Array, layout: WeightFormat) -> QuantizedWeight:
@@ -207,9 +210,11 @@ class FromSamples:
 class _Fit:
     """One matrix, a part of its columns at a time."""
 
-    def __init__(self, matrix: Array, layout: WeightFormat) -> None:
+    def __init__(self, matrix: Array, layout: WeightFormat, effort: Effort) -> None:
         self.matrix, (channels, depth) = matrix, matrix.shape
-        self.steps = _steps(layout, np.broadcast_to(layout.least_scale, channels))
+        trials = min(max(effort.rounded_columns // depth, 1), _MOST_SCALES)
+        least_scale = np.broadcast_to(layout.least_scale, channels)
+        self.steps = _steps(layout, least_scale)._replace(trials=trials)
         self.integers, self.shift = np.empty(matrix.shape, np.int8), np.zeros(channels)
         self.scales = np.empty((channels, depth // (layout.block_size or depth)), np.float32)
 

@@ -91,9 +91,8 @@ class _Output:
         clamp = new_operator(definition, inputs, result)
         graph.insert_after(op, [clamp])
         self.plan.operators[clamp] = Operands([self.new] * len(inputs), [self.new])
-        entry = f"{definition} added where the quantized range clamped", name
-        self.context.added_clamps[clamp] = entry
-        self.context.journal.change("clamp", *entry)
+        message = f"{definition} added where the quantized range clamped"
+        self.context.added_clamps[clamp] = message, name
 
 
 def _natural_bounds(op: Operator) -> Range:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from types import MappingProxyType
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,7 +11,6 @@ from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.errors import Refusal, RewriteError
 from tflite_types.format.table import Array
-from tflite_types.graph.constant import Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
@@ -21,10 +18,11 @@ from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.numerics.clamping import least_scale_for_bound
 from tflite_types.ops.operand_type import OperandType, Spread, plain, quantized
 from tflite_types.ops.patterns.decoding import Decoding
-from tflite_types.rewriting.quantizers.base import WeightFormat, WeightQuantizer
-from tflite_types.rewriting.quantizers.nearest import NEAREST
+from tflite_types.rewriting.quantizers.base import WeightFormat
 from tflite_types.rewriting.retyping.plan import Operands
 from tflite_types.rewriting.retyping.representation import Rep
+from tflite_types.rewriting.selection import EVERYTHING
+from tflite_types.rewriting.weight_request import Request
 from tflite_types.targets.base.target import Target
 
 _T = TensorType
@@ -33,34 +31,12 @@ _BIAS_LIMITS = {_T.INT32: 2.0**30, _T.INT64: 2.0**39}
 """Half of what the accumulators hold, leaving the rest to the products."""
 
 
-class WeightSpec(NamedTuple):
-    """What is asked of the constant weights of integer operators."""
-
-    type: TensorType
-    per_axis: bool
-    min_elements: int = 0
-    """Smaller weights get at least 8 bits."""
-    quantizer: WeightQuantizer = NEAREST
-    types: Mapping[Constant | None, TensorType] = MappingProxyType({})
-    """By buffer, another type for some."""
-    learned: Mapping[Constant | None, Array] = MappingProxyType({})
-    """By buffer, the scales that weights were trained for."""
-
-    def asked_of(self, weight: Tensor) -> TensorType:
-        return self.types.get(weight.data, self.type)
-
-    def for_weight(self, weight: Tensor) -> WeightSpec:
-        return self._replace(
-            type=_T.INT8 if weight.size < self.min_elements else self.asked_of(weight)
-        )
-
-
 def complete(
-    op: Operator, wanted: Operands, target: Target, spec: WeightSpec | None = None
+    op: Operator, wanted: Operands, target: Target, request: Request | None = None
 ) -> Operands | None:
     """Operands as near to `wanted` as the target computes correctly; None if there are none.
 
-    Constant weights follow `spec`, or without one stay as `wanted` has them where that is legal.
+    Constant weights follow `request`, or without one stay as `wanted` has them where that is legal.
     """
     if op_def(op).recurrent:
         return None
@@ -77,7 +53,7 @@ def complete(
     if data.type not in operands.BIAS_TYPES:
         return None
     layer = _Layer(op, result, target, position, weight, data)
-    return result if layer.complete(spec and spec.for_weight(weight)) else None
+    return result if layer.complete(request and request.among_integers(weight)) else None
 
 
 def least_scale_for_bias(op: Operator, activations: TensorType) -> float:
@@ -155,8 +131,8 @@ class _Layer:
         if self.bias:
             self.form = self.form.with_inputs({self.bias_at: plain(self.bias_type)})
 
-    def complete(self, spec: WeightSpec | None) -> bool:
-        chosen, result = self.choose_weight(spec), self.reps.outputs[0].quantization
+    def complete(self, request: Request | None) -> bool:
+        chosen, result = self.choose_weight(request), self.reps.outputs[0].quantization
         if chosen is None or chosen.quantization is None:
             return False
         if result and result.first[0] < least_scale_for_bias(self.op, self.data_type):
@@ -173,43 +149,43 @@ class _Layer:
             return False
         return self.target.takes(self.op, form)
 
-    def choose_weight(self, spec: WeightSpec | None) -> Rep | None:
+    def choose_weight(self, request: Request | None) -> Rep | None:
         present = self.reps.inputs[self.position]
         assert present
         runs = self.runs(present.operand_type, with_zero_points=_is_skewed(present))
-        if runs and self.may_stay(present, spec):
+        if runs and self.may_stay(present, request):
             return present
         if not self.weight.constant:
             usable = present.quantization and self.runs(present.operand_type)
             return _symmetric(present) if usable else None
-        spec = spec or WeightSpec(present.type, True)
-        layout = next(self.layouts(spec), None)
-        return None if layout is None else self.quantize(layout, spec)
+        request = request or Request(present.type, EVERYTHING)
+        layout = next(self.layouts(request), None)
+        return None if layout is None else self.quantize(layout, request)
 
-    def may_stay(self, rep: Rep, spec: WeightSpec | None) -> bool:
+    def may_stay(self, rep: Rep, request: Request | None) -> bool:
         if not rep.quantization or self.weight.sparsity:
             return False
         if rep.quantization.per_axis and rep.quantization.axis != operands.weight_axis(self.op):
             return False
-        if spec is None or not self.weight.constant:
+        if request is None or not self.weight.constant:
             return True
-        return rep.type == spec.type and (spec.per_axis or not rep.quantization.per_axis)
+        return rep.type == request.type and not (request.per_tensor and rep.quantization.per_axis)
 
-    def layouts(self, spec: WeightSpec) -> Iterator[WeightFormat]:
+    def layouts(self, request: Request) -> Iterator[WeightFormat]:
         """Those that the target runs, from the one asked for on."""
         fallback = _T.UINT8 if self.data_type == _T.UINT8 else _T.INT8
-        for type_ in (spec.type, fallback, self.data_type):
-            for listed in (spec.per_axis, not spec.per_axis):
+        for type_ in (request.type, fallback, self.data_type):
+            for listed in (not request.per_tensor, request.per_tensor):
                 spread = Spread.AXIS if listed else Spread.NONE
                 if row(type_).is_integer and self.runs(quantized(type_, spread)):
                     axis = operands.weight_axis(self.op) if listed else None
-                    yield WeightFormat(type_, axis, uniform=not spec.per_axis, full_range=True)
+                    yield WeightFormat(type_, axis, uniform=request.per_tensor, full_range=True)
 
-    def quantize(self, layout: WeightFormat, spec: WeightSpec) -> Rep:
-        least, learned = self.least_scale(layout), spec.learned.get(self.weight.data)
-        if learned is not None and len(learned) in (1, self.weight.shape[layout.axis or 0]):
-            least = np.maximum(learned, least if len(learned) in (1, len(least)) else least.max())
-        result = spec.quantizer.quantize(
+    def quantize(self, layout: WeightFormat, request: Request) -> Rep:
+        least, trained = self.least_scale(layout), request.trained_scales.get(self.weight.data)
+        if trained is not None and len(trained) in (1, self.weight.shape[layout.axis or 0]):
+            least = np.maximum(trained, least if len(trained) in (1, len(least)) else least.max())
+        result = request.quantizer.quantize(
             self.op, Decoding(self.weight), layout._replace(least_scale=least, data=self.data)
         )
         if isinstance(result, Refusal) or not np.isfinite(least).all():

@@ -25,7 +25,7 @@ from tflite_types.rewriting.retyping.planning import (
 )
 from tflite_types.rewriting.retyping.representation import FLOAT, Rep
 from tflite_types.rewriting.selection import Selection
-from tflite_types.rewriting.weights.request import Request
+from tflite_types.rewriting.weight_request import Request
 from tflite_types.rewriting.weights.store import store_weights
 
 

@@ -19,22 +19,16 @@ from tflite_types.rewriting.context import Context
 Sizes = Mapping[Tensor, tuple[int, ...]]
 
 
-CORRECTED = "shapes", "stored shapes corrected"
-
-
-def store_true_shapes(context: Context) -> list[str]:
-    """Correct the stored shapes that a run would not give, and return those tensors' names."""
+def store_true_shapes(context: Context) -> None:
+    """Correct the stored shapes that a run would not give."""
     inference = Inference(context.model)
     stale = inference.stale()
     fields = {tensor: inference.true_fields(tensor) for tensor in stale}
-    names = []
     for graph in context.model.subgraphs:
         for tensor in filter(stale.__contains__, graph.tensors):
             graph.update(tensor, **fields[tensor])
-            context.journal.change(*CORRECTED, tensor.name)
-            names.append(tensor.name)
+            context.journal.change("shapes", "stored shapes corrected", tensor.name)
     drop_misread_signatures(context)
-    return names
 
 
 def drop_misread_signatures(context: Context) -> None:

@@ -15,8 +15,8 @@ from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import F32, Spread
 from tflite_types.ops.patterns.decoding import SCALED_ROUTE, plain_route
+from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.accelerated import Prospects
-from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage
 from tflite_types.targets.base.target import Target
 

@@ -22,10 +22,10 @@ from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.quantizers.base import shifted
+from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, Request, note_change
 from tflite_types.rewriting.weights.accelerated import Prospects
 from tflite_types.rewriting.weights.building import StoredWeight, build, in_storage, ordinary_in
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
-from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request, note_change
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe, without_route
 from tflite_types.targets.regressions import HALF_FLOAT16, mixes_float16
 

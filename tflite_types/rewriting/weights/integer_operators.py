@@ -12,10 +12,10 @@ from tflite_types.ops.definition import Role
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.retyping.apply import retype
 from tflite_types.rewriting.retyping.biases import with_kernel_bias
-from tflite_types.rewriting.retyping.integer_operands import WeightSpec, complete
+from tflite_types.rewriting.retyping.integer_operands import complete
 from tflite_types.rewriting.retyping.plan import Operands, TypePlan
 from tflite_types.rewriting.retyping.representation import Rep
-from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request, note_change
+from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, Request, note_change
 
 
 def store_integer_weights(context: Context, graph: Subgraph, request: Request) -> None:
@@ -40,8 +40,7 @@ def _plan(
         journal.skip("static", reason, weight.name)
         return
     draft = with_kernel_bias(op)
-    spec = WeightSpec(request.type, not request.per_tensor, quantizer=request.quantizer)
-    completed = complete(draft, Operands.of(draft), target, spec)
+    completed = complete(draft, Operands.of(draft), target, request)
     new = completed.inputs[position] if completed else None
     if not (completed and new) or new.type != request.type:
         reason = (

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.weight_request import Request
 from tflite_types.rewriting.weights.float_operators import FloatWeights
 from tflite_types.rewriting.weights.integer_operators import store_integer_weights
-from tflite_types.rewriting.weights.request import Request
 
 
 def store_weights(context: Context, request: Request) -> None:

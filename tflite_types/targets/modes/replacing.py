@@ -5,15 +5,12 @@ from __future__ import annotations
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
-from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.draft import Surroundings
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.replacing import Replacement, Replacer, is_accelerated, runs
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.base.replacing import Replacement, Replacer, runs
 from tflite_types.targets.base.verdicts import Site
 from tflite_types.targets.modes.support import ModeSupport
-from tflite_types.targets.modes.supposing import in_mode
 from tflite_types.targets.modes.table import Mode
 
 
@@ -33,24 +30,6 @@ class FitsMode:
         if site.graph not in self._calibrating:
             self._calibrating[site.graph] = Site(REFERENCE, site.inference, site.graph)
         return runs(op, self._calibrating[site.graph])
-
-
-class AcceleratedInMode(FitsMode):
-    """Tells whether the target's accelerator takes an operator, and is right, in a mode."""
-
-    @staticmethod
-    def matters(target: Target) -> bool:
-        """Whether being accelerated is a reason to replace an operator."""
-        return target.accelerator is not None and not target.accelerator.shares_processor
-
-    def __call__(self, op: Operator, site: Site) -> bool:
-        if not super().__call__(op, site):
-            return False
-        supposed, stand_in = in_mode(op, self.mode, site), site.target.stand_in
-        # Other ways to move data lose nothing, so they had better be ones that can be verified.
-        if op_def(op).moves and not runs(supposed, site.of(stand_in)):
-            return False
-        return is_accelerated(supposed, site)
 
 
 class ModeReplacements:

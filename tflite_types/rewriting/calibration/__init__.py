@@ -1,1 +1,0 @@
-"""Full integer quantization from sample data."""

@@ -1,0 +1,75 @@
+"""Every constant that trades time for accuracy."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from tflite_types.errors import choose
+
+
+class Effort(NamedTuple):
+    """The defaults are those of `normal`."""
+
+    stages: tuple[tuple[str, ...], ...] = (
+        ("bias_correction",),
+        ("equalization",),
+        ("clipping",),
+        ("int16_normalization", "float_normalization"),
+        ("error_feedback",),
+    )
+    """The refinements to try, in order. Those in one stage are alternatives."""
+    kept_plans: int = 1
+    """How many of the best plans go on from one stage to the next."""
+    fits_plain_int8: bool = True
+    """Whether weights are fitted even where activations are rounded as coarsely as they are."""
+    scoring_work: float = 4e9
+    """The multiply-accumulates that scoring one plan may take, within `scored_samples`."""
+    scored_samples: tuple[int, int] = (8, 128)
+    """The fewest and the most samples that score one plan, for each entry point."""
+    histogram_values: float = 3e7
+    """About how many values of all activations together go into their histograms."""
+    fitted_samples: float = math.inf
+    """The most samples that weights are fitted to, for each entry point."""
+    rows_per_column: int = 32
+    """How many rows of a layer's input a fit looks at, for each column of its weights."""
+    rounded_columns: int = 4096
+    """A fit rounds a channel with several scales, until it has rounded about so many weights."""
+    always_fitted_depth: float = 600
+    """A layer with more columns than this is fitted only if the samples give it enough rows."""
+    ranking_trials: int = 40
+    """How many trials a search may spend on finding the layers that do most harm."""
+    narrowing_trials: int = 8
+    """How many more groups of layers it tries to narrow, after the first one that does not fit."""
+
+
+EFFORTS = {
+    "fast": Effort(
+        stages=tuple(stage for stage in Effort().stages if stage != ("clipping",)),
+        fits_plain_int8=False,
+        scoring_work=1e8,
+        scored_samples=(4, 32),
+        fitted_samples=32,
+        rows_per_column=8,
+        rounded_columns=0,
+        ranking_trials=16,
+        narrowing_trials=2,
+    ),
+    "normal": Effort(),
+    "best": Effort(
+        kept_plans=4,
+        scoring_work=1e11,
+        scored_samples=(32, 512),
+        histogram_values=3e8,
+        rows_per_column=128,
+        rounded_columns=32768,
+        always_fitted_depth=math.inf,
+        ranking_trials=200,
+        narrowing_trials=32,
+    ),
+}
+
+
+def effort_named(name: str | Effort) -> Effort:
+    """Tests and benchmarks may pass an `Effort` of their own."""
+    return name if isinstance(name, Effort) else EFFORTS[choose("effort", name, list(EFFORTS))]

@@ -1,0 +1,65 @@
+"""Rewriting a copy of one operator on its own, to ask an accelerator about the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tflite_types.errors import ModelError, RewriteError
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.patterns.decoding import is_conversion
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.quantization.apply import apply
+from tflite_types.rewriting.quantization.plan import Plan
+from tflite_types.rewriting.quantization.statistics import placeholders
+from tflite_types.rewriting.selection import EVERYTHING
+from tflite_types.rewriting.transforms.casting import cast_model
+from tflite_types.rewriting.transforms.dequantizing import dequantize
+from tflite_types.rewriting.weight_request import Request
+from tflite_types.runtime.pieces import piece
+from tflite_types.targets.base.remedies import CASTS
+from tflite_types.targets.base.replacing import Fits
+from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.modes.table import Mode
+
+
+def fits_once_quantized(op: Operator, site: Site, mode: Mode, fits: Fits) -> bool:
+    def quantize(context: Context) -> None:
+        dequantize(context, EVERYTHING, keep_io=False)
+        model, type_ = context.model, mode.activations
+        real = [each for each in model.operators() if any(t.is_real for t in each.operands())]
+        operators = {each: type_ for each in real if not (each.callees or is_conversion(each))}
+        weights = Request(mode.weights, EVERYTHING, per_tensor=mode.per_axis is False)
+        statistics, entries = placeholders(model, {}), model.subgraphs[:1]
+        apply(context, Plan(weights, type_, operators, statistics, entries, type_, type_))
+
+    return _fits_after(quantize, op, site, fits)
+
+
+def fits_once_cast(op: Operator, site: Site, fits: Fits) -> bool:
+    """Whether it fits with int32 for int64, and float32 for other floats."""
+    types = {tensor.type for tensor in op.operands()}
+    casts = [c for c in CASTS.values() if c.source.type in types and not c.source.quantized]
+
+    def cast(context: Context) -> None:
+        for source, to in casts:
+            cast_model(context, source.type, to.type, EVERYTHING, keep_io=False)
+
+    return bool(casts) and _fits_after(cast, op, site, fits)
+
+
+def _fits_after(edit: Callable[[Context], None], op: Operator, site: Site, fits: Fits) -> bool:
+    given = list(dict.fromkeys(filter(None, op.inputs)))
+    decoders = [step for t in given if t in site.decoded for step in site.decoded[t].steps]
+    computed = [t for t in given if not (t.constant or t.is_variable or t in site.decoded)]
+    model = piece([*decoders, op], computed, op.outputs)
+    graph = model.subgraphs[0]
+    for copy, tensor in zip(graph.inputs + graph.outputs, computed + op.outputs, strict=True):
+        graph.update(copy, shape=site.shape(tensor) or ())
+    try:
+        edit(Context(model, site.target))
+    except (ModelError, RewriteError):
+        return False
+    there = Site(site.target, Inference(model), graph)
+    proper = [new for new in graph.operators if is_conversion(op) or not is_conversion(new)]
+    return all(fits(new, there) for new in proper)
