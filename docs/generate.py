@@ -13,8 +13,8 @@ from tflite_types.targets.accelerators.ethos_u.aborts import ABORTS
 from tflite_types.targets.accelerators.ethos_u.miscompiled import MISCOMPILED
 from tflite_types.targets.accelerators.gpu import forms as gpu_forms
 from tflite_types.targets.accelerators.gpu.defects import DEFECTS
-from tflite_types.targets.base.operand_limits import OPERAND_LIMITS
-from tflite_types.targets.base.verdicts import Limits
+from tflite_types.targets.base.site import Limits
+from tflite_types.targets.limits.common_operands import COMMON_LIMITS
 
 HERE = Path(__file__).parent
 NOTICE = "<!-- Written by docs/generate.py. Do not edit. -->"
@@ -143,7 +143,7 @@ What `check` holds an operator to beyond its [types](operators.md). Its message 
 
 ## Every runtime
 
-{limit_table(OPERAND_LIMITS)}
+{limit_table(COMMON_LIMITS)}
 
 {own}
 

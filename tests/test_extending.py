@@ -25,8 +25,9 @@ from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.schema import metadata
 from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.kernels import KernelTable
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Fault, Limits
+from tflite_types.targets.base.site import Limits
+from tflite_types.targets.base.verdicts import Fault
+from tflite_types.targets.target import Target
 
 TOY_KERNELS = """{"custom": [], "operators": {
     "FULLY_CONNECTED": {"forms": {"runs": ["f32 w:f32->f32"], "wrong": ["f32 w:qi8/axis->f32"]}},

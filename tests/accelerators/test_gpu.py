@@ -16,7 +16,7 @@ from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import target_named
 from tflite_types.targets.accelerators.gpu.constraints import CONSTRAINTS
 from tflite_types.targets.accelerators.gpu.defects import DEFECTS
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 
 @pytest.fixture

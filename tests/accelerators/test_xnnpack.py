@@ -15,7 +15,7 @@ from tests.targets.single_operator import Bias, Case, Constant, Fed, Weights
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.accelerators.xnnpack.constraints import CONSTRAINTS
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 IMAGE, KERNEL = (1, 6, 6, 4), Weights(4, 2, 2, 4)
 

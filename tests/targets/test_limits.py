@@ -9,8 +9,8 @@ from tests.targets.boundaries import BOUNDARIES, broadcast
 from tests.targets.single_operator import Case
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import all_targets
-from tflite_types.targets.base.operand_limits import OPERAND_LIMITS
-from tflite_types.targets.base.verdicts import Limits, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.limits.common_operands import COMMON_LIMITS
 
 TESTED_ELSEWHERE = {
     "short_int8_rows",
@@ -44,7 +44,7 @@ def test_verdict_is_the_runtimes(target, case, error):
 @pytest.mark.parametrize("name", BOUNDARIES)
 def test_every_limit_has_a_case_outside_it(name):
     target = all_targets()[name]
-    limits = Limits(OPERAND_LIMITS, target.limits).listing()
+    limits = Limits(COMMON_LIMITS, target.limits).listing()
     unmet = set(limits)
     for boundary in BOUNDARIES[name]:
         model = tt.load(boundary.make(boundary.outside).build().model)

@@ -8,7 +8,7 @@ from tests import judges
 from tests.builder import Builder, normal, options
 from tests.support import CLASSIFIER, SAMPLES, cli, cli_json
 from tests.verifying.support import case
-from tflite_types.targets.base.target import Engine
+from tflite_types.targets.target import Engine
 
 
 def verified(before, after, *arguments, **keywords):

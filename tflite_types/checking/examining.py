@@ -10,7 +10,7 @@ from tflite_types.checking.checks import shapes, storage, structure, versions
 from tflite_types.checking.checks.operators import OperatorCheck
 from tflite_types.checking.findings import Findings
 from tflite_types.graph.model import Model
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 
 @np.errstate(all="ignore")  # A NaN among the parameters is a finding, and needs no warning too.

@@ -18,8 +18,8 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.deviations import Deviation
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Fault
+from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.target import Target
 
 CODES = {
     "buffer-size": "A constant's buffer is too short (error) or too long (warning) for its shape.",
@@ -115,6 +115,8 @@ class Group:
     message: str
     remedy: Remedy | None
     places: dict[Tensor | Operator | None, None]
+    fragile: bool = False
+    """It is a warning here, but an error on some builds of the target."""
 
     @property
     def remedies(self) -> list[Remedy]:
@@ -145,7 +147,7 @@ class Findings:
         *,
         error: bool = True,
         variant: object = None,
-    ) -> None:
+    ) -> Group:
         """Report a fault. Faults of one code, operator name and `variant` make one finding."""
         assert code in CODES
         self.reported += 1
@@ -153,14 +155,16 @@ class Findings:
         if key not in self._groups:
             self._groups[key] = Group(code, error, message, remedy, {})
         self._groups[key].places[place] = None
+        return self._groups[key]
 
     def add_fault(self, op: Operator, fault: Fault) -> None:
-        code, message, outcome, remedy, variant = fault
-        self.add(code, op, message, remedy, error=outcome.broken, variant=variant)
+        code, message, outcome, remedy, variant = fault[:5]
+        group = self.add(code, op, message, remedy, error=outcome.broken, variant=variant)
+        group.fragile |= outcome is Outcome.FRAGILE
 
     def refusal(self, deviation: Deviation) -> str:
         """The end of a sentence about something that the reference runtime refuses."""
-        if self.target.minds(deviation):
+        if self.target.rejects(deviation):
             return f"{self.target.title} refuses that"
         return f"{REFERENCE.title} refuses that, though {self.target.title} tolerates it"
 
@@ -174,8 +178,7 @@ class Findings:
 
     @property
     def fragile(self) -> list[Group]:
-        """The warnings that are errors on some builds of the target."""
-        return [group for group in self._groups.values() if group.code == "cmsis-nn"]
+        return [group for group in self._groups.values() if group.fragile]
 
     @property
     def inconsistencies(self) -> list[Group]:

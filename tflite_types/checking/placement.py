@@ -11,8 +11,8 @@ from tflite_types.graph.operator import Operator
 from tflite_types.ops.numerics.work import multiply_accumulates
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets.base.accelerator import Accelerator
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.target import Target
 from tflite_types.text import counted
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.passes.base import Pass
     from tflite_types.rewriting.report import Report
     from tflite_types.rewriting.verify import Verification
-    from tflite_types.targets.base.target import Target
+    from tflite_types.targets.target import Target
 
 
 def _type(flag: str, what: str, *choices: str) -> options.Decorator:

@@ -8,7 +8,7 @@ from tflite_types.checking.examining import runs_on
 from tflite_types.graph.model import Model
 from tflite_types.runtime.entries import Sample
 from tflite_types.runtime.session import how_to_install
-from tflite_types.targets.base.target import Engine, Target
+from tflite_types.targets.target import Engine, Target
 
 SampleSource = Callable[[], Iterable[Sample]]
 

@@ -20,7 +20,7 @@ from tflite_types.runtime.entries import Sample
 from tflite_types.runtime.failures import with_operator
 from tflite_types.runtime.session import Session, require_runtime
 from tflite_types.targets import REFERENCE, all_targets
-from tflite_types.targets.base.target import Engine, Target
+from tflite_types.targets.target import Engine, Target
 
 
 class Grader(Protocol):

@@ -16,7 +16,7 @@ from tflite_types.ops.shapes.inference import Inference
 from tflite_types.runtime import digests
 from tflite_types.runtime.entries import Sample, entries
 from tflite_types.runtime.session import Session, to_real
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 from tflite_types.text import counted, short
 
 LARGEST_HALF = float(np.finfo(np.float16).max)

@@ -21,6 +21,9 @@ Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
 NOT_NEGATIVE: Range = (0, math.inf)
 
+ScaleBound = Callable[[TensorType, Sequence[float]], float]
+"""Gives the smallest usable output scale, from the type and the largest scale of each input."""
+
 ALL_QUANTIZED = (QI8, QUI8, QI16)
 
 
@@ -138,8 +141,7 @@ class OpDef:
     same_scale: Sequence[OperandType] = ()
     """The types for which the specification ties the parameters of its inputs and outputs."""
     fixed_outputs: Mapping[OperandType, tuple[float, int]] = field(default_factory=dict)
-    least_output_scale: Callable[[TensorType, Sequence[float]], float] | None = None
-    """What kernels need the output scale to exceed, given the largest scale of each input."""
+    least_output_scale: ScaleBound | None = None
     int8_input: int | None = None
     """A data input that stays int8 among int16 activations."""
     compares: bool = False
@@ -180,6 +182,10 @@ class OpDef:
     @property
     def elementwise(self) -> bool:
         return self.function is not None
+
+    @property
+    def inlines(self) -> bool:
+        return self.call is not None and self.call.inlines
 
     @property
     def recurrent(self) -> bool:

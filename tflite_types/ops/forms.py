@@ -101,6 +101,11 @@ class Form(NamedTuple):
         )
 
     @property
+    def missing_operand(self) -> str | None:
+        """The name of the first required operand that it lacks."""
+        return _missing_operand(self)
+
+    @property
     def key(self) -> TypeKey:
         """The distinct types of its data, weights, bias and state."""
         return _key(self)
@@ -134,3 +139,12 @@ def _key(form: Form) -> TypeKey:
 def _index_key(form: Form) -> TypeKey:
     inputs, outputs = form.input_types(Role.INDEX), form.output_types(Role.INDEX)
     return TypeKey(_unquantized(inputs), outputs=_unquantized(outputs))
+
+
+@cache
+def _missing_operand(form: Form) -> str | None:
+    inputs, absent_outputs = form.definition.inputs, form.definition.outputs[len(form.outputs) :]
+    present = {i for i, type_ in enumerate(form.inputs) if type_}
+    missing = [o for i, o in enumerate(inputs) if not o.optional and i not in present]
+    missing += [o for o in absent_outputs if not (o.variadic or o.optional)]
+    return missing[0].name if missing else None

@@ -21,7 +21,7 @@ from tflite_types.ops.patterns.decoding import may_decode
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.shared_constants import SharedConstants
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 
 class Context:

@@ -34,8 +34,8 @@ from tflite_types.rewriting.retyping.representation import Rep
 from tflite_types.rewriting.transforms.shaping import CORRECTED, store_true_shapes
 from tflite_types.rewriting.validation import Validator
 from tflite_types.targets import target_named
-from tflite_types.targets.base.target import Target
 from tflite_types.targets.releases import min_runtime
+from tflite_types.targets.target import Target
 
 
 class Rewritten(NamedTuple):

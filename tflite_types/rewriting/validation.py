@@ -10,7 +10,7 @@ from tflite_types.checking.findings import CORRUPT, Finding, Findings
 from tflite_types.errors import RewriteError
 from tflite_types.graph.model import COMPRESSION_ENTRY, Model
 from tflite_types.graph.operator import Operator
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 
 class Validator:

@@ -9,7 +9,7 @@ from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.operator import Operator
 from tflite_types.runtime.entries import Sample, entries
 from tflite_types.runtime.session import Session
-from tflite_types.targets.base.target import Engine
+from tflite_types.targets.target import Engine
 
 
 def failing_operator(model: Model, engine: Engine, sample: Sample) -> Operator | None:

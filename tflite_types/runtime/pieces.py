@@ -15,7 +15,7 @@ from tflite_types.ops.patterns.calls import holds_handles
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Series, Spool
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Engine
+from tflite_types.targets.target import Engine
 
 Feed = Series[Sequence[Array]]
 """The values of a subgraph's inputs, for one run after another."""

@@ -27,7 +27,7 @@ from tflite_types.io.unchanged import original_bytes
 from tflite_types.runtime.child import Child, Crashed, new_child
 from tflite_types.runtime.entries import entries
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Engine
+from tflite_types.targets.target import Engine
 
 _BATCH_RUNS, _BATCH_BYTES = 8, 1 << 21
 """The runs that are digested together, and the size of their inputs and digests."""

@@ -4,8 +4,8 @@ from functools import cache
 
 from tflite_types.errors import choose
 from tflite_types.targets.base.history import release_named
-from tflite_types.targets.base.target import Target
 from tflite_types.targets.litert import LiteRT
+from tflite_types.targets.target import Target
 
 REFERENCE = LiteRT()
 """The runtime that defines what a model means, and that calibration observes it on."""

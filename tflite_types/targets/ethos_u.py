@@ -13,12 +13,13 @@ from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.ethos_u import aborts, compiled, schedule
 from tflite_types.targets.accelerators.ethos_u.npu import U55, U85, Npu, is_compiled
 from tflite_types.targets.accelerators.ethos_u.reading import by_signature
-from tflite_types.targets.base import placement
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.kernels import Kernel
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
+from tflite_types.targets.limits import common_kernels
 from tflite_types.targets.litert import LiteRT
+from tflite_types.targets.target import Target
 from tflite_types.targets.tflm import Micro
 
 _HOST, _LITERT = Micro(), LiteRT()
@@ -31,16 +32,9 @@ def _as_errors(faults: list[Fault]) -> list[Fault]:
     ]
 
 
-class _OnHostOnly(Limits):
-    def faults(self, op: Operator, site: Site) -> list[Fault]:
-        found, npu = super().faults(op, site), site.target.accelerator
-        return _as_errors(found) if found and npu and npu.declines(op, site) else []
-
-
 class EthosU(Micro):
     accelerator: Npu
     planner = "Vela"
-    scale_limits = _OnHostOnly(Micro.scale_limits)
 
     @property
     def stand_in(self) -> Target:
@@ -48,37 +42,42 @@ class EthosU(Micro):
 
     # Operators in a model
 
-    def place(self, op: Operator, site: Site) -> Placement:
+    def judge(self, op: Operator, site: Site) -> Verdict:
         if is_compiled(op):
-            return Placement(list(compiled.faults(op, site)))
+            return Verdict(list(compiled.faults(op, site)))
         npu = self.accelerator
         accelerated = not npu.declines(op, site)
         faults, form = self._on_npu(op, site) if accelerated else self._on_host(op, site)
         compiling = npu.compiler_faults(op, site, accelerated=accelerated)
         if compiling and op in site.once(schedule.unread):
             compiling = []
-        return Placement([*aborts.on_constants(op), *compiling, *faults], form)
+        return Verdict([*aborts.on_constants(op), *compiling, *faults], form)
 
-    def _on_npu(self, op: Operator, site: Site) -> Placement:
+    def _on_npu(self, op: Operator, site: Site) -> Verdict:
         form = Form.of(op)
-        faults = placement.operand_faults(op, site)
+        faults = common_kernels.operand_faults(op, site)
         if self.accelerator.takes_types(form) and self.outcome(form) is not Outcome.RUNS:
             message = (
                 f"Vela takes {op.name} with {form.key.words}, "
                 "but no runtime is known to compute that, to compare with"
             )
             faults.append(Fault("unverified", message, Outcome.UNVERIFIED, variant=form.key))
-        return Placement(faults, form)
+        return Verdict(faults, form)
 
-    def _on_host(self, op: Operator, site: Site) -> Placement:
-        faults, form = self._host.place(op, site.of(self._host))
+    def _on_host(self, op: Operator, site: Site) -> Verdict:
+        faults, form = self._host.judge(op, site.of(self._host))
         if faults and op in site.once(self.accelerator.dropped):
-            return Placement(placement.operand_faults(op, site))
-        return Placement(_as_errors(list(faults)), form)
+            return Verdict(common_kernels.operand_faults(op, site))
+        return Verdict(_as_errors(list(faults)), form)
 
     @property
     def _host(self) -> Target:
         return _HOST.at(self.release) if self.release else _HOST
+
+    def own_scale_faults(self, op: Operator, site: Site) -> list[Fault]:
+        """The host's limits hold only for the operators that stay there."""
+        found = super().own_scale_faults(op, site)
+        return _as_errors(found) if found and self.accelerator.declines(op, site) else []
 
     def misreads_signature(self, tensor: Tensor) -> bool:
         return by_signature(tensor) != tensor.shape
@@ -112,23 +111,22 @@ class EthosU(Micro):
             return Outcome.RUNS
         return _HOST.outcome(form)
 
-    def takes(self, op: Operator, form: Form) -> bool:
-        compiles = not (self.accelerator.takes_types(form) and self._lacks_constant_weights(op))
-        return compiles and super().takes(op, form)
+    @cache  # noqa: B019
+    def runs(self, form: Form) -> bool:
+        """Types that the NPU takes do not have to suit CMSIS-NN."""
+        return Target.runs(self, form) if self.accelerator.takes_types(form) else super().runs(form)
 
-    def _lacks_constant_weights(self, op: Operator) -> bool:
-        needed = aborts.constant_weights in self.accelerator.aborts_when_taken.of(op)
-        return needed and any(aborts.constant_weights(op, self._nowhere))
-
-    def fragile(self, form: Form, op: Operator | None = None) -> str | None:
-        reason = _HOST.fragile(form, op)
-        if reason is None or not self.accelerator.takes_types(form):
-            return reason
-        return reason if op and not self.accelerator.would_take(op, form, self._nowhere) else None
+    def form_faults(self, op: Operator, form: Form) -> list[Fault]:
+        npu, nowhere = self.accelerator, self._nowhere
+        found = super().form_faults(op, form)
+        if found and npu.would_take(op, form, nowhere):
+            found = []
+        if npu.takes_types(form) and aborts.constant_weights in npu.aborts_when_taken.of(op):
+            found += aborts.constant_weights(op, nowhere)
+        return found
 
     @cached_property
     def _nowhere(self) -> Site:
-        """For questions about an operator apart from its model."""
         return Site.empty(self)
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import copy
-
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.gpu import faults, forms, loading
 from tflite_types.targets.accelerators.gpu.accelerator import GpuAccelerator
-from tflite_types.targets.accelerators.gpu.memo import remembered
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Outcome, Placement, Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Outcome, Verdict
 from tflite_types.targets.litert import LiteRT
+from tflite_types.targets.target import Target
 
 _HOST = LiteRT()
 
@@ -30,17 +28,9 @@ class Gpu(LiteRT):
         on_gpu = forms.outcome(form)
         return on_gpu if on_gpu and on_gpu.broken else self.host.outcome(form)
 
-    def place(self, op: Operator, site: Site) -> Placement:
-        on_host = self.host.place(op, _on_host(site))
+    def judge(self, op: Operator, site: Site) -> Verdict:
+        on_host = self.host.judge(op, site.of(self.host))
         found = [*on_host.faults, *loading.faults(op, site)]
         if self.accelerator.gets(op, site):
             found += faults.faults(op, site, self.accelerator.gets)
         return on_host._replace(faults=found)
-
-
-@remembered
-def _on_host(site: Site) -> Site:
-    assert isinstance(site.target, Gpu)
-    other = copy.copy(site)
-    other.target = site.target.host
-    return other

@@ -13,7 +13,7 @@ from tflite_types.ops.declared.versions import is_sixteen_by_eight
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import type_of
 from tflite_types.targets.base.history import Release, first_release, release_named
-from tflite_types.targets.litert import LiteRT
+from tflite_types.targets.limits import litert_releases
 
 _TYPE_RELEASES = {
     TensorType.INT4: "2.11.0",
@@ -36,7 +36,8 @@ def min_runtime(model: Model, repeats: Container[Operator] = ()) -> str | None:
     releases.update(feature.release for feature in late_features(model, operators))
     alike = {_likeness(op): op for op in operators}
     for op in alike.values():
-        releases.update(need.release for need in LiteRT.needs(op, Form.of(op)))
+        faults = litert_releases.FORM_LIMITS.faults(op, Form.of(op))
+        releases.update(fault.fixed_in for fault in faults if fault.fixed_in)
     return max(releases).tensorflow_number if releases else None
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import ClassVar
 
+from tflite_types.advice import FIX
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import ModelError
 from tflite_types.graph.model import Model
@@ -23,11 +25,12 @@ from tflite_types.ops.families.spatial import SPACE_TO_BATCH_ND
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import QI8, Spread
 from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.base.capabilities import INT16_INPUT_SCALES
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.kernels import table_beside
 from tflite_types.targets.base.remedies import float_remedy, with_bias
-from tflite_types.targets.base.target import INT16_INPUT_SCALES, Engine, Target
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Placement, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 from tflite_types.targets.limits import (
     cmsis_nn,
     micro_options,
@@ -35,6 +38,7 @@ from tflite_types.targets.limits import (
     micro_recurrent,
     micro_slices,
 )
+from tflite_types.targets.target import Engine, Target
 
 _LIMITS = Limits(
     micro_ranks.LIMITS, micro_options.LIMITS, micro_slices.LIMITS, micro_recurrent.LIMITS
@@ -46,13 +50,13 @@ class Micro(Target):
     title = "TFLite Micro"
     kernels = table_beside(__file__)
     engines = (Engine("micro", title, "tflite_micro", "micro", flexible=False),)
-    limits, scale_limits = _LIMITS, cmsis_nn.LIMITS
-    minded: ClassVar = {
-        Deviation.DATA_BY_OFFSET: None,
-        Deviation.ACTIVATION_IN_BUFFER_ZERO: None,
-        Deviation.INVALID_MEMORY_PLAN: None,
-        Deviation.UINT8_ARITHMETIC: None,
-    }
+    limits, scale_limits, form_limits = _LIMITS, cmsis_nn.SCALE_LIMITS, cmsis_nn.FORM_LIMITS
+    rejected = (
+        Deviation.DATA_BY_OFFSET,
+        Deviation.ACTIVATION_IN_BUFFER_ZERO,
+        Deviation.INVALID_MEMORY_PLAN,
+        Deviation.UINT8_ARITHMETIC,
+    )
     # Its int8 kernels make a 32-bit fixed-point multiplier of the scale, where LiteRT has tables.
     input_scales: ClassVar = INT16_INPUT_SCALES | {
         **{(d, TensorType.INT8): (2.0**-26, math.inf) for d in (SOFTMAX, LOG_SOFTMAX)},
@@ -71,8 +75,9 @@ class Micro(Target):
         except ModelError:
             return None
 
-    def fragile(self, form: Form, op: Operator | None = None) -> str | None:
-        return cmsis_nn.objection(form, op)
+    @cache  # noqa: B019 - targets live as long as the process.
+    def runs(self, form: Form) -> bool:
+        return super().runs(form) and not any(cmsis_nn.type_faults(form))
 
     def takes_weight_zero_point(self, form: Form) -> bool:
         symmetric = form.definition in cmsis_nn.SYMMETRIC_WEIGHTS
@@ -81,15 +86,15 @@ class Micro(Target):
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
         return activations == TensorType.INT16 and op_def(op) is TRANSPOSE_CONV
 
-    def exception(self, op: Operator, form: Form, site: Site) -> Placement | None:
+    def special_case(self, op: Operator, form: Form, site: Site) -> Verdict | None:
         if form.definition is DEPTHWISE_CONV_2D and len(op.inputs) == 2:
             # It is an index of -1 that crashes, not the lack of a bias.
-            lacking = Placement([cmsis_nn.DEPTHWISE_WITHOUT_BIAS], with_bias(form))
-            return lacking if self.runs(with_bias(form)) else None
+            fault = cmsis_nn.fragile(DEPTHWISE_CONV_2D, "asserts that there is a bias", FIX)
+            return Verdict([fault], with_bias(form)) if self.runs(with_bias(form)) else None
         centred = _needing_zero_point_0(op) if form.key == TypeKey((QI8,), outputs=(QI8,)) else None
         if centred is None:
             return None
-        return Placement(list(self._zero_point_faults(op, form, centred)))
+        return Verdict(list(self._zero_point_faults(op, form, centred)))
 
     def _zero_point_faults(
         self, op: Operator, form: Form, tensors: list[Tensor]

@@ -11,11 +11,11 @@ from tflite_types.checking.checks import parameters, shapes
 from tflite_types.checking.findings import Findings
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
-from tflite_types.targets.base.scale_limits import scale_faults
-from tflite_types.targets.base.verdicts import Fault, Outcome, Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 if TYPE_CHECKING:
-    from tflite_types.targets.base.replacing import Replacer
+    from tflite_types.targets.replacing import Replacer
 
 
 class OperatorCheck:
@@ -26,11 +26,13 @@ class OperatorCheck:
         found = self.found
         site = Site(found.target, found.inference, graph, self.custom_ops)
         forms, broken = {}, set()
-        repeats, faultless = site.repeats(), set[Operator | None]()
+        accelerator, faultless = found.target.accelerator, set[Operator | None]()
+        by_neighbours = accelerator and accelerator.depends_on_neighbours
+        repeats = {} if by_neighbours else found.inference.repeats(graph)
         for op in graph.operators:
             if repeats.get(op) in faultless:
                 continue
-            faults, form = found.target.place(op, site)
+            faults, form = found.target.judge(op, site)
             if not (faults or any(tensor.quantized for tensor in op.operands())):
                 faultless.add(op)
             for fault in faults:
@@ -43,7 +45,7 @@ class OperatorCheck:
         unsound = parameters.check(found, graph)
         for op, form in forms.items():
             if not unsound or unsound.isdisjoint(op.operands()):
-                for fault in scale_faults(op, form, site):
+                for fault in found.target.scale_faults(op, form, site):
                     found.add_fault(op, fault)
 
     def with_replacement(self, fault: Fault, op: Operator, site: Site) -> Fault:
@@ -63,11 +65,13 @@ class OperatorCheck:
     @cached_property
     def exact(self) -> Replacer:
         from tflite_types.ops.equivalents.draft import Surroundings
-        from tflite_types.targets.base.replacing import Replacer
+        from tflite_types.targets.replacing import Replacer
 
         resizable = self.found.target.computes_shapes
-        return Replacer(Surroundings(self.found.inference, resizable=resizable))
+        return Replacer(
+            Surroundings(self.found.inference, resizable=resizable), self.found.target.computes
+        )
 
     @cached_property
     def by_any_means(self) -> Replacer:
-        return type(self.exact)(self.exact.around, floats=True)
+        return type(self.exact)(self.exact.around, self.exact.fits, floats=True)

@@ -65,16 +65,16 @@ def _check_counts(found: Findings, tensor: Tensor, quantization: Quantization) -
             f"it has {counted(count, 'scale')} but {counted(points, 'zero point')}; "
             f"{found.refusal(Deviation.ZERO_POINT_COUNT)}"
         )
-        minded = found.target.minds(Deviation.ZERO_POINT_COUNT)
-        found.add("zero-point-count", tensor, message, FIX, error=minded)
+        rejected = found.target.rejects(Deviation.ZERO_POINT_COUNT)
+        found.add("zero-point-count", tensor, message, FIX, error=rejected)
     if axis < 0 or axis >= rank > 0:
         message = f"its quantized_dimension is {axis}, but its rank is {rank}"
         if count > 1 and tensor.shape != (count,):  # Then the axis that was meant is not evident.
             found.add("quantized-dimension", tensor, message)
             return False
         message += f"; {found.refusal(Deviation.AXIS_BEYOND_RANK)}"
-        minded = found.target.minds(Deviation.AXIS_BEYOND_RANK)
-        found.add("quantized-dimension", tensor, message, FIX, error=minded)
+        rejected = found.target.rejects(Deviation.AXIS_BEYOND_RANK)
+        found.add("quantized-dimension", tensor, message, FIX, error=rejected)
     elif count > 1 and tensor.shape[axis : axis + 1] != (count,):
         message = f"it has {count} scales for axis {axis} of the shape {list(tensor.shape)}"
         found.add("quantized-dimension", tensor, message, variant="count")
@@ -99,8 +99,8 @@ def _check_values(
     if not positive:
         value = next(scale for scale in scales if not 0 < scale < math.inf)
         has_dead_channel = tensor.constant and min(scales) == 0 < max(scales)
-        minded = any(found.target.minds(Deviation.ZERO_WEIGHT_SCALE, op) for op in kernels)
-        harmless = not kernels or (finite and (decoded or (has_dead_channel and not minded)))
+        rejected = any(found.target.rejects(Deviation.ZERO_WEIGHT_SCALE, op) for op in kernels)
+        harmless = not kernels or (finite and (decoded or (has_dead_channel and not rejected)))
         message = f"it has the scale {value:.7g}, but scales must be positive and finite"
         found.add("scale", tensor, message, error=not harmless)
     if not within:

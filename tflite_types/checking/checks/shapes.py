@@ -10,7 +10,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.shape_rules.sizes import known, spelled
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 
 def check_inputs(found: Findings) -> None:

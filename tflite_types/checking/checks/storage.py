@@ -22,13 +22,13 @@ def check(found: Findings) -> None:
     compressed = model.entry(COMPRESSION_ENTRY) is not None
     if compressed:
         message = "its tensors are compressed; only TFLite Micro built with compression reads them"
-        found.add("compressed", None, message, error=target.minds(Deviation.COMPRESSED_TENSORS))
+        found.add("compressed", None, message, error=target.rejects(Deviation.COMPRESSED_TENSORS))
     _check_tensors(found, compressed)
     if model.storage_faults:
         _check_buffers(found, model.storage_faults)
-    if target.minds(Deviation.DATA_BY_OFFSET):
+    if target.rejects(Deviation.DATA_BY_OFFSET):
         _check_offsets(found)
-    plan = model.entry(MEMORY_PLAN_ENTRY) if target.minds(Deviation.INVALID_MEMORY_PLAN) else None
+    plan = model.entry(MEMORY_PLAN_ENTRY) if target.rejects(Deviation.INVALID_MEMORY_PLAN) else None
     if plan is not None and target.awaits_planner(model):
         message = (
             f"{target.planner} keeps {MEMORY_PLAN_ENTRY} in the place of its own plan, "
@@ -75,7 +75,7 @@ def _check_data(found: Findings, tensor: Tensor, data: Constant, compressed: boo
     if tensor.is_variable:
         message = "it is a variable with data, which LiteRT refuses and TFLite Micro ignores"
         matters = (
-            found.target.minds(Deviation.VARIABLE_WITH_DATA) or data.read(0, data.nbytes).any()
+            found.target.rejects(Deviation.VARIABLE_WITH_DATA) or data.read(0, data.nbytes).any()
         )
         found.add("constant-data", tensor, message, error=bool(matters), variant="variable")
     elif tensor.sparsity or tensor.type == TensorType.STRING:
@@ -92,7 +92,7 @@ def _check_data(found: Findings, tensor: Tensor, data: Constant, compressed: boo
 
 
 def _check_buffers(found: Findings, faults: StorageFaults) -> None:
-    minds = found.target.minds
+    rejects = found.target.rejects
     for tensor in faults.misaligned:
         message = (
             "its data is not 16-byte aligned, which x86 tolerates and other processors may not"
@@ -101,14 +101,14 @@ def _check_buffers(found: Findings, faults: StorageFaults) -> None:
     for tensor in faults.empty_vector:
         deviation = Deviation.EMPTY_DATA_VECTOR
         message = f"its buffer has a zero-length data vector; {found.refusal(deviation)}"
-        found.add("buffer-empty", tensor, message, FIX, error=minds(deviation))
+        found.add("buffer-empty", tensor, message, FIX, error=rejects(deviation))
     for tensor in faults.in_buffer_zero:
         deviation = Deviation.ACTIVATION_IN_BUFFER_ZERO
         message = "it points at buffer 0, whose data TFLite Micro takes for this tensor's"
         if tensor.constant:
             deviation = Deviation.CONSTANT_IN_BUFFER_ZERO
             message = "its data is in buffer 0, which LiteRT ignores"
-        found.add("buffer-zero", tensor, message, FIX, error=minds(deviation))
+        found.add("buffer-zero", tensor, message, FIX, error=rejects(deviation))
 
 
 def _check_offsets(found: Findings) -> None:

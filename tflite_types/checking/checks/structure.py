@@ -40,7 +40,7 @@ def check(found: Findings) -> None:
 
 
 def _check_signature(found: Findings, signature: Signature) -> None:
-    minded = found.target.minds(Deviation.SIGNATURE_OF_INNER_TENSOR)
+    rejected = found.target.rejects(Deviation.SIGNATURE_OF_INNER_TENSOR)
     for side, pairs, boundary in (
         ("input", signature.inputs, set(signature.subgraph.inputs)),
         ("output", signature.outputs, set(signature.subgraph.outputs)),
@@ -52,7 +52,7 @@ def _check_signature(found: Findings, signature: Signature) -> None:
                     f"but it is not an {side} of the subgraph"
                 )
                 twin = boundary_twin(signature.subgraph, tensor, side == "input")
-                found.add("signature", tensor, message, FIX if twin else None, error=minded)
+                found.add("signature", tensor, message, FIX if twin else None, error=rejected)
 
 
 def _check_order(found: Findings, graph: Subgraph) -> None:

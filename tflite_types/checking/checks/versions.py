@@ -9,15 +9,16 @@ from tflite_types.ops.declared.versions import version_feature
 from tflite_types.ops.definition import defined
 from tflite_types.ops.operands import is_hybrid
 from tflite_types.targets.base.deviations import Deviation
-from tflite_types.targets.base.history import Release, first_release, oldest_probed, release_named
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.regressions import regressions
+from tflite_types.targets.base.history import Release, first_release, oldest_probed
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Outcome
 from tflite_types.targets.releases import late_features
+from tflite_types.targets.target import Target
 from tflite_types.targets.versions import needed_version
 
 
 def check(found: Findings) -> None:
-    if found.target.minds(Deviation.UNREGISTERED_VERSION):
+    if found.target.rejects(Deviation.UNREGISTERED_VERSION):
         _check_registered(found)
     if oldest := found.target.release:
         _check_features(found, oldest)
@@ -25,13 +26,15 @@ def check(found: Findings) -> None:
 
 
 def _check_regressions(found: Findings, oldest: Release) -> None:
-    """An error on the release itself, and a warning if only later ones have it."""
-    for op, regression in regressions(found.model):
-        if regression.concerns(oldest):
-            first, mended, what, remedy = regression
-            message = f"from release {first} until {mended}, {what}"
-            error = not oldest.lacks(release_named(first))
-            found.add("runtime-version", op, message, remedy, error=error, variant=what)
+    """A regression is an error if the named release has it, and a warning if later ones do."""
+    for graph in found.model.subgraphs:
+        site = Site(found.target, found.inference, graph)
+        for op in graph.operators:
+            for fault in found.target.regressions.faults(op, site):
+                if fault.since and oldest.lacks(fault.since):
+                    found.add_fault(op, fault._replace(outcome=Outcome.RUNS))
+                elif fault.affects(oldest):
+                    found.add_fault(op, fault)
 
 
 def _check_features(found: Findings, oldest: Release) -> None:

@@ -8,7 +8,7 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator, with_option
 from tflite_types.ops.definition import OpDef
-from tflite_types.ops.families.dense import biased, dense_bias_shift, least_product_scale
+from tflite_types.ops.families.dense import biased, dense_bias_shift
 from tflite_types.ops.shape_rules.node import Node
 from tflite_types.ops.shape_rules.sizes import (
     Misfit,
@@ -87,7 +87,6 @@ CONV_2D = OpDef(
     per_axis_dim=0,
     needs_bias=True,
     fuses_activation=True,
-    least_output_scale=least_product_scale,
     bias_shift=dense_bias_shift,
     shape=_conv_shape,
     on_images=True,
@@ -100,7 +99,6 @@ DEPTHWISE_CONV_2D = OpDef(
     per_axis_dim=3,
     needs_bias=True,
     fuses_activation=True,
-    least_output_scale=least_product_scale,
     bias_shift=_depthwise_bias_shift,
     typed_options=_true_multiplier,
     shape=_depthwise_shape,

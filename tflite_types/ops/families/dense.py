@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-
 import numpy as np
 
-from tflite_types.dtypes.table import TensorType
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
@@ -24,11 +20,6 @@ from tflite_types.ops.shape_rules.sizes import (
     same,
     spelled,
 )
-
-
-def least_product_scale(type_: TensorType, scales: Sequence[float]) -> float:
-    """XNNPACK's limit on input scale times weight scale. It has no int16 kernels."""
-    return 0.0 if type_ == TensorType.INT16 else math.prod(scales[:2]) / 256
 
 
 def dense_bias_shift(error: Array, means: Array) -> Array | None:
@@ -94,7 +85,6 @@ FULLY_CONNECTED = OpDef(
     fb.FullyConnectedOptions,
     per_axis_dim=0,
     fuses_activation=True,
-    least_output_scale=least_product_scale,
     bias_shift=dense_bias_shift,
     shape=_dense_shapes,
     evaluate=_dense,

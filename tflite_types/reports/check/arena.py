@@ -10,7 +10,7 @@ from tflite_types.checking.findings import Findings
 from tflite_types.dtypes.table import row
 from tflite_types.errors import UsageError
 from tflite_types.targets.base.arena import Arena
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 from tflite_types.text import size
 
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}

@@ -14,7 +14,7 @@ from tflite_types.graph.model import Model, as_model
 from tflite_types.reports.check import arena, fallbacks, outputs, purity
 from tflite_types.targets import target_named
 from tflite_types.targets.base.arena import Arena
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 _ACCELERATED = "accelerated"
 REQUIREMENTS = [*purity.REQUIREMENTS, _ACCELERATED]

@@ -10,10 +10,10 @@ from tflite_types.checking.findings import Findings
 from tflite_types.checking.placement import Shares
 from tflite_types.graph.operator import Operator
 from tflite_types.targets.base.accelerator import Accelerator
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 if TYPE_CHECKING:
-    from tflite_types.targets.base.replacing import Replacer
+    from tflite_types.targets.replacing import Replacer
 
 
 def check(found: Findings, shares: Shares, *, required: bool) -> None:
@@ -54,7 +54,9 @@ class _Adviser:
     @cached_property
     def replacer(self) -> Replacer:
         from tflite_types.ops.equivalents.draft import Surroundings
-        from tflite_types.targets.base.replacing import Replacer, is_accelerated
+        from tflite_types.targets.replacing import Replacer
 
         resizable = self.found.target.computes_shapes
-        return Replacer(Surroundings(self.found.inference, resizable=resizable), is_accelerated)
+        return Replacer(
+            Surroundings(self.found.inference, resizable=resizable), self.found.target.accelerates
+        )

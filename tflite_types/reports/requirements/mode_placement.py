@@ -11,11 +11,11 @@ from tflite_types.graph.operator import Operator
 from tflite_types.ops.equivalents.draft import Surroundings
 from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.targets.base.accelerator import Accelerator
-from tflite_types.targets.base.replacing import Replacer, likeness
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.modes.replacing import AcceleratedInMode, ModeReplacements
 from tflite_types.targets.modes.supposing import in_mode, narrowed
 from tflite_types.targets.modes.table import Mode
+from tflite_types.targets.replacing import Replacer, likeness
 
 
 class Outlook(NamedTuple):
@@ -75,7 +75,11 @@ class _InMode:
 
     def declines(self, op: Operator, site: Site) -> str | None:
         reason = next(self._reasons(op, site), None)
-        if reason and AcceleratedInMode.matters(site.target) and self._is_mended(op, site):
+        if (
+            reason
+            and AcceleratedInMode.matters(self.replacements.support.runtime)
+            and self._is_mended(op, site)
+        ):
             self.counts_on_fix = True
             return None
         return reason

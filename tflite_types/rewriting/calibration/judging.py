@@ -21,7 +21,7 @@ from tflite_types.rewriting.context import Context
 from tflite_types.runtime.session import Session, require_runtime
 from tflite_types.samples.samples import read_samples
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Engine
+from tflite_types.targets.target import Engine
 
 HELD_BACK = 4
 """With a budget, every fourth sample is kept out of calibration to judge it."""

@@ -21,7 +21,7 @@ from tflite_types.runtime import digests
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed, piece
 from tflite_types.runtime.session import Session
-from tflite_types.targets.base.target import Engine
+from tflite_types.targets.target import Engine
 
 _IMAGE_ROWS = 1024
 

@@ -25,7 +25,7 @@ from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Spool
 from tflite_types.samples.samples import Samples
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Engine
+from tflite_types.targets.target import Engine
 
 
 class Score(NamedTuple):

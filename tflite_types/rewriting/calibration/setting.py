@@ -17,8 +17,8 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.retyping.apply import retype
 from tflite_types.rewriting.transforms.replacing import replace_operators
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Target
 from tflite_types.targets.modes.measured import MeasuredSupport
+from tflite_types.targets.target import Target
 
 Types = dict[Operator, TensorType]
 """The activation type of each operator that is quantized; the others stay float."""

@@ -25,7 +25,6 @@ from tflite_types.rewriting.transforms.shaping import fix_shapes
 from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.base.remedies import CASTS, MendingCast
-from tflite_types.targets.base.replacing import is_accelerated
 
 _MAX_ROUNDS = 4
 
@@ -127,7 +126,7 @@ def _decode_weights(context: Context, declined: Collection[Operator]) -> None:
 
 
 def _replace(context: Context, declined: Collection[Operator]) -> None:
-    replace_operators(context, declined, is_accelerated)
+    replace_operators(context, declined, context.target.accelerates)
 
 
 _ATTEMPTS: list[Attempt] = [

@@ -24,7 +24,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.fixing.menders import mend
+from tflite_types.rewriting.fixing.repairs import mend
 from tflite_types.rewriting.fixing.structure import replace_lacking
 from tflite_types.rewriting.retyping.apply import conversions
 from tflite_types.rewriting.retyping.representation import Rep, converts, route
@@ -39,7 +39,7 @@ from tflite_types.targets.base.remedies import CASTS, MendingCast
 def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
     """Apply the first remedy that changes anything, and return whether there was one."""
     # Any other warning has the remedy FIX only where mending it loses nothing.
-    groups = [g for g in found.groups if g.error or g.remedy == FIX or g in found.fragile]
+    groups = [g for g in found.groups if g.error or g.remedy == FIX or g.fragile]
     groups = [group for group in groups if not group.places.keys() <= found.replaceable]
     revision = context.model.revision
     for remedy, apply in _REMEDIES.items():

@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass
 from tflite_types.checking.examining import examine
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.fixing.fallbacks import remove_fallbacks
-from tflite_types.rewriting.fixing.menders import lower_versions
 from tflite_types.rewriting.fixing.remedies import apply_a_remedy
+from tflite_types.rewriting.fixing.repairs import lower_versions
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.passes.repack import Repack
 from tflite_types.rewriting.transforms.shaping import store_true_shapes

@@ -29,7 +29,7 @@ from tflite_types.rewriting.quantizers.nearest import NEAREST, is_exact
 from tflite_types.runtime.pieces import Feed, Stepper
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Shelf
-from tflite_types.targets.base.target import Engine
+from tflite_types.targets.target import Engine
 
 MOST_DEPTH = 4096
 """A deeper layer is fitted in parts of at most this, which bounds the memory at about 1 GB."""

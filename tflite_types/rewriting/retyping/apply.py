@@ -25,7 +25,7 @@ from tflite_types.rewriting.retyping.representation import (
     represent,
     route,
 )
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 
 def retype(context: Context, graph: Subgraph, plan: TypePlan) -> bool:

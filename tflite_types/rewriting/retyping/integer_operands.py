@@ -25,7 +25,7 @@ from tflite_types.rewriting.quantizers.base import WeightFormat, WeightQuantizer
 from tflite_types.rewriting.quantizers.nearest import NEAREST
 from tflite_types.rewriting.retyping.plan import Operands
 from tflite_types.rewriting.retyping.representation import Rep
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 _T = TensorType
 

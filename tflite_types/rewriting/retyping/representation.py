@@ -19,7 +19,7 @@ from tflite_types.ops.definition import UNBOUNDED, OpDef, Range
 from tflite_types.ops.families.conversion import CAST, DEQUANTIZE, QUANTIZE
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import QUI8, OperandType, Spread, plain, quantized
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 _T = TensorType
 

@@ -13,11 +13,11 @@ from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.selection import Selection
 from tflite_types.rewriting.transforms.replacing import replace_operators
-from tflite_types.targets.base.replacing import Fits, is_accelerated
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.replacing import AcceleratedInMode
 from tflite_types.targets.modes.table import Mode
+from tflite_types.targets.replacing import Fits
 
 
 def accelerate_before_quantizing(
@@ -39,8 +39,9 @@ def accelerate_quantized(context: Context, selection: Selection) -> None:
     def chosen(op: Operator) -> bool:
         return gives_quantized(op) and selection.admits(op)
 
-    if unfit := _unfit(context, context.model.subgraphs, chosen, is_accelerated):
-        replace_operators(context, unfit, is_accelerated)
+    fits = context.target.accelerates
+    if unfit := _unfit(context, context.model.subgraphs, chosen, fits):
+        replace_operators(context, unfit, fits)
 
 
 def _unfit(

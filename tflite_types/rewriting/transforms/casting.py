@@ -32,8 +32,8 @@ from tflite_types.rewriting.retyping.planning import (
 from tflite_types.rewriting.retyping.representation import Rep
 from tflite_types.rewriting.selection import Selection
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Target
 from tflite_types.targets.base.verdicts import Outcome
+from tflite_types.targets.target import Target
 
 _T = TensorType
 FLOATS = (_T.FLOAT32, _T.FLOAT16, _T.BFLOAT16, _T.FLOAT64)

@@ -18,8 +18,7 @@ from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
-from tflite_types.targets.base.replacing import runs
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 if TYPE_CHECKING:
     from tflite_types.ops.equivalents.rules import Rules
@@ -93,8 +92,12 @@ class Editor:
     def accepts(self, draft: Draft) -> bool:
         """Whether the target runs the new operators, where it ran the one that they replace."""
         site = self.sites[draft.graph]
-        lacking = {op.code.kind for op in draft.operators if not runs(op, site)}
-        return not lacking or (lacking == {draft.op.code.kind} and not runs(draft.op, site))
+        lacking = {
+            op.code.kind for op in draft.operators if not self.context.target.computes(op, site)
+        }
+        return not lacking or (
+            lacking == {draft.op.code.kind} and not self.context.target.computes(draft.op, site)
+        )
 
     def note(self, code: str, rule: Rule, draft: Draft) -> None:
         journal = self.context.journal

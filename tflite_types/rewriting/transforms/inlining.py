@@ -48,8 +48,7 @@ def _require_bounded(model: Model) -> None:
 
 
 def _is_composite(op: Operator) -> bool:
-    call = op_def(op).call
-    return call is not None and call.inlines and len(op.callees) == 1
+    return op_def(op).inlines and len(op.callees) == 1
 
 
 def _expansion(graph: Subgraph, op: Operator) -> list[Operator]:

@@ -8,18 +8,22 @@ from tflite_types.graph.operator import Operator
 from tflite_types.ops.equivalents.arithmetic import in_float
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.transforms.editor import Editor, is_in
-from tflite_types.targets.base.replacing import MAX_DEPTH, Fits, Replacer, runs
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.replacing import MAX_DEPTH, Fits, Replacer
 
 
 def replace_operators(
-    context: Context, chosen: Container[Operator], fits: Fits = runs, *, for_integers: bool = False
+    context: Context,
+    chosen: Container[Operator],
+    fits: Fits | None = None,
+    *,
+    for_integers: bool = False,
 ) -> None:
     """Replace those of the chosen operators for which there are others that all `fit`."""
     from tflite_types.ops.equivalents.rules import TIDYING  # Most models need none.
 
     editor = Editor(context, for_integers=for_integers)
-    replacer = Replacer(editor.around, fits, floats=not for_integers)
+    replacer = Replacer(editor.around, fits or context.target.computes, floats=not for_integers)
     for graph, site in editor.sites.items():
         made: list[Operator] = []
         for op in graph.operators:

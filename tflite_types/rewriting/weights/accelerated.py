@@ -24,8 +24,8 @@ from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.weights.building import StoredWeight, build
 from tflite_types.rewriting.weights.storage import Storage
 from tflite_types.targets.base.accelerator import Accelerator
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.target import Target
 
 _MENDED_AFTERWARDS = "operand-shape"
 """The pipeline reshapes around an operator whose new kernel minds its shapes."""
@@ -90,7 +90,7 @@ class Prospects:
         return copy, Site(self.target, self.inference, Subgraph([], [], [], [*decoders, copy]))
 
     def _errors(self, site: Site) -> set[str]:
-        faults = (f for op in site.graph.operators for f in self.target.place(op, site).faults)
+        faults = (f for op in site.graph.operators for f in self.target.judge(op, site).faults)
         return {f.message for f in faults if f.outcome.broken and f.code != _MENDED_AFTERWARDS}
 
 

@@ -8,6 +8,7 @@ from itertools import chain
 
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import Refusal
+from tflite_types.graph.constant import Computed
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
@@ -18,7 +19,7 @@ from tflite_types.ops.patterns.decoding import SCALED_ROUTE, plain_route
 from tflite_types.rewriting.weights.accelerated import Prospects
 from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 NOT_A_WEIGHT = Refusal("no-kernel", "a bias or other constant, not a weight")
 
@@ -49,9 +50,15 @@ class StorageChooser:
         if not (is_weight or (type_ not in INTEGER_WEIGHTS and role in (Role.DATA, Role.BIAS))):
             return NOT_A_WEIGHT
 
+        trial = self._on_constant(op, position, stored) if type_ in INTEGER_WEIGHTS else op
+
         def running(weight_only: bool) -> Iterator[Storage]:
             for storage in self._candidates(op, role, stored.shape, weight_only):
-                if self._runs(op, storage, stored, matrices):
+                if (
+                    self._decodes(storage)
+                    if storage.route
+                    else self._feeds(trial, storage, matrices)
+                ):
                     yield storage
 
         asked = running(self.request.weight_only)
@@ -70,32 +77,25 @@ class StorageChooser:
         blocks = Storage(type_, plain_route(type_), Spread.TILE)
         return type_ in INTEGER_WEIGHTS and not self.request.block_size and self._decodes(blocks)
 
-    def _runs(
-        self, op: Operator, storage: Storage, stored: Tensor, matrices: Collection[int]
-    ) -> bool:
-        return (
-            self._decodes(storage) if storage.route else self._feeds(op, storage, stored, matrices)
-        )
-
     def _decodes(self, storage: Storage) -> bool:
         return self.target.runs(Form(storage.route[0], (storage.operand_type,), (F32,)))
 
-    def _feeds(
-        self, op: Operator, storage: Storage, stored: Tensor, matrices: Collection[int]
-    ) -> bool:
+    def _feeds(self, op: Operator, storage: Storage, matrices: Collection[int]) -> bool:
         """Whether the operator takes such weights directly."""
         weights, bias = operands.inputs(op, Role.WEIGHT), operands.first(op, Role.BIAS)
         if len(weights) != len(matrices) or any(len(weight.shape) < 2 for weight in weights):
             return False
         if bias and not (bias.constant or bias in self.decoded):
             return False
-        if self.target.weight_hazard(op, storage.operand_type, stored.shape, resizable=True):
-            return False
-        if not self.target.takes(
-            op, Form.of(op).with_inputs(dict.fromkeys(matrices, storage.operand_type))
-        ):
-            return False
-        return not self.target.sum_hazard(op, stored, storage.operand_type)
+        form = Form.of(op).with_inputs(dict.fromkeys(matrices, storage.operand_type))
+        return self.target.takes(op, form)
+
+    def _on_constant(self, op: Operator, position: int, stored: Tensor) -> Operator:
+        """A copy that reads the weight as a constant, so that the target can see its values."""
+        if op.inputs[position] in self.decoded:
+            data = Computed(stored.real_values(), TensorType.FLOAT32)
+            stored = Tensor(stored.name, TensorType.FLOAT32, stored.shape, data=data)
+        return op.copy([*op.inputs[:position], stored, *op.inputs[position + 1 :]], op.outputs)
 
     def _candidates(
         self, op: Operator, role: Role, shape: tuple[int, ...], weight_only: bool
@@ -123,7 +123,7 @@ class StorageChooser:
 
     def _blockwise(self, direct: bool) -> Iterator[Storage]:
         type_, size = self.request.type, self.request.block_size
-        if direct and size % 32 == 0:  # The older form, in the sizes that XNNPACK accelerates.
+        if direct and size % self.target.block_multiple == 0:
             yield Storage(type_, (), Spread.BLOCK, None, size)
         if direct:
             yield Storage(type_, (), Spread.TILE, None, size)

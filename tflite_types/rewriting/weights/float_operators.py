@@ -27,7 +27,6 @@ from tflite_types.rewriting.weights.building import StoredWeight, build, in_stor
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
 from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request, note_change
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe, without_route
-from tflite_types.targets.regressions import HALF_FLOAT16, mixes_float16
 
 _T = TensorType
 
@@ -105,7 +104,7 @@ class FloatWeights:
         """Whether names, values and neighbours have no say in how a float32 weight is stored."""
         request = self.request
         plain = request.type not in INTEGER_WEIGHTS and request.others and not request.types
-        old_release = HALF_FLOAT16.concerns(self.context.target.release)
+        old_release = self.context.target.release
         return plain and request.selection.is_everything and not (self.prospects or old_release)
 
     def outline(self, op: Operator) -> Hashable:
@@ -153,8 +152,7 @@ class FloatWeights:
         before, was_hybrid = op.inputs, operands.is_hybrid(op)
         matrices, decisions = _matrices(uses), list[_Decision]()
         for use in uses:
-            if use.role is Role.BIAS and operands.is_hybrid(op):
-                # XNNPACK refuses a hybrid operator whose bias has to be decoded first.
+            if use.role is Role.BIAS and not self.context.target.takes_decoded_bias(op):
                 if op.inputs != before and not FLOAT32.holds(use.weight):
                     self.replace(op, use, FLOAT32)
                 continue
@@ -166,8 +164,7 @@ class FloatWeights:
         if op.inputs != before:
             if self.shifts:
                 self.shift_bias(op, uses)
-            if HALF_FLOAT16.concerns(self.context.target.release):
-                self.match_bias(op, uses)
+            self.match_bias(op, uses)
             self.follow(op, was_hybrid, was_sparse=any(t and t.sparsity for t in before))
 
     def shift_bias(self, op: Operator, uses: list[_Use]) -> None:
@@ -176,16 +173,18 @@ class FloatWeights:
             self.graph.set_input(op, bias.position, self.graph.add(shifted(bias.weight, shift)))
 
     def match_bias(self, op: Operator, uses: list[_Use]) -> None:
-        """Make the bias float16 exactly if the weights are."""
-        bias = next((use for use in uses if use.role is Role.BIAS), None)
-        half_weights, half_bias = (self.is_half(op.input(i)) for i in (1, operands.BIAS))
-        if bias and mixes_float16(op, half_weights, half_bias):
-            half = Storage(_T.FLOAT16, plain_route(_T.FLOAT16))
-            self.replace(op, bias, half if half_weights else FLOAT32)
+        """Store the bias in another type if the target needs that beside the new weights."""
+        if bias := next((use for use in uses if use.role is Role.BIAS), None):
+            weights, present = (self.decoded_from(op.input(i)) for i in (1, bias.position))
+            wanted = self.context.target.stored_bias_type(op, weights, present)
+            if wanted != present:
+                route = () if wanted == _T.FLOAT32 else plain_route(wanted)
+                self.replace(op, bias, Storage(wanted, route))
 
-    def is_half(self, tensor: Tensor | None) -> bool:
+    def decoded_from(self, tensor: Tensor | None) -> TensorType:
+        """The type that a decoder makes this tensor from; float32 if it is not decoded."""
         decoder = tensor and self.graph.producer(tensor)
-        return bool(decoder and is_conversion(decoder) and decoder.operands()[0].type == _T.FLOAT16)
+        return decoder.operands()[0].type if decoder and is_conversion(decoder) else _T.FLOAT32
 
     def follow(self, op: Operator, was_hybrid: bool, was_sparse: bool) -> None:
         """Update an operator whose weights have changed, if it now needs another kernel."""

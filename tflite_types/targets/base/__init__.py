@@ -1,1 +1,1 @@
-"""What all targets are made of, and the rules that hold on every one."""
+"""What targets and their rules are made of."""

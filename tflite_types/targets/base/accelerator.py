@@ -10,8 +10,8 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import CALL_ONCE, IF, WHILE
-from tflite_types.ops.forms import Form
-from tflite_types.targets.base.verdicts import ByOperator, Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import ByOperator
 
 Constraint = Callable[[Operator, Site], str | None]
 """One thing that an accelerator needs. Its docstring says what, and it returns why that is not so.
@@ -47,7 +47,7 @@ class Accelerator:
     """Then handing over costs little, and is no reason to replace an operator."""
     computes_in_half: ClassVar[bool] = False
     """It may hold every real number as float16, whatever the model says."""
-    minds_neighbours: ClassVar[bool] = True
+    depends_on_neighbours: ClassVar[bool] = True
     """Whether its verdict on an operator may turn on those that compute its inputs or read it."""
     constraints: ClassVar[Constraints] = Constraints()
 
@@ -61,10 +61,6 @@ class Accelerator:
     def takes(self, op: Operator, site: Site) -> bool:
         return self.declines(op, site) is None
 
-    def would_take(self, op: Operator, form: Form, site: Site) -> bool:
-        """Whether it would take an operator that was given these types. False if it cannot tell."""
-        return False
-
     def divide(self, site: Site) -> Division:
         """What becomes of a whole subgraph."""
         return self.share_out(site, self.declined(site))
@@ -77,7 +73,7 @@ class Accelerator:
 
     def declined(self, site: Site) -> dict[Operator, str]:
         found: dict[Operator, str] = {}
-        repeats = site.repeats()
+        repeats = {} if self.depends_on_neighbours else site.inference.repeats(site.graph)
         for op in site.graph.operators:
             if reason := found.get(repeats[op]) if op in repeats else self.declines(op, site):
                 found[op] = reason

@@ -1,11 +1,8 @@
-"""Things in a file that one runtime takes and another does not."""
+"""Departures from the format's rules that one runtime tolerates and another rejects."""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
-
-from tflite_types.graph.operator import Operator
 
 
 class Deviation(enum.Enum):
@@ -25,12 +22,6 @@ class Deviation(enum.Enum):
     ZERO_POINT_COUNT = enum.auto()
     AXIS_BEYOND_RANK = enum.auto()
     ZERO_WEIGHT_SCALE = enum.auto()
-    """On a dead channel, where it is right."""
+    """A scale of 0 on a channel whose weights are all 0."""
     BIAS_ZERO_POINT = enum.auto()
-    LARGE_WEIGHT_MULTIPLIER = enum.auto()
-    """An output scale below `least_output_scale` in an operator with weights."""
     UINT8_ARITHMETIC = enum.auto()
-
-
-Condition = Callable[[Operator], bool]
-"""For a deviation at an operator: whether the runtime minds it at this one."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tflite_types.advice import (
     FIX,
@@ -31,10 +31,8 @@ from tflite_types.ops.operand_type import (
     quantized,
     type_of,
 )
+from tflite_types.targets.base.capabilities import Capabilities
 from tflite_types.targets.base.deviations import Deviation
-
-if TYPE_CHECKING:
-    from tflite_types.targets.base.target import Target
 
 _T = TensorType
 
@@ -68,7 +66,7 @@ def with_bias(form: Form) -> Form:
     return form.with_inputs({operands.BIAS: bias})
 
 
-def diagnose(op: Operator, form: Form, target: Target) -> tuple[str, Remedy | None]:
+def diagnose(op: Operator, form: Form, target: Capabilities) -> tuple[str, Remedy | None]:
     """The most telling code for a form that does not run, and what would make it run."""
     if form.definition.needs_bias and op.input(operands.BIAS) is None:
         form = with_bias(form)
@@ -84,25 +82,25 @@ def diagnose(op: Operator, form: Form, target: Target) -> tuple[str, Remedy | No
     if _runs_with_other_bias(op, form, target):
         return "bias-type", requantizing_remedy(op, form, target)
     types = key.data + key.outputs + key.weights
-    legacy = QUI8 in types and target.minds(Deviation.UINT8_ARITHMETIC)
+    legacy = QUI8 in types and target.rejects(Deviation.UINT8_ARITHMETIC)
     return "legacy-uint8" if legacy else "no-kernel", _retyping_remedy(op, form, target)
 
 
-def _diagnose_float_weights(op: Operator, form: Form, target: Target) -> tuple[str, Remedy | None]:
+def _diagnose_float_weights(
+    op: Operator, form: Form, target: Capabilities
+) -> tuple[str, Remedy | None]:
     code = "hybrid" if operands.is_hybrid(op) else "no-kernel"
     decodable = all(t.constant and t.is_real for t in operands.inputs(op, Role.WEIGHT))
     if not decodable:
         return code, float_remedy(op, form, target)
     per_axis = quantized(_T.INT8, Spread.AXIS)
     per_tensor = form.swapped(per_axis, QI8, Role.WEIGHT)
-    weight = operands.first(op, Role.WEIGHT)
-    if weight and per_tensor != form and target.takes(op, per_tensor):
-        if not target.weight_hazard(op, QI8, weight.shape, resizable=True):
-            return code, PER_TENSOR_WEIGHTS
+    if per_tensor != form and target.takes(op, per_tensor):
+        return code, PER_TENSOR_WEIGHTS
     return code, FLOAT_WEIGHTS
 
 
-def _runs_with_other_bias(op: Operator, form: Form, target: Target) -> bool:
+def _runs_with_other_bias(op: Operator, form: Form, target: Capabilities) -> bool:
     return any(
         target.runs(form.with_inputs({position: I64 if bias.type == _T.INT32 else I32}))
         for position, bias in operands.with_role(op, Role.BIAS)
@@ -110,7 +108,7 @@ def _runs_with_other_bias(op: Operator, form: Form, target: Target) -> bool:
     )
 
 
-def _retyping_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
+def _retyping_remedy(op: Operator, form: Form, target: Capabilities) -> Remedy | None:
     types = form.key.data + form.key.outputs + form.key.weights
     for cast in CASTS.values():
         if cast.source in types and target.runs(
@@ -127,7 +125,14 @@ def _retyping_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
     return float_remedy(op, form, target)
 
 
-def runs_with_other_weights(op: Operator, form: Form, target: Target) -> bool:
+def other_form_remedy(op: Operator, form: Form, target: Capabilities) -> Remedy | None:
+    """The remedy for a form that some builds get wrong: other weights, or else float32."""
+    if operands.first(op, Role.WEIGHT) and _runs_with_other_weights(op, form, target):
+        return FIX
+    return float_remedy(op, form, target) if target.takes(op, _float_form(op, form)) else None
+
+
+def _runs_with_other_weights(op: Operator, form: Form, target: Capabilities) -> bool:
     """Whether int8 weights in some layout, with the usual bias, make an integer layer run."""
     position, weight = next(operands.with_role(op, Role.WEIGHT))
     data = form.input_types(Role.DATA)
@@ -150,7 +155,7 @@ def cause(code: str, op: Operator, key: TypeKey) -> str:
     return f"{op.name} has the types {key.words}"
 
 
-def requantizing_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
+def requantizing_remedy(op: Operator, form: Form, target: Capabilities) -> Remedy | None:
     """The remedy for an operator whose types are right but whose parameters are not."""
     if op_def(op) is DEQUANTIZE:
         source = op.input(0)
@@ -160,14 +165,14 @@ def requantizing_remedy(op: Operator, form: Form, target: Target) -> Remedy | No
     return FLOAT_WEIGHTS if operands.is_hybrid(op) else FIX
 
 
-def float_form(op: Operator, form: Form) -> Form:
+def _float_form(op: Operator, form: Form) -> Form:
     for type_ in {type_of(tensor) for tensor in op.operands() if tensor.is_real}:
         if type_.quantized:
             form = form.swapped(type_, F32, Role.DATA, Role.WEIGHT, Role.STATE)
     return form.with_inputs({i: F32 for i, _ in operands.with_role(op, Role.BIAS)})
 
 
-def float_remedy(op: Operator, form: Form, target: Target) -> Remedy | None:
+def float_remedy(op: Operator, form: Form, target: Capabilities) -> Remedy | None:
     """Computing in float32, if the operator is quantized and the target has that kernel."""
     is_quantized = any(tensor.quantized and tensor.is_real for tensor in op.operands())
-    return FLOAT_ACTIVATIONS if is_quantized and target.runs(float_form(op, form)) else None
+    return FLOAT_ACTIVATIONS if is_quantized and target.runs(_float_form(op, form)) else None

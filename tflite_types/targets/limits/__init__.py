@@ -1,1 +1,1 @@
-"""The limits of one runtime's kernels that types do not show. Those of all are in `base`."""
+"""The rules for what types alone do not show. Those in `common_*` hold on every target."""

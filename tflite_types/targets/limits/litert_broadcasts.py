@@ -37,13 +37,14 @@ from tflite_types.ops.families.comparison import (
     SELECT,
     SELECT_V2,
 )
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     input_shapes,
     shape_of,
     unless_resized,
 )
-from tflite_types.targets.base.operand_limits import equal_shapes
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.limits.common_operands import equal_shapes
 
 LIMITS = Limits()
 

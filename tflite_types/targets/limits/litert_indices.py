@@ -14,7 +14,7 @@ from tflite_types.ops.families.movement import DILATE
 from tflite_types.ops.families.reduction import REDUCE_WINDOW, SEGMENT_SUM
 from tflite_types.ops.families.spatial import BATCH_TO_SPACE_ND
 from tflite_types.ops.families.special import RFFT2D
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     cuts,
     integers_of,
     operand_named,
@@ -23,7 +23,8 @@ from tflite_types.targets.base.known import (
     takes_all,
     unless_resized,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 LIMITS = Limits()
 

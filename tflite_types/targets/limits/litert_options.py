@@ -26,11 +26,12 @@ from tflite_types.ops.families.indexing import REVERSE_SEQUENCE
 from tflite_types.ops.families.movement import RESHAPE, SPLIT, SPLIT_V
 from tflite_types.ops.families.reduction import ARG_MAX, ARG_MIN, UNIQUE
 from tflite_types.ops.families.spatial import AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     shape_of,
 )
-from tflite_types.targets.base.option_limits import DILATIONS, miscount
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.limits.common_options import DILATIONS, miscount
 
 LIMITS = Limits()
 

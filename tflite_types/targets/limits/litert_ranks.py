@@ -75,12 +75,14 @@ from tflite_types.ops.families.spatial import (
     SPACE_TO_BATCH_ND,
 )
 from tflite_types.ops.families.special import NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5, RFFT2D
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     operand_named,
     shape_of,
     unless_resized,
 )
-from tflite_types.targets.base.ranks import (
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.limits.rank_tables import (
     Ranks,
     RankTable,
     at_least,
@@ -88,7 +90,6 @@ from tflite_types.targets.base.ranks import (
     exactly,
     rank_faults,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
 
 LIMITS = Limits()
 

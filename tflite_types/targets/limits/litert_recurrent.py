@@ -16,11 +16,12 @@ from tflite_types.ops.families.recurrent import (
     SVDF,
     UNIDIRECTIONAL_SEQUENCE_LSTM,
 )
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     activation,
     operand_named,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 LIMITS = Limits()
 

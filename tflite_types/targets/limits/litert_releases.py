@@ -1,20 +1,16 @@
-"""What older releases of LiteRT get wrong, in forms that the probes saw them get right.
-
-Random graphs found these, and each was then tried on the releases that probes/wheels.py lists.
-"""
+"""What older releases of LiteRT lack or get wrong."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import ModelError
 from tflite_types.format._generated.tflite import Padding
-from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
-from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import OpDef, op_def
+from tflite_types.ops.definition import OpDef, all_definitions
 from tflite_types.ops.families.activation import L2_NORMALIZATION, PRELU, SOFTMAX
 from tflite_types.ops.families.arithmetic import ADD, DIV, MAXIMUM, MINIMUM, MUL, SUB
 from tflite_types.ops.families.comparison import SELECT_V2
@@ -24,24 +20,24 @@ from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import PADV2, REVERSE_V2
 from tflite_types.ops.families.reduction import SUM
-from tflite_types.ops.forms import Form
+from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import F32, I64, QI8, QI16, Spread
+from tflite_types.targets.base.history import Release, gains, release_named
+from tflite_types.targets.base.reading import stored_shape
+from tflite_types.targets.base.verdicts import Fault, FormLimits
+
+FORM_LIMITS = FormLimits()
 
 _SAMPLED = 1 << 14
 """A quantizer that uses the lowest integer uses it early on."""
 
 
-class Mended(NamedTuple):
-    """`applies` is asked of an operator that has, or is to be given, the types of a form."""
+class _FixedBug(NamedTuple):
+    """The release that fixed it, and whether it `applies` to an operator in a form."""
 
     release: str
     feature: str
     applies: Callable[[Operator, Form], object]
-
-
-def _shape(op: Operator, position: int) -> tuple[int, ...]:
-    tensor = op.input(position)
-    return tensor.shape if tensor else ()
 
 
 def _rank(op: Operator) -> int:
@@ -54,7 +50,7 @@ def _broadcasts(op: Operator, least_rank: int) -> bool:
 
 def _skips_input(op: Operator, form: Form) -> bool:
     """Whether SAME padding would have to be negative along an axis. XNNPACK pads no 1x1 kernel."""
-    data, kernel = _shape(op, 0), _shape(op, 1)
+    data, kernel = stored_shape(op, 0), stored_shape(op, 1)
     if op.option("padding") != Padding.SAME or len(data) != 4 or kernel[1:3] in ((1, 1), ()):
         return False
     for size, extent, axis in zip(data[1:3], kernel[1:3], "hw", strict=False):
@@ -75,13 +71,11 @@ def _has_minus_8(op: Operator, form: Form) -> bool:
     if F32 not in form.key.data or not weight or weight.type != TensorType.INT4 or weight.blocks:
         return False
     try:
-        return weight.constant and bool((_first_values(weight) < -7).any())
+        return weight.constant and bool(
+            (weight.values().read(0, min(weight.size, _SAMPLED)) < -7).any()
+        )
     except ModelError:
         return False
-
-
-def _first_values(weight: Tensor) -> Array:
-    return weight.values().read(0, min(weight.size, _SAMPLED))
 
 
 def _is_per_axis_hybrid(form: Form) -> bool:
@@ -96,11 +90,14 @@ def _repeats_one_scale(op: Operator, form: Form) -> bool:
 
 
 def _has_several_matrices(op: Operator, form: Form) -> bool:
-    return _is_per_axis_hybrid(form) and max((1, *_shape(op, 1)[:-2])) > 1
+    return _is_per_axis_hybrid(form) and max((1, *stored_shape(op, 1)[:-2])) > 1
 
 
 def _shares_adjoint_matrix(op: Operator, form: Form) -> bool:
-    return bool(op.option("adj_x")) and _shape(op, 1)[-3:-2] == (1,) != _shape(op, 0)[-3:-2]
+    return (
+        bool(op.option("adj_x"))
+        and stored_shape(op, 1)[-3:-2] == (1,) != stored_shape(op, 0)[-3:-2]
+    )
 
 
 def _dilates(op: Operator, form: Form) -> bool:
@@ -117,52 +114,58 @@ def _keeps_int8_scale(op: Operator, form: Form) -> bool:
     return QI8 in form.key.data and len(parameters) == 1
 
 
-_FIVE_AXES = Mended("litert-2.1.6", "broadcasting over 5 axes", lambda op, _: _broadcasts(op, 5))
-_SIX_AXES = Mended("litert-2.1.6", "broadcasting over 6 axes", lambda op, _: _broadcasts(op, 6))
-_ARITHMETIC = Mended(
+_FIVE_AXES = _FixedBug("litert-2.1.6", "broadcasting over 5 axes", lambda op, _: _broadcasts(op, 5))
+_SIX_AXES = _FixedBug("litert-2.1.6", "broadcasting over 6 axes", lambda op, _: _broadcasts(op, 6))
+_ARITHMETIC = _FixedBug(
     "2.15.0",
     "broadcasting over so many axes",
     lambda op, form: _broadcasts(op, 6 if F32 in form.key.data else 5),
 )
-_SKIPPING = Mended("litert-2.2.0", "SAME padding with a stride beyond the kernel", _skips_input)
-_SLICING = Mended("litert-2.2.0", "6 axes", lambda op, _: max(_rank(op), _size(op, 1)) > 5)
+_SKIPPING = _FixedBug("litert-2.2.0", "SAME padding with a stride beyond the kernel", _skips_input)
+_SLICING = _FixedBug("litert-2.2.0", "6 axes", lambda op, _: max(_rank(op), _size(op, 1)) > 5)
 
-_MENDED: dict[OpDef, list[Mended]] = {
+_FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
     **{definition: [_ARITHMETIC] for definition in (ADD, SUB, MUL)},
     **{definition: [_SIX_AXES] for definition in (DIV, MAXIMUM, MINIMUM, SELECT_V2)},
     BATCH_MATMUL: [
-        Mended("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix),
-        Mended("litert-1.3.0", "per-axis scales for several matrices", _has_several_matrices),
+        _FixedBug("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix),
+        _FixedBug("litert-1.3.0", "per-axis scales for several matrices", _has_several_matrices),
     ],
     CONV_2D: [
         _SKIPPING,
-        Mended("litert-1.2.0", "dynamic-range weights whose scales are equal", _repeats_one_scale),
+        _FixedBug(
+            "litert-1.2.0", "dynamic-range weights whose scales are equal", _repeats_one_scale
+        ),
     ],
-    CONV_3D: [Mended("litert-2.3.0", "dilation", _dilates)],
+    CONV_3D: [_FixedBug("litert-2.3.0", "dilation", _dilates)],
     DEPTHWISE_CONV_2D: [_SKIPPING],
     FULLY_CONNECTED: [
-        Mended("litert-1.1.2", "per-axis 16x8 on other than 2 axes", _is_per_axis_16x8),
-        Mended("litert-2.4.1", "dynamic-range int4 weights of -8", _has_minus_8),
+        _FixedBug("litert-1.1.2", "per-axis 16x8 on other than 2 axes", _is_per_axis_16x8),
+        _FixedBug("litert-2.4.1", "dynamic-range int4 weights of -8", _has_minus_8),
     ],
-    L2_NORMALIZATION: [Mended("litert-2.1.6", "5 axes", lambda op, _: _rank(op) > 4)],
-    PADV2: [Mended("litert-1.1.2", "int64 paddings", lambda _, form: I64 in form.index_key.data)],
+    L2_NORMALIZATION: [_FixedBug("litert-2.1.6", "5 axes", lambda op, _: _rank(op) > 4)],
+    PADV2: [
+        _FixedBug("litert-1.1.2", "int64 paddings", lambda _, form: I64 in form.index_key.data)
+    ],
     PRELU: [
         _FIVE_AXES,
-        Mended(
+        _FixedBug(
             "2.17.0",
             "one slope for several channels",
             lambda op, form: (
-                F32 in form.key.data and _size(op, 1) == 1 < max((1, *_shape(op, 0)[-1:]))
+                F32 in form.key.data and _size(op, 1) == 1 < max((1, *stored_shape(op, 0)[-1:]))
             ),
         ),
     ],
-    REVERSE_V2: [Mended("2.15.0", "several axes", lambda op, _: _size(op, 1) > 1)],
+    REVERSE_V2: [_FixedBug("2.15.0", "several axes", lambda op, _: _size(op, 1) > 1)],
     SLICE: [_SLICING],
     SOFTMAX: [
-        Mended("litert-2.1.6", "5 int16 axes", lambda op, f: QI16 in f.key.data and _rank(op) > 4)
+        _FixedBug(
+            "litert-2.1.6", "5 int16 axes", lambda op, f: QI16 in f.key.data and _rank(op) > 4
+        )
     ],
     STABLEHLO_COMPOSITE: [
-        Mended(
+        _FixedBug(
             "litert-1.2.0",
             "attention as one operator, on which XNNPACK crashes",
             lambda op, _: op.option("name") == "odml.scaled_dot_product_attention",
@@ -170,14 +173,35 @@ _MENDED: dict[OpDef, list[Mended]] = {
     ],
     STRIDED_SLICE: [_SLICING],
     SUM: [
-        Mended("litert-1.3.0", "int16", lambda _, form: QI16 in form.key.data),
-        Mended("2.14.0", "an int8 output with its input's scale", _keeps_int8_scale),
+        _FixedBug("litert-1.3.0", "int16", lambda _, form: QI16 in form.key.data),
+        _FixedBug("2.14.0", "an int8 output with its input's scale", _keeps_int8_scale),
     ],
 }
+"""Random graphs found these, and each was then tried on the releases in probes/wheels.py."""
 
 
-def applying(op: Operator, form: Form) -> Iterator[Mended]:
-    definition = op_def(op)
-    for mended in _MENDED.get(definition, [_FIVE_AXES] * definition.elementwise):
-        if mended.applies(op, form):
-            yield mended
+def _needing(release: Release, name: str, feature: str) -> Fault:
+    message = f"{name} needs release {release.name} or later, for: {feature}"
+    return Fault("runtime-version", message, variant=feature, fixed_in=release)
+
+
+@cache
+def _gained_later(form: Form) -> list[Fault]:
+    found, name = [], form.definition.name
+    for number, (release, gain) in enumerate(gains(name).items()):
+        if number == 0 and release.rung:
+            found.append(_needing(release, name, "the operator itself"))
+        for kind, key in (("forms", form.key), ("indices", form.index_key)):
+            if key in map(TypeKey.parse, gain.get(kind, ())):
+                found.append(_needing(release, name, key.words))
+    return found
+
+
+@FORM_LIMITS.on(*all_definitions())
+def new_enough(op: Operator, form: Form) -> Iterator[Fault]:
+    """The release has the operator in these types, and no known bug that affects it."""
+    yield from _gained_later(form)
+    default = [_FIVE_AXES] if form.definition.elementwise else []
+    for release, feature, applies in _FIXED_BUGS.get(form.definition, default):
+        if applies(op, form):
+            yield _needing(release_named(release), op.name, feature)

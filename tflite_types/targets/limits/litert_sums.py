@@ -21,10 +21,13 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.convolution import CONV_2D
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
-from tflite_types.ops.operand_type import OperandType, Spread, type_of
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.ops.forms import Form
+from tflite_types.ops.operand_type import OperandType, Spread
+from tflite_types.targets.base.reading import hybrid_weights
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome
 
-LIMITS = Limits()
+FORM_LIMITS, SCALE_LIMITS = FormLimits(), Limits()
 
 _LANES = 8
 """On x86, a hybrid kernel sums each channel's weights in so many 16-bit lanes, two at a time."""
@@ -61,7 +64,7 @@ def _lane_sums(channels: Array) -> Array:
     return np.asarray(sums[:, ::2] + sums[:, 1::2])
 
 
-def _lean(op: Operator, weight: Tensor, type_: TensorType) -> tuple[float, float]:
+def _largest_sums(op: Operator, weight: Tensor, type_: TensorType) -> tuple[float, float]:
     """The largest sum of any channel's integers: in one lane, and in all."""
     depth = _depth(op, weight)
     step = math.ceil(parallel.CHUNK / depth) * depth
@@ -90,22 +93,32 @@ def _readable(op: Operator, weight: Tensor, least_depth: float) -> bool:
     return weight.constant and weight.size > 0 and _depth(op, weight) > least_depth
 
 
-def hybrid_overflow(op: Operator, weight: Tensor, stored: OperandType) -> str | None:
-    """A float operator is taken to be about to get zero points for its inputs."""
+def _hybrid_overflow(op: Operator, weight: Tensor, stored: OperandType) -> str | None:
     if stored.spread in (Spread.BLOCK, Spread.TILE) or row(stored.type).kind != "int":
         return None
+    # A rewrite that makes an operator hybrid also gives its inputs zero points.
     offsets = not operands.is_hybrid(op) or op.option("asymmetric_quantize_inputs")
     if op_def(op) is CONV_2D:
         offsets = stored.spread is Spread.AXIS
     safe_sum = 2**15 * _LANES if offsets else _SUM_LIMIT / 255
     if not _readable(op, weight, safe_sum / -row(stored.type).limits[0]):
         return None
-    lane, total = _lean(op, weight, stored.type)
+    lane, total = _largest_sums(op, weight, stored.type)
     if offsets and lane > _LANE_LIMIT:
         return (
             "the built-in hybrid kernel sums a channel's weights in 16 bits, which these overflow"
         )
     return "the hybrid kernel's 32-bit sums overflow" if total * 255 > _SUM_LIMIT else None
+
+
+@FORM_LIMITS.on(CONV_2D, FULLY_CONNECTED, BATCH_MATMUL)
+def hybrid_sums_fit(op: Operator, form: Form) -> Iterator[Fault]:
+    """The weights of a channel do not lean so far to one side that a hybrid kernel overflows."""
+    for weight, type_ in hybrid_weights(op, form):
+        mislabelled = operands.holds_signed_bytes(op, weight)
+        if not mislabelled and (reason := _hybrid_overflow(op, weight, type_)):
+            remedy = DECODED_WEIGHTS if type_.type == TensorType.INT8 else FLOAT_WEIGHTS
+            yield Fault("overflow", f"{named(weight)}: {reason}", Outcome.WRONG, remedy)
 
 
 def may_overflow_without_bias(op: Operator) -> bool:
@@ -115,22 +128,17 @@ def may_overflow_without_bias(op: Operator) -> bool:
     return bool(is_dense and weight and _depth(op, weight) * 127 * 2**15 > _SUM_LIMIT)
 
 
-@LIMITS.on(CONV_2D, FULLY_CONNECTED, BATCH_MATMUL)
-def sums_fit(op: Operator, site: Site) -> Iterator[Fault]:
-    """The weights of a channel do not lean so far to one side that the kernel's sums overflow."""
+@SCALE_LIMITS.on(CONV_2D, FULLY_CONNECTED, BATCH_MATMUL)
+def integer_sums_fit(op: Operator, site: Site) -> Iterator[Fault]:
+    """The weights of a channel do not lean so far to one side that an integer kernel overflows."""
     data, weight = op.input(0), op.input(1)
-    if not (data and weight and weight.quantized):
-        return
-    if operands.is_hybrid(op):
-        if reason := hybrid_overflow(op, weight, type_of(weight)):
-            remedy = DECODED_WEIGHTS if weight.type == TensorType.INT8 else FLOAT_WEIGHTS
-            yield Fault("overflow", f"{named(weight)}: {reason}", Outcome.WRONG, remedy)
+    if not (data and weight and weight.quantized) or operands.is_hybrid(op):
         return
     bias, wide = op.input(operands.BIAS), data.type == TensorType.INT16
     if wide and ((bias and bias.type == TensorType.INT64) or not may_overflow_without_bias(op)):
         return
     reach = 2**15 if wide else 255
     if row(weight.type).kind == "int" and _readable(op, weight, _SUM_LIMIT / reach / 128):
-        if _lean(op, weight, weight.type)[1] * reach > _SUM_LIMIT:
+        if _largest_sums(op, weight, weight.type)[1] * reach > _SUM_LIMIT:
             message = f"{named(weight)}: large inputs overflow the kernel's 32-bit sums"
             yield Fault("overflow", message, Outcome.WRONG, FIX if wide else None)

@@ -45,11 +45,13 @@ from tflite_types.ops.families.movement import (
 )
 from tflite_types.ops.families.recurrent import SVDF, UNIDIRECTIONAL_SEQUENCE_LSTM
 from tflite_types.ops.families.reduction import MEAN
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     input_shapes,
     shape_of,
 )
-from tflite_types.targets.base.ranks import (
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.limits.rank_tables import (
     Ranks,
     RankTable,
     at_least,
@@ -57,7 +59,6 @@ from tflite_types.targets.base.ranks import (
     exactly,
     rank_faults,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
 
 LIMITS = Limits()
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
+from tflite_types.advice import FIX, FLOAT_WEIGHTS
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import named
 from tflite_types.ops import operands
 from tflite_types.ops.families.activation import SOFTMAX
-from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
+from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
+from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, SPLIT
@@ -16,22 +20,25 @@ from tflite_types.ops.families.reduction import MEAN, REDUCE_MAX, REDUCE_MIN, SU
 from tflite_types.ops.families.spatial import AVERAGE_POOL_2D, MAX_POOL_2D
 from tflite_types.targets.accelerators.xnnpack import DELEGATE
 from tflite_types.targets.accelerators.xnnpack.constraints import MOST_AXES
-from tflite_types.targets.base.known import (
+from tflite_types.targets.accelerators.xnnpack.unpacking import is_unpacked
+from tflite_types.targets.base.reading import (
     cuts,
     depth_multiplier_of_shapes,
     integers_of,
     shape_of,
     unless_resized,
 )
-from tflite_types.targets.base.ranks import (
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.limits.common_scales import output_scale
+from tflite_types.targets.limits.rank_tables import (
     RankTable,
     at_least,
     at_most,
     rank_faults,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
 
-LIMITS = Limits()
+LIMITS, SCALE_LIMITS = Limits(), Limits()
 
 _XNNPACK = "LiteRT's default delegate, XNNPACK,"
 _LONGEST_INT8_ROW = 8192
@@ -122,3 +129,39 @@ def short_int8_rows(op: Operator, site: Site) -> Iterator[Fault]:
             f"{_XNNPACK} overflows on processors that have AVX2 but no VNNI"
         )
         yield Fault("overflow", message, Outcome.WRONG)
+
+
+@LIMITS.on(CONV_2D, FULLY_CONNECTED)
+def plain_bias_if_hybrid(op: Operator, site: Site) -> Iterator[Fault]:
+    """XNNPACK takes a hybrid operator on, and then fails if its bias comes from DEQUANTIZE."""
+    bias = op.input(operands.BIAS)
+    if bias is None or bias.constant or not operands.is_hybrid(op):
+        return
+    if bias in site.decoded and site.decoded[bias].route == (DEQUANTIZE,):
+        message = (
+            f"{op.name} is hybrid (dynamic-range) and its bias has to be decoded; "
+            f"{_XNNPACK} fails on that"
+        )
+        yield Fault("hybrid", message, Outcome.FAILS, FLOAT_WEIGHTS, "bias")
+
+
+@LIMITS.on(DEQUANTIZE, DENSIFY)
+def decoded_constant_is_no_output(op: Operator, site: Site) -> Iterator[Fault]:
+    """XNNPACK decodes constants into memory of its own, and never fills in the tensor."""
+    result = op.outputs[0]
+    if result not in site.outputs or not is_unpacked(result, site):
+        return
+    if all(DELEGATE.takes(reader, site) for reader in site.graph.consumers(result)):
+        message = (
+            f"{op.name} of a constant writes the output {named(result)}; "
+            f"{_XNNPACK} fails on that or leaves the output unset"
+        )
+        yield Fault("decoded-output", message, Outcome.WRONG, FIX)
+
+
+@SCALE_LIMITS.on(CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED)
+def small_multiplier(op: Operator, site: Site) -> Iterator[Fault]:
+    """In 8 bits, input scale times weight scale is at most 256 times the output scale."""
+    data = op.operands()[0]
+    if data.quantized and data.type == op.outputs[0].type != TensorType.INT16:
+        yield from output_scale(op, site.target, lambda _, scales: math.prod(scales) / 256)

@@ -15,10 +15,10 @@ from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.numerics import integer_cells
 from tflite_types.ops.operand_type import F32, QI8, OperandType, Spread, plain, quantized, type_of
 from tflite_types.ops.patterns.calls import is_followed
-from tflite_types.targets.base.target import Target
 from tflite_types.targets.base.verdicts import Outcome
 from tflite_types.targets.modes.support import ModeSupport, computes_in
 from tflite_types.targets.modes.table import INT8, INT16_MLIR, MODES, Mode, Scheme
+from tflite_types.targets.target import Target
 
 UNVERIFIED = "unverified"
 """The code of a blocker that a new probe might lift."""

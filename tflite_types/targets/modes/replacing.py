@@ -9,12 +9,12 @@ from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.draft import Surroundings
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.replacing import Replacement, Replacer, is_accelerated, runs
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.modes.support import ModeSupport
 from tflite_types.targets.modes.supposing import in_mode
 from tflite_types.targets.modes.table import Mode
+from tflite_types.targets.replacing import Replacement, Replacer
+from tflite_types.targets.target import Target
 
 
 class FitsMode:
@@ -28,11 +28,11 @@ class FitsMode:
         if self.support.blocker(op, self.mode, site.decoded):
             return False
         if not (self.mode.static and any(tensor.is_real for tensor in op.operands())):
-            return runs(op, site)
+            return self.support.runtime.computes(op, site)
         # In float, it has to run only where it is calibrated.
         if site.graph not in self._calibrating:
             self._calibrating[site.graph] = Site(REFERENCE, site.inference, site.graph)
-        return runs(op, self._calibrating[site.graph])
+        return REFERENCE.computes(op, self._calibrating[site.graph])
 
 
 class AcceleratedInMode(FitsMode):
@@ -46,11 +46,11 @@ class AcceleratedInMode(FitsMode):
     def __call__(self, op: Operator, site: Site) -> bool:
         if not super().__call__(op, site):
             return False
-        supposed, stand_in = in_mode(op, self.mode, site), site.target.stand_in
+        supposed, stand_in = in_mode(op, self.mode, site), self.support.runtime.stand_in
         # Other ways to move data lose nothing, so they had better be ones that can be verified.
-        if op_def(op).moves and not runs(supposed, site.of(stand_in)):
+        if op_def(op).moves and not stand_in.computes(supposed, site.of(stand_in)):
             return False
-        return is_accelerated(supposed, site)
+        return self.support.runtime.accelerates(supposed, site)
 
 
 class ModeReplacements:

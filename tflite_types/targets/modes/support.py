@@ -13,8 +13,8 @@ from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.forms import TypeKey
 from tflite_types.ops.operand_type import OperandType
 from tflite_types.ops.patterns.decoding import may_convert
-from tflite_types.targets.base.target import Target
 from tflite_types.targets.modes.table import MODES, Mode
+from tflite_types.targets.target import Target
 
 _ALIASES = {"int16x8": "int16", "16x8": "int16", "fp16": "float16"}
 
@@ -39,8 +39,7 @@ class ModeSupport:
         Calibration asks the same question, so it does what `requirements` predicts.
         """
         definition = op_def(op)
-        inlined = mode.static and definition.call and definition.call.inlines
-        if inlined:
+        if mode.static and definition.inlines:
             return None
         if not (op.is_custom or self.has(definition)):
             return Refusal("no-operator", f"{self.title} has no such operator")

@@ -16,7 +16,7 @@ from tflite_types.ops.numerics import integer_cells
 from tflite_types.ops.operand_type import quantized, type_of
 from tflite_types.ops.patterns.decoding import Decoding, plain_route
 from tflite_types.targets.base.remedies import CASTS
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.modes.table import MIN_ELEMENTS, Mode, Scheme
 
 _SCALE = 1 / 64

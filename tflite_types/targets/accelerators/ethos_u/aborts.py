@@ -25,8 +25,9 @@ from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.ethos_u.reading import image, integers, shape
 from tflite_types.targets.accelerators.ethos_u.repertoire import TypeTable
 from tflite_types.targets.accelerators.ethos_u.schedule import converted_flags
-from tflite_types.targets.base.known import depth_multiplier_of_shapes
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.reading import depth_multiplier_of_shapes
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 _T = TensorType
 

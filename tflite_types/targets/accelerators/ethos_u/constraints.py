@@ -25,8 +25,8 @@ from tflite_types.ops.families.spatial import AVERAGE_POOL_2D, MAX_POOL_2D
 from tflite_types.targets.accelerators.ethos_u import repertoire
 from tflite_types.targets.accelerators.ethos_u.reading import image, integers, shape
 from tflite_types.targets.base.accelerator import Constraints
-from tflite_types.targets.base.known import Shape
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.reading import Shape
+from tflite_types.targets.base.site import Site
 
 COMMON = Constraints()
 

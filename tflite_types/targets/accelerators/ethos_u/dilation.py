@@ -11,7 +11,7 @@ from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
 from tflite_types.ops.families.spatial import BATCH_TO_SPACE_ND, SPACE_TO_BATCH_ND
 from tflite_types.ops.numerics import clamping
 from tflite_types.targets.accelerators.ethos_u.reading import integers, shape
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 _CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D)
 _LONGEST = 5

@@ -20,7 +20,8 @@ from tflite_types.ops.families.reduction import SUM
 from tflite_types.ops.numerics import clamping
 from tflite_types.targets.accelerators.ethos_u.dilation import Dilation
 from tflite_types.targets.accelerators.ethos_u.reading import data_inputs, integers, shape
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 MISCOMPILED = Limits()
 

@@ -21,9 +21,9 @@ from tflite_types.targets.accelerators.ethos_u import (
 )
 from tflite_types.targets.base.accelerator import Accelerator, Division
 from tflite_types.targets.base.kernels import KernelTable, table_beside
-from tflite_types.targets.base.operand_limits import missing_operand
 from tflite_types.targets.base.remedies import diagnose
-from tflite_types.targets.base.verdicts import Fault, Limits, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault
 
 is_compiled = holds_arena_addresses
 """Whether it is the custom operator that Vela puts in the place of each partition."""
@@ -53,6 +53,7 @@ class Npu(Accelerator):
         return not (repertoire.obstacle(form, self.types) or self.aborts_on(form))
 
     def would_take(self, op: Operator, form: Form, site: Site) -> bool:
+        """Whether it would take an operator that was given these types."""
         return self.takes_types(form) and not self.constraints.breach(op, site)
 
     def declines(self, op: Operator, site: Site) -> str | None:
@@ -71,7 +72,7 @@ class Npu(Accelerator):
         form = Form.of(op)
         if reason := repertoire.obstacle(form, self.types):
             return reason
-        return "it lacks an operand" if missing_operand(form) else self.constraints.breach(op, site)
+        return "it lacks an operand" if form.missing_operand else self.constraints.breach(op, site)
 
     def folds(self, op: Operator, site: Site) -> dilation.Dilation | None:
         """The dilated convolution that an operator becomes part of."""
@@ -89,7 +90,7 @@ class Npu(Accelerator):
 
     def compiler_faults(self, op: Operator, site: Site, *, accelerated: bool) -> list[Fault]:
         """What makes Vela abort on an operator, or compile it into something else."""
-        if missing_operand(form := Form.of(op)):
+        if (form := Form.of(op)).missing_operand:
             return []
         faults = [*aborts.ABORTS.faults(op, site), *aborts.on_flags(op, site, self.types)]
         if self.was_seen_to_abort(form):

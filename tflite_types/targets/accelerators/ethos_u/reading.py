@@ -14,8 +14,8 @@ from tflite_types.ops.families.conversion import QUANTIZE
 from tflite_types.ops.families.dense import BATCH_MATMUL
 from tflite_types.ops.families.indexing import GATHER
 from tflite_types.ops.families.movement import EXPAND_DIMS, PADV2
-from tflite_types.targets.base.known import Shape
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.reading import Shape
+from tflite_types.targets.base.site import Site
 
 _ALL_ARE_DATA = (BATCH_MATMUL, EXPAND_DIMS, GATHER, comparison.SELECT, comparison.SELECT_V2)
 _ONLY_FIRST_IS_DATA = (activation.PRELU, PADV2)

@@ -11,7 +11,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.spatial import RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 _SIZED_BY_AN_INPUT = (RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR)
 

@@ -22,7 +22,7 @@ from tflite_types.targets.accelerators.ethos_u import constraints, repertoire
 from tflite_types.targets.accelerators.ethos_u.constraints import pads, strides, window
 from tflite_types.targets.accelerators.ethos_u.reading import data_inputs, image, integers, shape
 from tflite_types.targets.base.accelerator import Constraints
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 U55 = Constraints(constraints.COMMON)
 

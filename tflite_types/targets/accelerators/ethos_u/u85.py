@@ -16,7 +16,7 @@ from tflite_types.ops.families.spatial import (
 from tflite_types.targets.accelerators.ethos_u import constraints, repertoire
 from tflite_types.targets.accelerators.ethos_u.reading import data_inputs, image, integers, shape
 from tflite_types.targets.base.accelerator import Constraints
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 U85 = Constraints(constraints.COMMON)
 

@@ -15,10 +15,8 @@ from tflite_types.targets.accelerators.gpu import forms
 from tflite_types.targets.accelerators.gpu.constraints import CONSTRAINTS
 from tflite_types.targets.accelerators.gpu.layout import RANK
 from tflite_types.targets.accelerators.gpu.loading import casts_folded_int64
-from tflite_types.targets.accelerators.gpu.memo import remembered
 from tflite_types.targets.base.accelerator import Accelerator, Division, partitions
-from tflite_types.targets.base.operand_limits import missing_operand
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 CUSTOM_OPERATORS = (
     *("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler"),
@@ -44,11 +42,8 @@ class GpuAccelerator(Accelerator):
     constraints = CONSTRAINTS
     computes_in_half = True
 
-    def __init__(self) -> None:
-        self._division = remembered(self.divide)
-
     def declines(self, op: Operator, site: Site) -> str | None:
-        if missing_operand(Form.of(op)):
+        if Form.of(op).missing_operand:
             return "it lacks an operand"
         if _decodes_half(op) or casts_folded_int64(op, site):
             return None
@@ -60,7 +55,7 @@ class GpuAccelerator(Accelerator):
     def gets(self, op: Operator, site: Site) -> bool:
         """Whether it computes an operator, or would take one that is in no subgraph yet."""
         if op.outputs and site.graph.producer(op.outputs[0]) is op:
-            return op not in self._division(site).on_host
+            return op not in site.once(self.divide).on_host
         return self.takes(op, site)
 
     def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:

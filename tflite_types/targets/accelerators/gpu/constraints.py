@@ -37,12 +37,12 @@ from tflite_types.ops.families.spatial import (
 from tflite_types.targets.accelerators.gpu.forms import computed_inputs, is_computed, is_constant
 from tflite_types.targets.accelerators.gpu.layout import as_image, padded, result_shape, shape_at
 from tflite_types.targets.base.accelerator import Constraints
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     cuts,
     depth_multiplier_of_shapes,
     integers_of,
 )
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 CONSTRAINTS = Constraints()
 

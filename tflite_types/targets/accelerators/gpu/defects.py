@@ -46,8 +46,9 @@ from tflite_types.targets.accelerators.gpu.layout import (
     result_shape,
     shape_at,
 )
-from tflite_types.targets.base.known import Shape, integers_of
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.reading import Shape, integers_of
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 DEFECTS = Limits()
 

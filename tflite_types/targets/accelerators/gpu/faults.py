@@ -12,7 +12,8 @@ from tflite_types.targets.accelerators.gpu.loading import casts_folded_int64
 from tflite_types.targets.accelerators.gpu.merging import Neighbours, OnGpu
 from tflite_types.targets.accelerators.gpu.spare_lanes import SpareLanes
 from tflite_types.targets.base.remedies import diagnose
-from tflite_types.targets.base.verdicts import Fault, Outcome, Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 
 def faults(op: Operator, site: Site, on_gpu: OnGpu) -> Iterator[Fault]:

@@ -14,7 +14,8 @@ from tflite_types.ops.families.conversion import CAST, DEQUANTIZE
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import I32, QI8, QUI8, quantized
 from tflite_types.targets.base.kernels import Kernel, KernelTable
-from tflite_types.targets.base.verdicts import Outcome, Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Outcome
 
 TAKEN = KernelTable(os.path.join(os.path.dirname(__file__), "forms.json"))
 """It lists no operator and no form that stays on the CPU."""

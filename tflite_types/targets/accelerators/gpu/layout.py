@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tflite_types.graph.operator import Operator
-from tflite_types.targets.base.known import Shape, shape_of
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.reading import Shape, shape_of
+from tflite_types.targets.base.site import Site
 
 RANK = 4
 LANES = 4

@@ -8,13 +8,11 @@ from collections.abc import Iterator
 from tflite_types.advice import FIXED_SHAPE, FLOAT_ACTIVATIONS, Remedy
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
-from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import defined, op_def
 from tflite_types.ops.families.conversion import CAST, QUANTIZE
-from tflite_types.ops.shapes.inference import Inference
-from tflite_types.targets.accelerators.gpu.memo import remembered
-from tflite_types.targets.base.verdicts import Fault, Outcome, Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 _FIRST, _SECOND = (0,), (1,)
 _SIZING_INPUTS = {
@@ -60,19 +58,17 @@ def faults(op: Operator, site: Site) -> Iterator[Fault]:
     if op_def(op) in _UNKNOWN_TO_LOADER:
         yield Fault("no-operator", f"CompiledModel, which drives the GPU, has no {op.name}")
     yield from _unsized(op, site)
-    if site.graph in _entry_subgraphs(site.inference):
+    if site.once(_is_entry):
         yield from _boundary_faults(op, site)
     elif op_def(op) is QUANTIZE and any(t.type == TensorType.INT16 for t in op.outputs):
         message = "QUANTIZE to int16 in a branch or a loop crashes the GPU accelerator"
         yield Fault("no-kernel", message, remedy=FLOAT_ACTIVATIONS)
 
 
-@remembered
-def _entry_subgraphs(inference: Inference) -> set[Subgraph]:
-    return set(inference.model.entry_subgraphs())
+def _is_entry(site: Site) -> bool:
+    return site.graph in site.model.entry_subgraphs()
 
 
-@remembered
 def known_at_load(site: Site) -> set[Tensor]:
     """The tensors other than constants whose values LiteRT has before it runs a model."""
     known: set[Tensor] = set()
@@ -86,7 +82,7 @@ def casts_folded_int64(op: Operator, site: Site) -> bool:
     source = op.input(0)
     if op_def(op) is not CAST or source is None or source.type != TensorType.INT64:
         return False
-    return source in known_at_load(site) and all(t.type != source.type for t in op.outputs)
+    return source in site.once(known_at_load) and all(t.type != source.type for t in op.outputs)
 
 
 def _note_if_known(op: Operator, known: set[Tensor]) -> None:
@@ -98,7 +94,7 @@ def _note_if_known(op: Operator, known: set[Tensor]) -> None:
 
 def _unsized(op: Operator, site: Site) -> Iterator[Fault]:
     """The accelerator needs the size of every tensor beforehand, even of those on the CPU."""
-    kind, known = op.code.kind, known_at_load(site)
+    kind, known = op.code.kind, site.once(known_at_load)
     _note_if_known(op, known)  # It may be one that a rewrite only considers.
     if kind in _NEVER_SIZED or any(t.type == TensorType.STRING for t in op.outputs):
         message = f"the size of what {op.name} gives is open until it runs; {_REFUSED}"
@@ -133,7 +129,7 @@ def _sizing_remedy(tensor: Tensor, site: Site) -> Remedy | None:
 
 
 def _boundary_faults(op: Operator, site: Site) -> Iterator[Fault]:
-    unfilled = _outputs_that_are_inputs(site)
+    unfilled = site.once(_outputs_that_are_inputs)
     for tensor in op.inputs:
         if tensor in unfilled:
             message = f"{named(tensor)} is an input and an output, which CompiledModel leaves unset"
@@ -141,7 +137,7 @@ def _boundary_faults(op: Operator, site: Site) -> Iterator[Fault]:
     if op is site.graph.operators[0] and not _signatures_are_whole(site):
         message = "a signature does not name each input and output, so CompiledModel refuses it"
         yield Fault("signature", message)
-    namesakes = _namesakes(site)
+    namesakes = site.once(_namesakes)
     for tensor in op.operands() if namesakes else ():
         if tensor in namesakes:
             message = (
@@ -157,12 +153,10 @@ def _signatures_are_whole(site: Site) -> bool:
     return all((len(signature.inputs), len(signature.outputs)) == counts for signature in own)
 
 
-@remembered
 def _outputs_that_are_inputs(site: Site) -> set[Tensor]:
     return site.outputs.intersection(site.graph.inputs)
 
 
-@remembered
 def _namesakes(site: Site) -> set[Tensor]:
     if site.model.signatures:
         return set()

@@ -31,8 +31,9 @@ from tflite_types.targets.accelerators.gpu.constraints import REDUCTIONS
 from tflite_types.targets.accelerators.gpu.defects import fatal, wrong
 from tflite_types.targets.accelerators.gpu.forms import computed_inputs, is_constant, real_constant
 from tflite_types.targets.accelerators.gpu.layout import RANK, result_shape, shape_at
-from tflite_types.targets.base.known import integers_of
-from tflite_types.targets.base.verdicts import Fault, Site
+from tflite_types.targets.base.reading import integers_of
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault
 
 OnGpu = Callable[[Operator, Site], bool]
 

@@ -20,8 +20,9 @@ from tflite_types.targets.accelerators.gpu.defects import wrong
 from tflite_types.targets.accelerators.gpu.forms import is_constant
 from tflite_types.targets.accelerators.gpu.layout import LANES, as_image
 from tflite_types.targets.accelerators.gpu.merging import OnGpu
-from tflite_types.targets.base.known import shape_of
-from tflite_types.targets.base.verdicts import Fault, Site
+from tflite_types.targets.base.reading import shape_of
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault
 
 _a = arithmetic
 _DIVISORS = {_a.DIV: 1, _a.FLOOR_DIV: 1, _a.FLOOR_MOD: 1, _a.RSQRT: 0, _a.POW: 0}

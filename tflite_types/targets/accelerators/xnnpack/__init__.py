@@ -11,7 +11,7 @@ from tflite_types.targets.accelerators.xnnpack import forms
 from tflite_types.targets.accelerators.xnnpack.constraints import CONSTRAINTS
 from tflite_types.targets.accelerators.xnnpack.unpacking import is_unpacked
 from tflite_types.targets.base.accelerator import Accelerator
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 _CUSTOM = ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D")
 """MediaPipe's."""
@@ -22,7 +22,7 @@ _FEEDS_HOST = "it decodes a constant for an operator that stays there"
 class Xnnpack(Accelerator):
     title, host = "XNNPACK", "LiteRT's built-in kernels"
     constraints = CONSTRAINTS
-    shares_processor, minds_neighbours = True, False
+    shares_processor, depends_on_neighbours = True, False
 
     def declines(self, op: Operator, site: Site) -> str | None:
         if op_def(op) is VAR_HANDLE or (op.outputs and is_unpacked(op.outputs[0], site)):

@@ -30,13 +30,13 @@ from tflite_types.targets.accelerators.xnnpack.unpacking import (
     stays_float16,
 )
 from tflite_types.targets.base.accelerator import Constraints
-from tflite_types.targets.base.known import integers_of, shifts_axes
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.reading import integers_of, shifts_axes
+from tflite_types.targets.base.site import Site
 
 CONSTRAINTS = Constraints()
 
 MOST_AXES = 6
-_BLOCK = 32
+BLOCK_MULTIPLE = 32
 
 _T = TensorType
 _CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV)
@@ -167,8 +167,8 @@ def plain_rows(op: Operator, site: Site) -> str | None:
         return "XNNPACK takes no shuffled or sparse weights here"
     if weight.shape[1] % {_T.INT4: 2, _T.INT2: 4}.get(weight.type, 1):
         return "the rows of its weights do not fill whole bytes"
-    if weight.blocks and weight.blocks.extents(weight.shape)[-1] % _BLOCK:
-        return f"XNNPACK needs a block size that is a multiple of {_BLOCK}"
+    if weight.blocks and weight.blocks.extents(weight.shape)[-1] % BLOCK_MULTIPLE:
+        return f"XNNPACK needs a block size that is a multiple of {BLOCK_MULTIPLE}"
     return None
 
 

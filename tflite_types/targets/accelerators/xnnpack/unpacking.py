@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 
 _T = TensorType
 _STORED_TYPES = {

@@ -39,10 +39,11 @@ from tflite_types.ops.families.spatial import (
     RESIZE_BILINEAR,
     SPACE_TO_DEPTH,
 )
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     activation,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 LIMITS = Limits()
 

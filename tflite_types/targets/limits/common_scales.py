@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
-from tflite_types.ops.definition import Role
+from tflite_types.ops.definition import Role, ScaleBound
 from tflite_types.ops.families import comparison
 from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.families.dense import FULLY_CONNECTED
@@ -25,29 +25,32 @@ from tflite_types.ops.forms import Form
 from tflite_types.ops.numerics.clamping import least_scale_for_bound
 from tflite_types.ops.operand_type import OperandType, Spread, type_of
 from tflite_types.ops.options import BIAS_TYPE
+from tflite_types.targets.base.capabilities import Capabilities
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.kernels import Kernel
 from tflite_types.targets.base.remedies import float_remedy, requantizing_remedy
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.base.verdicts import Fault, Outcome, Site
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 
-def scale_faults(op: Operator, form: Form, site: Site) -> list[Fault]:
-    """The faults of an operator that has a kernel of this form, and sound parameters."""
-    demands = _demands(form, site.target)
-    if demands is None or not op.outputs:
+def faults(
+    op: Operator, form: Form, site: Site, own_faults: Callable[[Operator, Site], list[Fault]]
+) -> list[Fault]:
+    """Those of the weights, then the target's `own_faults`, then those of the bias and the data."""
+    required = _requirements(form, site.target)
+    if required is None or not op.outputs:
         return []
-    judge = _Judge(op, form, site.target, demands)
-    faults = [fault for position in demands.weights for fault in judge.weight(position)]
-    faults += site.target.scale_limits.faults(op, site)
-    if demands.weights:
-        faults += judge.bias()
-    if demands.data:
-        faults += judge.data()
-    return faults
+    check = _ScaleCheck(op, form, site.target, required)
+    found = [fault for position in required.weights for fault in check.weight(position)]
+    found += own_faults(op, site)
+    if required.weights:
+        found += check.bias()
+    if required.data:
+        found += check.data()
+    return found
 
 
-class _Demands(NamedTuple):
+class _Requirements(NamedTuple):
     """What a kernel asks of the operands of one form. Outputs have negative positions."""
 
     kernel: Kernel
@@ -64,12 +67,9 @@ def _holds_reals(type_: OperandType | None) -> bool:
 
 
 @cache
-def _demands(form: Form, target: Target) -> _Demands | None:
-    definition, types, kernel = (
-        form.definition,
-        form.inputs + form.outputs,
-        target.kernel(form.definition),
-    )
+def _requirements(form: Form, target: Capabilities) -> _Requirements | None:
+    definition, types = form.definition, form.inputs + form.outputs
+    kernel = target.kernel(definition)
     if kernel is None or not any(type_ and type_.quantized for type_ in types):
         return None
     inputs, outputs = form.roles
@@ -81,22 +81,19 @@ def _demands(form: Form, target: Target) -> _Demands | None:
         if role is Role.DATA and _holds_reals(types[i])
     ]
     if not (data and (first := types[data[0]])):
-        return _Demands(kernel, weights, data, None, False)
-    return _Demands(
-        kernel,
-        weights,
-        data,
-        definition.fixed_output(first),
-        target.shares_scale(definition, first),
-    )
+        return _Requirements(kernel, weights, data, None, False)
+    fixed, shares_scale = definition.fixed_output(first), target.shares_scale(definition, first)
+    return _Requirements(kernel, weights, data, fixed, shares_scale)
 
 
-class _Judge:
-    def __init__(self, op: Operator, form: Form, target: Target, demands: _Demands) -> None:
-        self.op, self.form, self.target, self.demands = op, form, target, demands
+class _ScaleCheck:
+    def __init__(
+        self, op: Operator, form: Form, target: Capabilities, required: _Requirements
+    ) -> None:
+        self.op, self.form, self.target, self.required = op, form, target, required
 
     def fault(self, code: str, message: str, outcome: Outcome) -> Fault:
-        """One that requantizing mends. That loses precision, so it is not advised for a warning."""
+        """A fault that requantizing repairs. That loses precision, so only errors advise it."""
         remedy = requantizing_remedy(self.op, Form.of(self.op), self.target)
         return Fault(code, message, outcome, remedy if outcome.broken else None)
 
@@ -110,8 +107,6 @@ class _Judge:
         weight, type_ = self.op.inputs[position], self.form.inputs[position]
         if not (weight and type_ and weight.quantized):
             return
-        if hazard := self.target.weight_hazard(self.op, type_, weight.shape):
-            yield self.fault(hazard.code, f"{named(weight)}: {hazard.message}", hazard.outcome)
         if weight.blocks:
             yield from self.blocks(weight, type_)
         elif weight.quantization:
@@ -136,7 +131,7 @@ class _Judge:
         if self.form.definition is DEQUANTIZE or row(weight.type).kind != "int":
             return
         if np.count_nonzero(points := quantization.zero_point):
-            outcome = self.demands.kernel.weight_zero_point[self.form.key]
+            outcome = self.required.kernel.weight_zero_point[self.form.key]
             if outcome.broken or weight.constant:
                 message = f"{named(weight)} has zero point {_nonzero(points)}, not 0"
                 yield self.with_effect("weight-zero-point", message, outcome)
@@ -153,7 +148,7 @@ class _Judge:
             message = (
                 f"its option {BIAS_TYPE} is {label(stated)}, but the bias is {label(bias.type)}"
             )
-            refused = self.target.minds(Deviation.STALE_BIAS_TYPE_OPTION, op)
+            refused = self.target.rejects(Deviation.STALE_BIAS_TYPE_OPTION, op)
             yield Fault("option-type", message, Outcome.FAILS if refused else Outcome.RUNS, FIX)
         expected, step = operands.bias_scale(op), result.quantization.first[0]
         if bias.quantization and bias.quantized and expected is not None:
@@ -167,7 +162,7 @@ class _Judge:
             return
         matters = np.abs(points * stored.scale.astype(np.float64)).max() > step / 2
         outcome = Outcome.WRONG if matters else Outcome.RUNS
-        if self.target.minds(Deviation.BIAS_ZERO_POINT, self.op):
+        if self.target.rejects(Deviation.BIAS_ZERO_POINT, self.op):
             outcome = Outcome.FAILS
         message = f"{named(bias)} has zero point {_nonzero(points)}, not 0"
         yield self.with_effect("bias-zero-point", message, outcome)
@@ -198,7 +193,7 @@ class _Judge:
         tensors, definition = self.op.inputs + self.op.outputs, self.form.definition
         data = [
             (tensor, tensor.quantization)
-            for position in self.demands.data
+            for position in self.required.data
             if (tensor := tensors[position]) and tensor.quantization
         ]
         for tensor, quantization in data:
@@ -208,17 +203,18 @@ class _Judge:
             yield from self.input_scale(data[0][0], data[0][1].first[0])
         if len(data) < 2 or data[0][0].type != data[-1][0].type:
             return
-        yield from self.ratio(data[-1][0].type, data[-1][1].first[0])
+        if definition.least_output_scale:
+            yield from output_scale(self.op, self.target, definition.least_output_scale)
         if definition.integer_flaw:
             yield self.needing_float("inexact", definition.integer_flaw.warning, Outcome.RUNS)
-        if self.demands.fixed:
-            yield from self.fixed_output(data[0][0], data[-1][1], self.demands.fixed)
-        elif self.demands.shares_scale:
+        if self.required.fixed:
+            yield from self.fixed_output(data[0][0], data[-1][1], self.required.fixed)
+        elif self.required.shares_scale:
             yield from self.same_scale(data)
 
     def one_operand(self, tensor: Tensor, scale: float, zero_point: int) -> Iterator[Fault]:
         if tensor.type == TensorType.INT16 and zero_point:
-            outcome = self.demands.kernel.int16_zero_point(self.form.key)
+            outcome = self.required.kernel.int16_zero_point(self.form.key)
             if outcome is not None:
                 message = f"{named(tensor)} is int16 with zero point {zero_point}, not 0"
                 yield self.with_effect("int16-zero-point", message, outcome)
@@ -244,27 +240,12 @@ class _Judge:
             message = f"its output scale is {scale:.3g}, but its activation needs over {least:.3g}"
             yield self.fault("scale-ratio", message, Outcome.FAILS)
 
-    def ratio(self, type_: TensorType, scale: float) -> Iterator[Fault]:
-        definition = self.form.definition
-        if definition.least_output_scale is None:
-            return
-        if self.demands.weights and not self.target.minds(Deviation.LARGE_WEIGHT_MULTIPLIER):
-            return
-        inputs = [tensor.quantization for tensor in self.op.inputs[:2] if tensor]
-        scales = [max(quantization.scale.tolist()) for quantization in inputs if quantization]
-        if scale < (least := definition.least_output_scale(type_, scales or [0])):
-            message = (
-                f"its output scale {scale:.3g} is too small for its inputs; "
-                f"the kernel needs over {least:.3g}"
-            )
-            yield self.needing_float("scale-ratio", message, Outcome.FAILS)
-
     def fixed_output(
         self, source: Tensor, result: Quantization, fixed: Quantization
     ) -> Iterator[Fault]:
         allowance = 32 if source.type == TensorType.INT16 else 0.25
         if result != fixed and _steps_apart(result, fixed, source.type) > allowance:
-            outcome = self.demands.kernel.scale_change[type_of(source)]
+            outcome = self.required.kernel.scale_change[type_of(source)]
             message = f"its output has {_pair(result)}, not {_pair(fixed)}"
             yield self.with_effect("fixed-output", message, outcome)
 
@@ -273,7 +254,7 @@ class _Judge:
         for tensor, quantization in data[1:]:
             if quantization.first == reference.first or quantization.per_axis or reference.per_axis:
                 continue
-            outcome = self.demands.kernel.scale_change[type_of(first)]
+            outcome = self.required.kernel.scale_change[type_of(first)]
             if (
                 outcome is Outcome.WRONG
                 and _steps_apart(quantization, reference, first.type) <= 0.5
@@ -284,6 +265,19 @@ class _Judge:
                 f"but {named(tensor)} has {_pair(quantization)}"
             )
             yield self.with_effect("same-scale", message, outcome)
+
+
+def output_scale(op: Operator, target: Capabilities, least_for: ScaleBound) -> Iterator[Fault]:
+    """The output scale is at least what the kernel needs for the scales of its inputs."""
+    inputs, result = [t.quantization for t in op.inputs[:2] if t], op.outputs[0]
+    scales = [max(quantization.scale.tolist()) for quantization in inputs if quantization]
+    scale = result.quantization.first[0] if result.quantization else math.inf
+    if scale < (least := least_for(result.type, scales or [0])):
+        message = (
+            f"its output scale {scale:.3g} is too small for its inputs; "
+            f"the kernel needs over {least:.3g}"
+        )
+        yield Fault("scale-ratio", message, remedy=float_remedy(op, Form.of(op), target))
 
 
 def _pair(quantization: Quantization) -> str:

@@ -11,27 +11,13 @@ from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.equivalents.arithmetic import in_float
 from tflite_types.ops.equivalents.draft import Draft, Rule, Surroundings, drafted, summary
 from tflite_types.ops.forms import Form
-from tflite_types.targets.base.scale_limits import scale_faults
-from tflite_types.targets.base.verdicts import Outcome, Site
+from tflite_types.targets.base.site import Site
 
 MAX_DEPTH = 4
 """How often the operators of a replacement may in turn need replacing."""
 
 Fits = Callable[[Operator, Site], bool]
-
-
-def runs(op: Operator, site: Site) -> bool:
-    """Whether the target is known to compute an operator correctly."""
-    placement = site.target.place(op, site)
-    if placement.outcome is not Outcome.RUNS:
-        return False
-    faults = scale_faults(op, placement.form, site) if placement.form else ()
-    return not any(fault.outcome.broken for fault in faults)
-
-
-def is_accelerated(op: Operator, site: Site) -> bool:
-    accelerator = site.target.accelerator
-    return accelerator is not None and accelerator.takes(op, site) and runs(op, site)
+"""Tells whether an operator may stay as it is, such as `Target.computes`."""
 
 
 class Replacement(NamedTuple):
@@ -47,7 +33,7 @@ class Replacement(NamedTuple):
 class Replacer:
     """Searches for the shortest way from an operator to others that all `fit`."""
 
-    def __init__(self, around: Surroundings, fits: Fits = runs, *, floats: bool = False) -> None:
+    def __init__(self, around: Surroundings, fits: Fits, *, floats: bool = False) -> None:
         """With `floats`, computing a quantized operator in float32 is the last resort."""
         self.around, self.fits, self.floats = around, fits, floats
         self._known: dict[Hashable, Replacement | None] = {}

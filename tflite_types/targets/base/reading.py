@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +10,10 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef, op_def
-from tflite_types.targets.base.verdicts import Outcome, Site
+from tflite_types.ops.forms import Form
+from tflite_types.ops.operand_type import F32, OperandType
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Outcome
 
 Shape = tuple[int, ...]
 
@@ -30,8 +34,20 @@ def shape_of(tensor: Tensor | None, site: Site) -> Shape | None:
     return site.shape(tensor) if tensor else None
 
 
+def stored_shape(op: Operator, position: int) -> Shape:
+    tensor = op.input(position)
+    return tensor.shape if tensor else ()
+
+
+def hybrid_weights(op: Operator, form: Form) -> Iterator[tuple[Tensor, OperandType]]:
+    """The weights with their type in a form, if that form is hybrid. Otherwise nothing."""
+    weight, types = op.input(1), form.key.weights
+    if weight and weight.shape and form.key.outputs == (F32,) and types and types[0].quantized:
+        yield weight, types[0]
+
+
 def input_shapes(op: Operator, site: Site) -> list[Shape]:
-    """Those that are known."""
+    """The shapes of the inputs, leaving out those that are unknown."""
     return [shape for tensor in op.inputs if (shape := shape_of(tensor, site)) is not None]
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
 from tflite_types.ops.definition import OpDef, op_def
-from tflite_types.targets.base.known import operand_named
-from tflite_types.targets.base.verdicts import Fault, Site
+from tflite_types.targets.base.reading import operand_named
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault
 
 
 class Ranks(NamedTuple):

@@ -32,7 +32,7 @@ from tflite_types.ops.families.reduction import (
     SUM,
 )
 from tflite_types.ops.families.spatial import BATCH_TO_SPACE_ND, SPACE_TO_BATCH_ND
-from tflite_types.targets.base.known import (
+from tflite_types.targets.base.reading import (
     Shape,
     cuts,
     integers_of,
@@ -41,7 +41,8 @@ from tflite_types.targets.base.known import (
     shifts_axes,
     unless_resized,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Outcome, Site
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
 
 LIMITS = Limits()
 

@@ -1,12 +1,13 @@
 """The operand counts, ranks and strides that every runtime's kernels insist on.
 
-`OPERAND_LIMITS` also takes in their limits on options and indices.
+`COMMON_LIMITS` also takes in their limits on options and indices.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
@@ -50,9 +51,11 @@ from tflite_types.ops.families.spatial import (
     SPACE_TO_DEPTH,
 )
 from tflite_types.ops.forms import Form
-from tflite_types.targets.base import index_limits, option_limits
-from tflite_types.targets.base.known import input_shapes, operand_named, shape_of
-from tflite_types.targets.base.ranks import (
+from tflite_types.targets.base.reading import input_shapes, operand_named, shape_of
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault
+from tflite_types.targets.limits import common_indices, common_options
+from tflite_types.targets.limits.rank_tables import (
     Ranks,
     RankTable,
     at_least,
@@ -60,9 +63,8 @@ from tflite_types.targets.base.ranks import (
     exactly,
     rank_faults,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Site
 
-OPERAND_LIMITS = Limits(option_limits.LIMITS, index_limits.LIMITS)
+COMMON_LIMITS = Limits(common_options.LIMITS, common_indices.LIMITS)
 
 RANKS: RankTable = {
     AVERAGE_POOL_2D: {"input": exactly(4)},
@@ -108,34 +110,29 @@ SINGLE_VALUES = {
 """The operands that have exactly one element, at whatever rank."""
 
 
-def surplus_operands(form: Form) -> Iterator[Fault]:
-    definition = form.definition
+@cache
+def count_faults(form: Form) -> Sequence[Fault]:
+    """An operator has every operand that it needs, and no more than it takes."""
+    definition, faults = form.definition, []
     for side, given, known in (
         ("inputs", form.inputs, definition.inputs),
         ("outputs", form.outputs, definition.outputs),
     ):
         if len(given) > len(known) > 0 and not known[-1].variadic:
             message = f"it has {len(given)} {side}, but {definition} takes at most {len(known)}"
-            yield Fault("operand-count", message, variant=side)
+            faults.append(Fault("operand-count", message, variant=side))
+    if form.missing_operand:
+        faults.append(Fault("operand-count", f"it lacks its operand {form.missing_operand!r}"))
+    return faults
 
 
-def missing_operand(form: Form) -> Fault | None:
-    definition = form.definition
-    present = {i for i, type_ in enumerate(form.inputs) if type_}
-    missing = [o for i, o in enumerate(definition.inputs) if not o.optional and i not in present]
-    missing += [
-        o for o in definition.outputs[len(form.outputs) :] if not (o.variadic or o.optional)
-    ]
-    return Fault("operand-count", f"it lacks its operand {missing[0].name!r}") if missing else None
-
-
-@OPERAND_LIMITS.on(*RANKS)
+@COMMON_LIMITS.on(*RANKS)
 def ranks(op: Operator, site: Site) -> Iterator[Fault]:
     """Operands have the ranks that the kernel was written for."""
     return rank_faults(op, site, RANKS)
 
 
-@OPERAND_LIMITS.on(*SINGLE_VALUES)
+@COMMON_LIMITS.on(*SINGLE_VALUES)
 def single_values(op: Operator, site: Site) -> Iterator[Fault]:
     """An axis, a condition or a padding value is a single element."""
     name = SINGLE_VALUES[op_def(op)]
@@ -145,7 +142,7 @@ def single_values(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("operand-shape", message, variant="single")
 
 
-@OPERAND_LIMITS.on(ADD_N)
+@COMMON_LIMITS.on(ADD_N)
 def several_equal_addends(op: Operator, site: Site) -> Iterator[Fault]:
     """There are at least two inputs, and they are not broadcast."""
     if len(op.inputs) < 2:
@@ -164,7 +161,7 @@ def equal_shapes(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("operand-shape", message, variant="broadcast")
 
 
-@OPERAND_LIMITS.on(*(definition for definition in all_definitions() if definition.recurrent))
+@COMMON_LIMITS.on(*(definition for definition in all_definitions() if definition.recurrent))
 def variable_states(op: Operator, site: Site) -> Iterator[Fault]:
     """The state of a recurrent operator is a variable tensor."""
     for state in operands.inputs(op, Role.STATE):
@@ -173,7 +170,7 @@ def variable_states(op: Operator, site: Site) -> Iterator[Fault]:
             yield Fault("dynamic-operand", message, variant="state")
 
 
-@OPERAND_LIMITS.on(
+@COMMON_LIMITS.on(
     AVERAGE_POOL_2D,
     L2_POOL_2D,
     MAX_POOL_2D,

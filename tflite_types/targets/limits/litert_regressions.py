@@ -1,0 +1,59 @@
+"""What a few releases of LiteRT get wrong, though those before and after them do not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tflite_types.advice import FLOAT_WEIGHTS, SIMPLIFY, Remedy
+from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
+from tflite_types.ops import operands
+from tflite_types.ops.definition import all_definitions, op_def
+from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
+from tflite_types.ops.families.dense import FULLY_CONNECTED
+from tflite_types.targets.base.history import release_named
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault
+
+LIMITS = Limits()
+
+
+def _regression(since: str, fixed_in: str, what: str, remedy: Remedy) -> Fault:
+    message = f"from release {since} until {fixed_in}, {what}"
+    fault = Fault("runtime-version", message, remedy=remedy, variant=what)
+    return fault._replace(since=release_named(since), fixed_in=release_named(fixed_in))
+
+
+def mixed_float16(op: Operator, half_weights: bool, half_bias: bool) -> Iterator[Fault]:
+    """The fault of a layer whose weights and bias are, or are not, stored as float16."""
+    convolves = op_def(op) in (CONV_2D, DEPTHWISE_CONV_2D)
+    matters = convolves or (half_bias and op_def(op) is FULLY_CONNECTED)
+    if matters and half_weights != half_bias and op.input(operands.BIAS):
+        what = (
+            "XNNPACK fails or miscomputes where only one of a layer's weights and bias is float16"
+        )
+        yield _regression("litert-1.1.2", "2.20.0", what, FLOAT_WEIGHTS)
+
+
+@LIMITS.on(CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED)
+def both_or_neither_float16(op: Operator, site: Site) -> Iterator[Fault]:
+    """A bias is stored as float16 only if the weights are, and in a convolution, always then."""
+    return mixed_float16(op, _is_half(op.input(1), site), _is_half(op.input(operands.BIAS), site))
+
+
+def _is_half(tensor: Tensor | None, site: Site) -> bool:
+    decoding = site.decoded.get(tensor) if tensor else None
+    return decoding is not None and decoding.stored.type == TensorType.FLOAT16
+
+
+@LIMITS.on(*all_definitions())
+def result_is_read(op: Operator, site: Site) -> Iterator[Fault]:
+    """An operator without side effects leads to an output."""
+    if op in site.once(_unread):
+        what = "XNNPACK may abort on a result that nothing reads"
+        yield _regression("litert-1.1.2", "litert-2.1.0", what, SIMPLIFY)
+
+
+def _unread(site: Site) -> set[Operator]:
+    return set(site.graph.unneeded(lambda op: op_def(op).pure))
