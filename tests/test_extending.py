@@ -26,7 +26,8 @@ from tflite_types.schema import metadata
 from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.kernels import KernelTable
 from tflite_types.targets.base.site import Limits
-from tflite_types.targets.base.verdicts import Fault
+from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome
+from tflite_types.targets.litert import LiteRT
 from tflite_types.targets.target import Target
 
 TOY_KERNELS = """{"custom": [], "operators": {
@@ -89,6 +90,25 @@ def test_a_new_target_has_requirements_and_rewrites(toy):
     # Its table allows one scale through DEQUANTIZE, and nothing better.
     written, _ = rewritten(original, tt.Weights("int8", per_tensor=True), target="toy")
     assert judges.operator_names(written) == ["DEQUANTIZE", "FULLY_CONNECTED", "SOFTMAX"]
+
+
+def test_one_rule_on_forms_serves_both_check_and_rewrites(monkeypatch):
+    class Picky(LiteRT):
+        name, form_limits = "picky", FormLimits()
+
+    @Picky.form_limits.on(FULLY_CONNECTED)
+    def narrow_if_hybrid(op, form):
+        """A hybrid layer has at most 64 outputs."""
+        if form.key.weights[0].quantized and op.outputs[0].shape[-1] > 64:
+            yield Fault("hybrid", "it has over 64 outputs", Outcome.WRONG)
+
+    monkeypatch.setitem(targets.all_targets(), "picky", Picky())
+    for width, decodes in (64, False), (65, True):
+        original = dense_then("TANH", width)
+        written, _ = rewritten(original, tt.Weights("int8"), target="picky")
+        assert ("DEQUANTIZE" in judges.operator_names(written)) == decodes
+        hybrid, _ = rewritten(original, tt.Weights("int8"))
+        assert codes(hybrid, "picky") == ({("hybrid", "error")} if decodes else set())
 
 
 @dataclass(frozen=True)
@@ -187,3 +207,14 @@ def test_only_targets_know_which_target_they_have():
     sources = sources_outside("targets")
     assert [name for name, text in sources.items() if asking.search(text)] == []
     assert [name for name, text in sources.items() if "import Micro" in text] == []
+
+
+def test_only_targets_know_the_faults_of_a_delegate_or_a_build():
+    sources = sources_outside("targets")
+    rules = re.compile(r"targets\.(limits|accelerators)\b")
+    assert [name for name, text in sources.items() if rules.search(text)] == []
+    naming = re.compile(r"^.*(?:xnnpack|cmsis).*$", re.IGNORECASE | re.MULTILINE)
+    deciding = sources_outside("targets", "runtime", "calibration")  # Those two choose engines.
+    lines = {name: len(found) for name, text in deciding.items() if (found := naming.findall(text))}
+    # Two entries in the table of finding codes, and a note on the arena, are text for users.
+    assert lines == {"checking/findings.py": 2, "reports/inspect/cost.py": 1}

@@ -8,7 +8,7 @@ from tests.support import OWN_MODELS, cli_json, shared
 from tflite_types.format._generated.tflite import BuiltinOperator
 from tflite_types.ops.declared.converter import declared_table
 from tflite_types.ops.definition import all_definitions
-from tflite_types.targets import releases, versions
+from tflite_types.targets import versions
 
 LISTS = {
     "int8": "int8_per_tensor",
@@ -69,4 +69,4 @@ def test_versions_equal_those_that_the_converter_wrote(path):
             )
         entry = next(entry for entry in tree.metadata if entry.name == b"min_runtime_version")
         stated = tree.buffers[entry.buffer].data.tobytes().strip(b"\0").decode()
-        assert releases.min_runtime(model) == LATER_THAN_STATED.get(path.stem, stated)
+        assert versions.min_runtime(model) == LATER_THAN_STATED.get(path.stem, stated)

@@ -6,6 +6,8 @@ import pytest
 import tflite_types as tt
 from tests.builder import Builder, normal, options
 from tests.support import SHARED, TESTDATA
+from tflite_types.dtypes.quantization import Quantization
+from tflite_types.graph.tensor import constant_of
 from tflite_types.ops.patterns import likeness
 from tflite_types.ops.shapes import inference
 
@@ -67,3 +69,59 @@ def test_findings_on_real_models_are_those_of_judging_each_operator(monkeypatch)
                 assert tt.check(model, target=target) == one_by_one(monkeypatch, model, target), (
                     path
                 )
+
+
+def int8_chain():
+    """Dense layers that differ in their weights, their biases and the per-axis scales of both."""
+    model = chain()
+    graph, int8, half = model.subgraphs[0], tt.TensorType.INT8, Quantization.of(0.5)
+    layers = [op for op in graph.operators if op.name == "FULLY_CONNECTED"]
+    for number, op in enumerate(layers, 1):
+        scales = np.linspace(0.01, 0.02, 8) * number
+        weights = constant_of("weights", int8, np.full((8, 8), number, np.int8))
+        bias = constant_of("bias", tt.TensorType.INT32, np.full(8, number, np.int32))
+        weights.quantization, bias.quantization = (
+            Quantization.of(scales),
+            Quantization.of(scales / 2),
+        )
+        graph.update(op, inputs=[op.inputs[0], graph.add(weights), graph.add(bias)])
+        for tensor in op.inputs[0], op.outputs[0]:
+            graph.update(tensor, type=int8, quantization=half)
+    graph.prune(lambda op: True)
+    return tt.load(tt.to_bytes(model))
+
+
+def repeated_layers(model):
+    return [*map(list(model.operators()).index, likeness.repeats(model.subgraphs[0]))]
+
+
+def test_integer_layers_repeat_unless_an_activation_has_another_scale():
+    model = int8_chain()
+    assert tt.check(model).ok and repeated_layers(model) == [2, 3, 4]
+    model.subgraphs[0].operators[ODD].outputs[0].quantization = Quantization.of(0.25)
+    assert repeated_layers(model) == [2]
+
+
+@pytest.mark.parametrize("target", ["litert", "tflm"])
+def test_a_wrong_bias_scale_is_noticed_in_a_layer_that_repeats(target):
+    model = int8_chain()
+    bias = model.subgraphs[0].operators[ODD].inputs[2]
+    bias.quantization = Quantization.of(bias.quantization.scale * 100)
+    assert ODD in repeated_layers(model)
+    errors = [f for f in tt.check(model, target=target).findings if f.severity == "error"]
+    assert [(f.code, f.locations) for f in errors] == [
+        ("bias-scale", [f"subgraph 0, operator {ODD} (FULLY_CONNECTED)"])
+    ]
+
+
+def test_constants_other_than_weights_count_by_their_values():
+    b = Builder()
+    x = b.input((4, 4))
+    for order in [1, 0], [1, 0], [1, 0], [0, 1], [1, 0]:
+        x = b.op("TRANSPOSE", [x, b.constant(np.array(order, np.int32))], (4, 4))
+    assert repeated_layers(tt.load(b.finish(x))) == [2]
+
+
+def test_hybrid_layers_never_repeat():
+    hybrid, _ = tt.rewrite(chain(), tt.Weights("int8", min_elements=0))
+    assert len(list(hybrid.operators())) == LAYERS and repeated_layers(hybrid) == []

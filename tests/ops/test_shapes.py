@@ -36,7 +36,7 @@ def disagreements(model, shapes, real, reasons=True):
         ours = shapes.shape(tensor)
         if ours is not None and (len(ours) != len(true) or any(map(differ, ours, true))):
             yield f"{tensor.name}: {ours}, not {true}"
-        elif reasons and known(ours) is None and not shapes.why_unknown(tensor):
+        elif reasons and known(ours) is None and tensor not in shapes.origins:
             yield f"{tensor.name} is unknown for no reason"
 
 
@@ -197,7 +197,7 @@ def test_a_loop_that_grows_is_unknown_and_fails_on_micro():
     model = tt.load(growing_loop())
     shapes = Inference(model).at_stored_size
     assert known(shapes.shape(model.outputs[0])) is None
-    assert "WHILE" in shapes.why_unknown(model.outputs[0])
+    assert shapes.origins[model.outputs[0]].name == "WHILE"
     assert judges.run(growing_loop())[0].shape == (5,)
     assert tt.check(model).ok
     errors = [f.code for f in tt.check(model, target="tflm").findings if f.severity == "error"]

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tflite_types.checking.checks import shapes, storage, structure, versions
-from tflite_types.checking.checks.operators import OperatorCheck
+from tflite_types.checking.checks import operators, shapes, storage, structure, versions
 from tflite_types.checking.findings import Findings
 from tflite_types.graph.model import Model
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.target import Target
 
 
@@ -20,9 +20,8 @@ def examine(model: Model, target: Target, custom_ops: Iterable[str] = ()) -> Fin
     structure.check(found)
     registered = {custom_ops} if isinstance(custom_ops, str) else set(custom_ops)
     shapes.check_inputs(found)
-    operator_check = OperatorCheck(found, registered)
     for graph in model.subgraphs:
-        operator_check.check(graph)
+        operators.check(found, Site(target, found.inference, graph, registered))
     versions.check(found)
     return found
 
@@ -32,5 +31,5 @@ def runs_on(model: Model, target: Target) -> bool:
 
 
 def passes_on(found: Findings, target: Target) -> bool:
-    """As `runs_on`, for a model that was examined already, maybe for that target."""
+    """As `runs_on`, but it reuses `found` if those findings are for the same target."""
     return not found.errors if found.target is target else runs_on(found.model, target)

@@ -15,10 +15,13 @@ from tflite_types.advice import (
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.equivalents.draft import Surroundings
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.replacing import Fits, Replacer
 from tflite_types.targets.target import Target
 
 CODES = {
@@ -88,7 +91,7 @@ CORRUPT = {
     *("shape", "buffer-size", "constant-data", "operand-count", "write-conflict"),
     *("control-flow", "scale", "zero-point-range"),
 }
-"""Errors under which a pass cannot tell what the model means."""
+"""The errors that leave a pass unable to tell what the model means."""
 
 
 @dataclass(frozen=True)
@@ -103,12 +106,12 @@ class Finding:
     count: int
     locations: list[str] = field(repr=False)
     remedies: list[Remedy] = field(default_factory=list, repr=False)
-    """All that are known, from the smallest loss on. Those before `remedy` need samples."""
+    """Every known remedy, least lossy first. Those before `remedy` need samples."""
 
 
 @dataclass
 class Group:
-    """The places that share a fault, while they are still references."""
+    """The tensors or operators that share a fault. `Findings.located` makes it a `Finding`."""
 
     code: str
     error: bool
@@ -134,8 +137,9 @@ class Findings:
         self.model, self.target = model, target
         self.inference = Inference(model)
         self.replaceable: set[Operator] = set()
-        """The operators at fault for which there are others."""
+        """The faulty operators that other operators can replace."""
         self.reported = 0
+        self._replacers: dict[tuple[Fits, bool], Replacer] = {}
         self._groups: dict[object, Group] = {}
 
     def add(
@@ -157,10 +161,19 @@ class Findings:
         self._groups[key].places[place] = None
         return self._groups[key]
 
-    def add_fault(self, op: Operator, fault: Fault) -> None:
+    def add_fault(self, place: Tensor | Operator, fault: Fault) -> None:
         code, message, outcome, remedy, variant = fault[:5]
-        group = self.add(code, op, message, remedy, error=outcome.broken, variant=variant)
+        group = self.add(code, place, message, remedy, error=outcome.broken, variant=variant)
         group.fragile |= outcome is Outcome.FRAGILE
+
+    def has_replacement(
+        self, op: Operator, site: Site, fits: Fits, *, floats: bool = False
+    ) -> bool:
+        """Whether operators that all `fit` can take this one's place; with `floats`, in float32."""
+        if (fits, floats) not in self._replacers:
+            around = Surroundings(self.inference, resizable=self.target.computes_shapes)
+            self._replacers[fits, floats] = Replacer(around, fits, floats=floats)
+        return self._replacers[fits, floats].example(op, site) is not None
 
     def refusal(self, deviation: Deviation) -> str:
         """The end of a sentence about something that the reference runtime refuses."""
@@ -183,11 +196,11 @@ class Findings:
     @property
     def inconsistencies(self) -> list[Group]:
         """The errors that rule out every rewrite of the graph."""
-        mendable = ("operand-count", "quantized-dimension")
+        repairable = ("operand-count", "quantized-dimension")
         return [
             group
             for group in self.errors
-            if (not group.remedy if group.code in mendable else group.code in CORRUPT)
+            if (not group.remedy if group.code in repairable else group.code in CORRUPT)
         ]
 
     def located(self) -> list[Finding]:

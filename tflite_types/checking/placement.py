@@ -44,27 +44,27 @@ class Placement:
         return f"{taken}, in {counted(self.partitions, 'partition')}" if self.partitions else taken
 
 
-class Shares:
-    """A placement, while its operators are still references."""
+class Partitioning:
+    """How a model is divided between accelerator and host. `record` gives its public form."""
 
     def __init__(self, inference: Inference, target: Target, accelerator: Accelerator) -> None:
         self.model, self.accelerator = inference.model, accelerator
-        self._sites = [Site(target, inference, graph) for graph in self.model.subgraphs]
-        divisions = list(map(accelerator.divide, self._sites))
+        self.sites = [Site(target, inference, graph) for graph in self.model.subgraphs]
+        divisions = list(map(accelerator.divide, self.sites))
         self.on_host = {op: why for division in divisions for op, why in division.on_host.items()}
         self.partitions = sum(division.partitions for division in divisions)
 
     @classmethod
-    def of(cls, inference: Inference, target: Target) -> Shares | None:
+    def of(cls, inference: Inference, target: Target) -> Partitioning | None:
         """None for a target without an accelerator."""
         return cls(inference, target, target.accelerator) if target.accelerator else None
 
     @cached_property
     def declined(self) -> set[Operator]:
-        """Those on the host for reasons of their own. The others follow their neighbours."""
+        """The operators that it declines. Any others on the host follow their neighbours."""
         return {
             op
-            for site in self._sites
+            for site in self.sites
             for op in filter(self.on_host.__contains__, site.graph.operators)
             if not self.accelerator.takes(op, site)
         }
@@ -75,7 +75,7 @@ class Shares:
 
     @cached_property
     def host_work(self) -> int:
-        """In multiply-accumulates."""
+        """The multiply-accumulates that stay on the host."""
         return sum(self._work[op] for op in self.on_host)
 
     @property
@@ -88,12 +88,12 @@ class Shares:
         return max(self.on_host, key=lambda op: (op in self.declined, self._work[op]))
 
     def message(self, op: Operator) -> str:
-        """Those that only follow their neighbours read alike, so that the causes stand out."""
+        """Why an operator stays on the host. Only a declined one is named, to stand out."""
         subject = op.name if op in self.declined else "Another operator"
         return f"{subject} stays on {self.accelerator.host}: {self.on_host[op]}"
 
     def causes_first(self, operators: Iterable[Operator]) -> list[Operator]:
-        """Those of some operators that stay on the host."""
+        """The given operators that stay on the host, with the declined ones first."""
         staying = filter(self.on_host.__contains__, operators)
         return sorted(staying, key=lambda op: op not in self.declined)
 

@@ -90,12 +90,6 @@ _FEW_HALF_STEPS = 2.0**-18
 """Below this, float16's subnormal numbers hold no more than int8 would."""
 
 
-def is_ordinary(elements: Array) -> bool:
-    """Whether a few floats are surely no `misfit` and not `vanishing`, told in one step."""
-    squares = float(elements.dot(elements))
-    return len(elements) * _FEW_HALF_STEPS**2 * 2 < squares < _SAFE_FLOAT**2 / 2
-
-
 def vanishing(extremes: tuple[float, float]) -> float | None:
     """The largest magnitude, if it is not zero and yet so small that float16 loses them all."""
     largest = max(map(abs, extremes))

@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from tflite_types.checking.placement import Shares
+from tflite_types.checking.placement import Partitioning
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.operand_type import type_of
@@ -37,7 +37,7 @@ def overflows(model: Model, target: Target, samples: Iterable[Sample]) -> list[O
 
     Of the subgraphs that only loops and branches call, it sees the constants.
     """
-    shares = Shares.of(Inference(model), target)
+    shares = Partitioning.of(Inference(model), target)
     if shares is None or not shares.accelerator.computes_in_half:
         return []
     accelerated = [op for op in model.operators() if op not in shares.on_host]

@@ -57,11 +57,11 @@ class Call(NamedTuple):
     first_argument: int | None = 0
     """The inputs before this one are the operator's own. None if it hands nothing over."""
     tests: int = 0
-    """So many of its first subgraphs give a condition, not the operator's results."""
+    """How many of its first subgraphs give a condition instead of the operator's results."""
     inlines: bool = False
-    """It means no more than its one subgraph, which can take its place."""
+    """Its one subgraph can be inlined in its place."""
     choose: Callable[[Array, int], int] | None = None
-    """From its first input and the number of its subgraphs, the one that it runs."""
+    """Picks the subgraph that runs, from the first input and the number of subgraphs."""
 
 
 class IntegerFlaw(NamedTuple):
@@ -97,7 +97,7 @@ class OpDef:
     function_options: Sequence[str] = ()
     """The options that `function` takes after the inputs."""
     evaluate: Evaluation | None = None
-    """For any other operator that is worth folding."""
+    """Computes the results of an operator that has no `function`, for constant folding."""
     moves: bool = False
     """It copies elements of its data inputs, and computes none."""
     reshapes: bool = False
@@ -122,7 +122,7 @@ class OpDef:
 
     # Values.
     bounds: Range = UNBOUNDED
-    """What its result stays within."""
+    """The range that its result stays within."""
     flat_outside: Range = UNBOUNDED
     """Its result no longer changes beyond these inputs, even at 16 bits."""
     keeps_range: bool = False
@@ -176,7 +176,7 @@ class OpDef:
 
     @cached_property
     def roles(self) -> set[Role]:
-        """Those of its inputs."""
+        """The roles of its inputs."""
         return {operand.role for operand in self.inputs}
 
     @property
@@ -198,12 +198,12 @@ class OpDef:
 
     @cache  # noqa: B019 - definitions live as long as the process.
     def roles_for(self, inputs: int, outputs: int) -> tuple[list[Role], list[Role]]:
-        """The role of each operand of a node with this many."""
+        """The role of each operand of a node with this many inputs and outputs."""
         return _roles(self.inputs, inputs), _roles(self.outputs, outputs)
 
     @cache  # noqa: B019
     def positions_of(self, role: Role, inputs: int) -> list[int]:
-        """Those that have a role among this many inputs."""
+        """The positions of the inputs that have a role, in a node with this many inputs."""
         return [i for i, has in enumerate(_roles(self.inputs, inputs)) if has is role]
 
     def default_options(self) -> Table | None:

@@ -18,7 +18,7 @@ BIAS_TYPES = {
     TensorType.UINT8: TensorType.INT32,
     TensorType.INT16: TensorType.INT64,
 }
-"""By activation type."""
+"""The type of an integer bias, by the type of the activations."""
 
 BIAS = 2
 """The position of the bias in the operators that need one."""
@@ -49,7 +49,7 @@ def weights_and_tables(op: Operator) -> list[Tensor]:
 
 
 def bias_position(op: Operator) -> int:
-    """Where its definition has the bias, which it has to allow."""
+    """The position of the bias, for an operator whose definition has one."""
     return [operand.role for operand in op_def(op).inputs].index(Role.BIAS)
 
 

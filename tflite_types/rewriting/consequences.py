@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflite_types.advice import CALIBRATE, FIX, FLOAT_WEIGHTS, option, spell
-from tflite_types.checking.placement import Shares
+from tflite_types.checking.placement import Partitioning
 from tflite_types.ops.patterns.decoding import decodings
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
@@ -34,10 +34,10 @@ def warn_of_arena(context: Context, before: Arena | None, after: Arena | None) -
     context.journal.warn(message)
 
 
-def warn_of_fallbacks(context: Context, original: Inference, after: Shares) -> None:
+def warn_of_fallbacks(context: Context, original: Inference, after: Partitioning) -> None:
     if not after.on_host:
         return
-    before = Shares.of(original, context.target)
+    before = Partitioning.of(original, context.target)
     assert before
     if change := _worsening(before, after):
         timing = spell("compare(latency=True)", f"`compare {option('latency')}`")
@@ -54,7 +54,7 @@ def warn_of_fallbacks(context: Context, original: Inference, after: Shares) -> N
         )
 
 
-def _worsening(before: Shares, after: Shares) -> str | None:
+def _worsening(before: Partitioning, after: Partitioning) -> str | None:
     title, changes = after.accelerator.title, []
     # From none to one, or to several with more of the work, is a gain.
     gained = after.host_share < before.host_share - _NOTICEABLE_SHARE

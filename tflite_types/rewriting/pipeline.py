@@ -11,7 +11,7 @@ import numpy as np
 
 from tflite_types.advice import DEFAULT_TARGET, FIX, FIXED_SHAPE, Step, option
 from tflite_types.checking.findings import Findings, Group
-from tflite_types.checking.placement import Shares
+from tflite_types.checking.placement import Partitioning
 from tflite_types.errors import ModelError, RewriteError, RunError, UsageError
 from tflite_types.graph.boundary import former_positions
 from tflite_types.graph.checkpoint import Checkpoint
@@ -34,8 +34,8 @@ from tflite_types.rewriting.retyping.representation import Rep
 from tflite_types.rewriting.transforms.shaping import CORRECTED, store_true_shapes
 from tflite_types.rewriting.validation import Validator
 from tflite_types.targets import target_named
-from tflite_types.targets.releases import min_runtime
 from tflite_types.targets.target import Target
+from tflite_types.targets.versions import min_runtime
 
 
 class Rewritten(NamedTuple):
@@ -188,7 +188,7 @@ def _report(
     arenas = target.arena(original), target.arena(context.model)
     if not any(record["side"] == "input" and record["reshaped"] for record in boundary):
         warn_of_arena(context, *arenas)
-    shares = None if found.inconsistencies else Shares.of(found.inference, target)
+    shares = None if found.inconsistencies else Partitioning.of(found.inference, target)
     if shares:
         warn_of_fallbacks(context, validator.before.inference, shares)
     return Report(

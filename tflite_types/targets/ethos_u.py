@@ -85,7 +85,7 @@ class EthosU(Micro):
     # Memory
 
     def arena(self, model: Model) -> Arena | None:
-        """Until Vela has planned it, what Micro would need without the NPU."""
+        """For a model that Vela has not compiled, this is what Micro needs without the NPU."""
         if not compiled.is_compiled_model(model):
             return super().arena(model)
         try:

@@ -24,7 +24,7 @@ class Gpu(LiteRT):
         return _HOST.at(self.release) if self.release else _HOST
 
     def outcome(self, form: Form) -> Outcome:  # type: ignore[override]
-        """The worse of the two, for the neighbours decide where an operator runs."""
+        """The worse of the GPU's and the CPU's outcome, since an operator may run on either."""
         on_gpu = forms.outcome(form)
         return on_gpu if on_gpu and on_gpu.broken else self.host.outcome(form)
 

@@ -6,11 +6,10 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from tflite_types.graph.operator import Operator
-from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.arithmetic import in_float
 from tflite_types.ops.equivalents.draft import Draft, Rule, Surroundings, drafted, summary
-from tflite_types.ops.forms import Form
+from tflite_types.ops.patterns.likeness import Likeness
 from tflite_types.targets.base.site import Site
 
 MAX_DEPTH = 4
@@ -26,7 +25,7 @@ class Replacement(NamedTuple):
     depth: int
     """1 if all its operators fit, 2 if some need a replacement whose operators do, and so on."""
     error: str | None
-    """That of its draft, or of one that is still to come."""
+    """How inexact its draft is, or a draft that will replace one of its operators."""
     summary: str
 
 
@@ -45,6 +44,7 @@ class Replacer:
             drafts = [
                 (rule, drafted(rule, op, site.graph, self.around, copying=True)) for rule in rules
             ]
+            site.once(_likeness).add(new for _, draft in drafts if draft for new in draft.operators)
             for allowed in range(1, depth + 1):
                 for rule, draft in drafts:
                     if draft and (found := self._completed(rule, draft, site, allowed)):
@@ -62,28 +62,14 @@ class Replacer:
         return Replacement(rule, draft, depth, error, said)
 
     def example(self, op: Operator, site: Site, depth: int = MAX_DEPTH) -> Replacement | None:
-        """The replacement of this operator or of one like it. Many alike cost only one search."""
-        key = depth, likeness(op, site, self.around)
+        """The replacement of this operator or of one like it, which takes one search for all."""
+        shapes, first = self.around.shapes, site.once(_likeness).repeats.get(op, op)
+        # Alike operators can still differ in what shape inference has found out about their inputs.
+        key = depth, first, *(shapes.inferred(tensor) for tensor in op.inputs if tensor)
         if key not in self._known:
             self._known[key] = self.replacement(op, site, depth)
         return self._known[key]
 
 
-def likeness(op: Operator, site: Site, around: Surroundings) -> Hashable:
-    """What a rule may go by. None looks at the values of weights or biases."""
-    form = Form.of(op)
-    roles = form.definition.roles_for(len(op.inputs), 0)[0]
-    inputs = zip(op.inputs, roles, strict=True)
-    return form, op.options, *[_input_likeness(t, role, site, around) for t, role in inputs if t]
-
-
-def _input_likeness(tensor: Tensor, role: Role, site: Site, around: Surroundings) -> Hashable:
-    shapes = around.shapes
-    shape = repr(shapes.found[tensor]) if tensor in shapes.found else tensor.shape
-    if tensor.constant and role in (Role.WEIGHT, Role.BIAS):
-        return shape
-    writer, content = site.graph.producer(tensor), None
-    if around.constants.has(tensor):
-        values = shapes.values(tensor)
-        content = tensor if values is None else str(values.tolist())
-    return shape, content, writer and writer.code.kind
+def _likeness(site: Site) -> Likeness:
+    return Likeness(site.graph)

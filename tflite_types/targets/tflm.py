@@ -109,7 +109,7 @@ class Micro(Target):
 
 
 def _needing_zero_point_0(op: Operator) -> list[Tensor] | None:
-    """If the int8 kernel is right but for some operands' zero points, those operands."""
+    """The operands whose zero point has to be 0, if that is all that an int8 kernel needs."""
     definition, source, result = op_def(op), op.input(0), op.outputs[0]
     if definition in (ADD_N, CUMSUM):
         return operands.inputs(op, Role.DATA)

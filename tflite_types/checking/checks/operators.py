@@ -2,76 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from functools import cached_property
-from typing import TYPE_CHECKING
-
 from tflite_types.advice import FIX, FIXED_SHAPE, FLOAT_ACTIVATIONS
 from tflite_types.checking.checks import parameters, shapes
 from tflite_types.checking.findings import Findings
 from tflite_types.graph.operator import Operator
-from tflite_types.graph.subgraph import Subgraph
+from tflite_types.ops.forms import Form
 from tflite_types.targets.base.site import Site
-from tflite_types.targets.base.verdicts import Fault, Outcome
-
-if TYPE_CHECKING:
-    from tflite_types.targets.replacing import Replacer
+from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 
 
-class OperatorCheck:
-    def __init__(self, found: Findings, custom_ops: Collection[str]) -> None:
-        self.found, self.custom_ops = found, custom_ops
+def check(found: Findings, site: Site) -> None:
+    forms, broken = _check_kernels(found, site)
+    shapes.check(found, site, broken)
+    invalid = parameters.check(found, site.graph)
+    for op, form in forms.items():
+        if not invalid or invalid.isdisjoint(op.operands()):
+            for fault in found.target.scale_faults(op, form, site):
+                found.add_fault(op, fault)
 
-    def check(self, graph: Subgraph) -> None:
-        found = self.found
-        site = Site(found.target, found.inference, graph, self.custom_ops)
-        forms, broken = {}, set()
-        accelerator, faultless = found.target.accelerator, set[Operator | None]()
-        by_neighbours = accelerator and accelerator.depends_on_neighbours
-        repeats = {} if by_neighbours else found.inference.repeats(graph)
-        for op in graph.operators:
-            if repeats.get(op) in faultless:
-                continue
-            faults, form = found.target.judge(op, site)
-            if not (faults or any(tensor.quantized for tensor in op.operands())):
-                faultless.add(op)
-            for fault in faults:
-                found.add_fault(op, self.with_replacement(fault, op, site))
-                if fault.outcome.broken:
-                    broken.add(op)
-            if form:
-                forms[op] = form
-        shapes.check(found, site, broken)
-        unsound = parameters.check(found, graph)
-        for op, form in forms.items():
-            if not unsound or unsound.isdisjoint(op.operands()):
-                for fault in found.target.scale_faults(op, form, site):
-                    found.add_fault(op, fault)
 
-    def with_replacement(self, fault: Fault, op: Operator, site: Site) -> Fault:
-        """The fault with the remedy `Fix`, if other operators can take this one's place."""
-        mends = fault.outcome.broken or fault.outcome is Outcome.FRAGILE
-        if not mends or fault.remedy not in (None, FLOAT_ACTIVATIONS, FIXED_SHAPE):
-            return fault
-        if op.is_custom or self.found.inconsistencies:
-            return fault
-        # Floats that take more than `Activations` are the last resort.
-        replacer = self.exact if fault.remedy else self.by_any_means
-        if not replacer.example(op, site):
-            return fault
-        self.found.replaceable.add(op)
-        return fault._replace(remedy=FIX)
+def _check_kernels(found: Findings, site: Site) -> tuple[dict[Operator, Form], set[Operator]]:
+    """Return the form of each operator that has a kernel, and the operators with errors."""
+    target, forms, broken = found.target, {}, set()
+    by_neighbours = target.accelerator and target.accelerator.depends_on_neighbours
+    repeats = {} if by_neighbours else site.repeats
+    faultless: dict[Operator, Verdict] = {}
+    for op in site.graph.operators:
+        verdict = faultless.get(repeats.get(op, op)) or target.judge(op, site)
+        if not verdict.faults:
+            faultless[op] = verdict
+        for fault in verdict.faults:
+            found.add_fault(op, _with_replacement(found, fault, op, site))
+            if fault.outcome.broken:
+                broken.add(op)
+        if verdict.form:
+            forms[op] = verdict.form
+    return forms, broken
 
-    @cached_property
-    def exact(self) -> Replacer:
-        from tflite_types.ops.equivalents.draft import Surroundings
-        from tflite_types.targets.replacing import Replacer
 
-        resizable = self.found.target.computes_shapes
-        return Replacer(
-            Surroundings(self.found.inference, resizable=resizable), self.found.target.computes
-        )
-
-    @cached_property
-    def by_any_means(self) -> Replacer:
-        return type(self.exact)(self.exact.around, self.exact.fits, floats=True)
+def _with_replacement(found: Findings, fault: Fault, op: Operator, site: Site) -> Fault:
+    """The fault with the remedy `Fix`, if other operators can take this one's place."""
+    serious = fault.outcome.broken or fault.outcome is Outcome.FRAGILE
+    if not serious or fault.remedy not in (None, FLOAT_ACTIVATIONS, FIXED_SHAPE):
+        return fault
+    if op.is_custom or found.inconsistencies:
+        return fault
+    # A replacement in float32 is the last resort, for a fault that has no other remedy.
+    if not found.has_replacement(op, site, found.target.computes, floats=not fault.remedy):
+        return fault
+    found.replaceable.add(op)
+    return fault._replace(remedy=FIX)

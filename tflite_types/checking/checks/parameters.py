@@ -20,21 +20,21 @@ _LIMITS = {type_: entry.limits for type_, entry in TABLE.items() if entry.is_int
 
 
 def check(found: Findings, graph: Subgraph) -> set[Tensor]:
-    """Check a subgraph's tensors; return those whose parameters are too unsound to compare."""
-    unsound = set()
+    """Check a subgraph's tensors; return those whose parameters are too broken to compare."""
+    invalid = set()
     for tensor in graph.tensors:
         if tensor.blocks:
             if not _check_blocks(found, graph, tensor):
-                unsound.add(tensor)
+                invalid.add(tensor)
         elif (quantization := tensor.quantization) and not _is_ordinary(tensor, quantization):
             fits = _check_counts(found, tensor, quantization)
             if not (_check_values(found, graph, tensor, quantization) and fits):
-                unsound.add(tensor)
-    return unsound
+                invalid.add(tensor)
+    return invalid
 
 
 def _is_ordinary(tensor: Tensor, quantization: Quantization) -> bool:
-    """The quick answer for nearly every activation: one sound scale and zero point."""
+    """The quick answer for nearly every activation: one valid scale and zero point."""
     scale, zero_point, axis = quantization
     if axis or len(scale) != 1 or len(zero_point) != 1 or tensor.type not in _LIMITS:
         return False

@@ -84,7 +84,7 @@ def _report_stored(found: Findings, site: Site, place: Operator | Tensor, tensor
 
 
 def _misleads(site: Site, tensor: Tensor, true: tuple[int, ...]) -> bool:
-    """Axes of 1 that are missing or extra do no harm where only the elements are passed on."""
+    """Whether a stale shape does harm. Wrong axes of size 1 do not, if no operator reads them."""
     if [size for size in tensor.shape if size != 1] != [size for size in true if size != 1]:
         return True
     writer = site.graph.producer(tensor)

@@ -12,9 +12,8 @@ from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release, first_release, oldest_probed
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Outcome
-from tflite_types.targets.releases import late_features
 from tflite_types.targets.target import Target
-from tflite_types.targets.versions import needed_version
+from tflite_types.targets.versions import late_features, needed_version
 
 
 def check(found: Findings) -> None:
@@ -48,11 +47,9 @@ def _check_features(found: Findings, oldest: Release) -> None:
             found.add(
                 "runtime-version", None, f"{message}, and never uses it", FIX, variant=code[:2]
             )
-    for place, release, feature, repacks in late_features(found.model, found.model.operators()):
-        if oldest.lacks(release):
-            message = f"it needs release {release.name} or later, for: {feature}"
-            remedy = FIX if repacks else None
-            found.add("runtime-version", place, message, remedy, variant=feature)
+    for place, fault in late_features(found.model, found.model.operators()):
+        if fault.affects(oldest):
+            found.add_fault(place, fault)
     if oldest.lacks(oldest_probed()):
         message = (
             f"no release before {oldest_probed().name} was probed, so for {oldest.name} only "

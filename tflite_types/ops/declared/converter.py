@@ -19,7 +19,7 @@ class Declaration(NamedTuple):
     activation: int = 0
     """The input whose types decide whether the converter lists the operator for a mode."""
     variant_inputs: Sequence[str] = ()
-    """The inputs of another form of the same operator."""
+    """The input types of a second declaration of the same operator."""
     quantizable: bool = False
     per_axis: bool = False
     dynamic_range: str | None = None

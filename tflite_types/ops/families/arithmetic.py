@@ -13,10 +13,7 @@ from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator, with_option
 from tflite_types.ops.definition import ALL_QUANTIZED, NOT_NEGATIVE, IntegerFlaw, OpDef, op_def
 from tflite_types.ops.shape_rules.node import Node
-from tflite_types.ops.shape_rules.sizes import (
-    Shape,
-    same_shape,
-)
+from tflite_types.ops.shape_rules.sizes import Shape, same_shape
 
 _DIVISION_FLAW = IntegerFlaw(
     "the integer kernel aborts on a divisor of 0 and miscomputes some small dividends",
@@ -144,6 +141,7 @@ BITWISE_XOR = OpDef(
 RIGHT_SHIFT = OpDef(
     "RIGHT_SHIFT", "lhs rhs", "output", fb.RightShiftOptions, function=np.right_shift
 )
+BINARY_ARITHMETIC = (ADD, SUB, MUL, DIV, FLOOR_DIV, FLOOR_MOD, MAXIMUM, MINIMUM, SQUARED_DIFFERENCE)
 ABS = OpDef("ABS", "x", "y", fb.AbsOptions, bounds=NOT_NEGATIVE, function=np.abs)
 NEG = OpDef("NEG", "x", "y", fb.NegOptions, function=np.negative)
 SIGN = OpDef("SIGN", "x", "output", fb.SignOptions, function=np.sign)

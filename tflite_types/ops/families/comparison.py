@@ -8,12 +8,7 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
 from tflite_types.ops.shape_rules.node import Node
-from tflite_types.ops.shape_rules.sizes import (
-    Shape,
-    Unknown,
-    product,
-    same_shape,
-)
+from tflite_types.ops.shape_rules.sizes import Shape, Unknown, product, same_shape
 
 SCALE_LIMIT = 1.0
 RESOLUTION = 1 / 256
@@ -109,3 +104,4 @@ BUCKETIZE = OpDef(
     function=lambda x, bounds: np.searchsorted(bounds, x, "right"),
     function_options=["boundaries"],
 )
+COMPARISONS = (EQUAL, NOT_EQUAL, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL)

@@ -10,10 +10,7 @@ from tflite_types.format.table import Array, Table
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.shape_rules.node import Node, like
-from tflite_types.ops.shape_rules.sizes import (
-    Shape,
-    same,
-)
+from tflite_types.ops.shape_rules.sizes import Shape, same
 
 
 def _cast_options(op: Operator) -> Table | None:

@@ -10,15 +10,7 @@ from tflite_types.graph.operator import Operator, with_option
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.families.dense import biased, dense_bias_shift
 from tflite_types.ops.shape_rules.node import Node
-from tflite_types.ops.shape_rules.sizes import (
-    Misfit,
-    Shape,
-    Size,
-    differ,
-    divided,
-    same,
-    spelled,
-)
+from tflite_types.ops.shape_rules.sizes import Misfit, Shape, Size, differ, divided, same, spelled
 from tflite_types.ops.shape_rules.windows import slid
 
 
@@ -123,3 +115,4 @@ CONV_3D_TRANSPOSE = OpDef(
     fb.Conv3DOptions,
     shape=_transposed_3d_shape,
 )
+CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, CONV_3D, CONV_3D_TRANSPOSE)

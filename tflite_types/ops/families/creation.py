@@ -11,13 +11,7 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
 from tflite_types.ops.shape_rules.node import Node, fixed, given_by, like
-from tflite_types.ops.shape_rules.sizes import (
-    Misfit,
-    Shape,
-    Unknown,
-    axis_of,
-    broadcast,
-)
+from tflite_types.ops.shape_rules.sizes import Misfit, Shape, Unknown, axis_of, broadcast
 
 
 def _broadcast_sizes(node: Node) -> Shape:

@@ -5,15 +5,7 @@ from __future__ import annotations
 from tflite_types.format._generated import tflite as fb
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.shape_rules.node import Node
-from tflite_types.ops.shape_rules.sizes import (
-    Misfit,
-    Shape,
-    Size,
-    differ,
-    divided,
-    product,
-    same,
-)
+from tflite_types.ops.shape_rules.sizes import Misfit, Shape, Size, differ, divided, product, same
 
 
 def _through_cell(node: Node, rank: int, weights: int, recurrent: int, state: int) -> Shape:

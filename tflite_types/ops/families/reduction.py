@@ -129,6 +129,7 @@ REDUCE_ALL = OpDef(
     shape=_reduced,
     evaluate=_reducing(np.all),
 )
+REDUCTIONS = (MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, REDUCE_ANY, REDUCE_ALL)
 ARG_MAX = OpDef(
     "ARG_MAX",
     "input dim:index",

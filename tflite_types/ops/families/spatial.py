@@ -7,12 +7,7 @@ import numpy as np
 from tflite_types.format._generated import tflite as fb
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
 from tflite_types.ops.shape_rules.node import Node
-from tflite_types.ops.shape_rules.sizes import (
-    Shape,
-    Size,
-    divided,
-    product,
-)
+from tflite_types.ops.shape_rules.sizes import Shape, Size, divided, product
 from tflite_types.ops.shape_rules.windows import slid
 
 
@@ -75,6 +70,7 @@ MAX_POOL_2D = OpDef(
     on_images=True,
 )
 L2_POOL_2D = OpDef("L2_POOL_2D", "input", "output", fb.Pool2DOptions, shape=_pooled, on_images=True)
+POOLS = (AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D)
 RESIZE_BILINEAR = OpDef(
     "RESIZE_BILINEAR",
     "input size:index",

@@ -9,10 +9,7 @@ from tflite_types.graph.constant import Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.shape_rules.node import Node, stated
-from tflite_types.ops.shape_rules.sizes import (
-    Shape,
-    unknown,
-)
+from tflite_types.ops.shape_rules.sizes import Shape, unknown
 
 
 def _spectrum_shape(node: Node) -> Shape:

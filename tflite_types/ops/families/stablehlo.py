@@ -9,11 +9,7 @@ from tflite_types.ops.definition import OpDef
 from tflite_types.ops.families.indexing import updated_shape
 from tflite_types.ops.families.movement import joined_shape
 from tflite_types.ops.shape_rules.node import Node, like, stated
-from tflite_types.ops.shape_rules.sizes import (
-    Shape,
-    Size,
-    exceeds,
-)
+from tflite_types.ops.shape_rules.sizes import Shape, Size, exceeds
 from tflite_types.ops.shape_rules.windows import window_counts
 
 

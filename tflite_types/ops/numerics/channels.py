@@ -28,11 +28,11 @@ _REDUCERS = (reduction.MEAN, reduction.SUM, reduction.REDUCE_MAX, reduction.REDU
 
 
 def ceiling(op: Operator) -> float | None:
-    """Where it cuts its result off, which a factor would move. None if it bends it otherwise."""
-    bend = clamping.fused(op) or (activation.RELU6 if op_def(op) is activation.RELU6 else None)
-    if bend is None:
+    """The upper bound that an operator clamps to. None for an activation but RELU or RELU6."""
+    applied = clamping.fused(op) or (activation.RELU6 if op_def(op) is activation.RELU6 else None)
+    if applied is None:
         return math.inf
-    return bend.bounds[1] if bend in (activation.RELU, activation.RELU6) else None
+    return applied.bounds[1] if applied in (activation.RELU, activation.RELU6) else None
 
 
 def passed_through(op: Operator) -> list[Tensor]:

@@ -13,10 +13,10 @@ from tflite_types.ops.families.arithmetic import MAXIMUM, MINIMUM
 
 FUSED = "fused_activation_function"
 FUSABLE = (RELU6, RELU_N1_TO_1, RELU)
-"""The tightest first."""
+"""The activations that kernels fuse, the narrowest range first."""
 
 MAX_RANK = 5
-"""Of a tensor that kernels compare with a scalar bound."""
+"""The highest rank of a tensor that kernels compare with a scalar bound."""
 
 
 def fused(op: Operator) -> OpDef | None:
@@ -41,7 +41,7 @@ def least_scale_for_bound(op: Operator) -> float:
 
 
 def together(first: OpDef | None, second: OpDef) -> OpDef | None:
-    """The one fusable activation that does what two do in a row, if it is the second."""
+    """`second`, if it alone does what both activations do in a row. Otherwise None."""
     return second if first is None or (first is RELU and second is RELU6) else None
 
 

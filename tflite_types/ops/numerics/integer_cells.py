@@ -24,7 +24,7 @@ _FEATURE, _TIME, _SVDF_BIAS, _MEMORY = range(1, 5)
 
 _GATE_SCALE = 2.0**-12
 _CELL_EXPONENTS = -12, -9
-"""The kernels take a cell that spans 64 at most. Under 8, finer steps gain nothing."""
+"""Bounds on the cell scale's exponent: kernels take values up to 64; under 8 gains nothing."""
 
 _ACTIVATIONS: dict[OpDef, OpDef] = {LSTM: TANH, UNIDIRECTIONAL_SEQUENCE_LSTM: TANH, SVDF: RELU}
 """What the integer kernels apply, whatever the option says."""
@@ -55,7 +55,7 @@ def input_types(op: Operator, activations: TensorType) -> list[TensorType]:
 
 class Parameters(NamedTuple):
     inputs: dict[int, Quantization]
-    """By position, for all but the data."""
+    """The parameters of every input but the data, by position."""
     intermediates: list[tuple[TensorType, Quantization]]
 
 

@@ -1,4 +1,4 @@
-"""Convolutions and dense layers as what they all are: rows of inputs times a matrix."""
+"""Viewing a convolution or a dense layer as rows of inputs times a matrix."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Product:
         return np.ascontiguousarray(np.moveaxis(matrix.reshape(-1, *others), 0, self.axis))
 
     def rows(self, data: Array, most: int, seed: int) -> Array:
-        """Some of what the matrix is applied to, as groups x rows x depth."""
+        """Sample the input rows that the matrix multiplies, as groups x rows x depth."""
         data = data.swapaxes(-1, -2) if self.op.option("adj_x") else data
         rows = data.reshape(-1, self.depth)
         return rows[_chosen(len(rows), most, seed)][None]

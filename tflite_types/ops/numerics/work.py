@@ -19,7 +19,7 @@ def stored_shape(tensor: Tensor) -> tuple[int, ...]:
 
 
 def multiply_accumulates(op: Operator, shape_of: ShapeOf = stored_shape) -> int:
-    """Those with weights, and in matrix products. Other arithmetic is little beside them."""
+    """Count those of layers and matrix products. Other arithmetic is small beside them."""
     definition, data = op_def(op), operands.first(op, Role.DATA)
     weights = list(map(shape_of, operands.inputs(op, Role.WEIGHT)))
     if not (weights and data and op.outputs) or definition.copies_weights:

@@ -39,13 +39,13 @@ def keeps_state(model: Model) -> bool:
 
 
 def variable_of(graph: Subgraph, op: Operator) -> Hashable | None:
-    """What names the variable that an operator reads or writes, if it is opened right there."""
+    """The key of the variable that an operator accesses, if the same subgraph opens it."""
     opener = graph.producer(op.operands()[0])
     return resource_key(opener) if opener else None
 
 
 def carried_values(model: Model) -> list[list[Place]]:
-    """For each real one, the places at which it is handed on."""
+    """For each real value that is carried, all the places that hold it."""
     sets: Partition[Hashable] = Partition()
     places: dict[Place, None] = {}
     for graph in model.subgraphs:

@@ -164,7 +164,7 @@ class FakeQuantization(NamedTuple):
 
 
 def fake_quantization(graph: Subgraph, op: Operator) -> FakeQuantization | None:
-    """The one that starts with an operator, if any does."""
+    """The fake quantization that starts at an operator, if there is one."""
     source = op.input(0)
     if not (op_def(op).rounds and source and source.type == TensorType.FLOAT32 and op.outputs):
         return None

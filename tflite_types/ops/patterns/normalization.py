@@ -1,4 +1,4 @@
-"""Finding LayerNorm, GroupNorm and their kin, which converters spell out in many ways.
+"""Finding LayerNorm, GroupNorm and similar layers, which converters spell out in many ways.
 
 All of them take the inverse root of a mean of squares, and multiply by that.
 """
@@ -26,7 +26,7 @@ from tflite_types.ops.families.reduction import MEAN, SUM
 
 _LINEAR = (ADD, SUB, MUL, MAXIMUM, MEAN, SUM)
 _MOST_STEPS = 6
-"""From the squares to the root."""
+"""The most operators that may lie between the squares and the root."""
 
 
 class Normalization(NamedTuple):
@@ -62,7 +62,7 @@ def normalizations(graph: Subgraph) -> Iterator[Normalization]:
 
 
 def with_surroundings(graph: Subgraph, found: Iterable[Normalization]) -> set[Operator]:
-    """Their operators, and the plain arithmetic that joins them, such as a residual stream."""
+    """The operators of these normalizations, and the arithmetic around them, such as residuals."""
     members = {normalization.root for normalization in found}
     pending = list(members)
     while pending:

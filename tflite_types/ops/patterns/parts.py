@@ -34,16 +34,16 @@ def _carried(op: Operator) -> list[Tensor]:
 
 
 class Parts:
-    """What one tensor is made of."""
+    """The tensors that are joined and rearranged to make one tensor, the `whole`."""
 
     def __init__(self, graph: Subgraph, whole: Tensor) -> None:
         self.graph, self.whole = graph, whole
         self.sources: list[Tensor] = []
-        """Where its values are computed. Without a join, there is one."""
+        """The tensors in which its values are first computed. Without a join, there is one."""
         self.tensors: dict[Tensor, None] = {}
-        """All that hold them on the way."""
+        """Every tensor from the sources to the whole."""
         self.steps: list[Operator] = []
-        """The operators on the way."""
+        """The operators between those tensors."""
         waiting = [whole]
         while waiting:
             if (tensor := waiting.pop()) in self.tensors:
@@ -110,6 +110,6 @@ def bounds(graph: Subgraph, source: Tensor) -> Range | None:
     return None
 
 
-def crowds(whole: float, part: float, type_: TensorType) -> bool:
-    """Whether a range this wide leaves too few steps for one of that width: 32, or 256 in int16."""
+def leaves_too_few_steps(whole: float, part: float, type_: TensorType) -> bool:
+    """Whether a scale for the `whole` range leaves a `part` under 32 steps, or 512 in int16."""
     return whole > part * (128 if type_ == TensorType.INT16 else 8)

@@ -77,17 +77,10 @@ class Shapes:
             return True
         return not any(t in self.found or t in self.computed for t in op.operands())
 
-    def why_unknown(self, tensor: Tensor) -> str | None:
-        """For a shape that is not wholly known at the stored input sizes."""
-        if (op := self.origins.get(tensor)) is None:
-            return None
-        if op in self.misfits:
-            return f"the operands of {op.name} do not fit"
-        if op.callees:
-            return f"it varies with the path that {op.name} takes"
-        if op_def(op).shape is None and not op_def(op).elementwise:
-            return f"the file does not say what {op.name} gives"
-        return f"what {op.name} gives depends on values that only a run shows"
+    def inferred(self, tensor: Tensor) -> str:
+        """What is known of a tensor beyond what the file says, as text that can be compared."""
+        values = self.computed.get(tensor)
+        return repr((self.found.get(tensor, "stored"), values is not None and values.tolist()))
 
     def record(self, tensor: Tensor, shape: Shape | None, origin: Operator | None = None) -> None:
         if shape == tensor.shape:

@@ -17,7 +17,7 @@ _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 
 
 def limit_for(target: Target, limit: object) -> int:
-    """In bytes, from a number or from text such as 64K, 64KB or 1.5MiB. A kilobyte has 1,024."""
+    """Parse a number, or text such as 64K, 64KB or 1.5MiB, into bytes. A kilobyte has 1,024."""
     if target.computes_shapes:
         raise UsageError(
             f"{option('max_arena')} goes with {option('target', 'tflm')}: "

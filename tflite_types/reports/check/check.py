@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tflite_types.advice import option
 from tflite_types.checking.examining import examine
 from tflite_types.checking.findings import Finding
-from tflite_types.checking.placement import Placement, Shares
+from tflite_types.checking.placement import Partitioning, Placement
 from tflite_types.errors import UsageError, choose
 from tflite_types.graph.model import Model, as_model
 from tflite_types.reports.check import arena, fallbacks, outputs, purity
@@ -62,10 +62,10 @@ def check(
             purity.REQUIREMENTS[name](found, graph)
     if found.inconsistencies:
         return CheckResult(False, chosen.name, found.located())
-    if shares := Shares.of(found.inference, chosen):
-        fallbacks.check(found, shares, required=_ACCELERATED in required)
+    if partitioning := Partitioning.of(found.inference, chosen):
+        fallbacks.check(found, partitioning, required=_ACCELERATED in required)
     needed = arena.check(found, limit) if limit else None
-    placement = shares.record() if shares else None
+    placement = partitioning.record() if partitioning else None
     return CheckResult(not found.errors, chosen.name, found.located(), placement, needed)
 
 

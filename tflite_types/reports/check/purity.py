@@ -44,7 +44,7 @@ REQUIREMENTS = {"integer": require_integer, "float": require_float}
 def _used_tensors(
     graph: Subgraph, blamed: Sequence[Operator] = ()
 ) -> Iterator[tuple[Tensor, str, object]]:
-    """Each with how a message starts, and what sets it apart from others of its kind."""
+    """Yield each used tensor, the start of a message about it, and its finding's variant."""
     users = [*blamed, *graph.operators]
     first_user = {tensor: op for op in reversed(users) for tensor in op.operands()}
     boundary = {*graph.inputs, *graph.outputs}

@@ -22,7 +22,7 @@ from tflite_types.targets.tflm import MICRO
 from tflite_types.text import size, some
 
 _WORTH_PLANNING = 1.05
-"""Activations that take so many times the bytes live at once."""
+"""Planning is advised if the activations take this many times the bytes that are live at once."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Layer:
     operator: str
     name: str
     macs: int
-    """Each time that it runs, without the subgraphs that it calls."""
+    """The multiply-accumulates of one run of it, without the subgraphs that it calls."""
     activations: int | None
-    """All that is live while it runs, with its scratch buffers."""
+    """The bytes that are live while it runs, with its scratch buffers."""
     persistent: int | None
 
 
@@ -79,8 +79,8 @@ def cost(model: Model) -> Cost:
         arena = usage.arena
     except ModelError as error:
         notes.append(f"The arena is unknown: {error}.")
-    notes += _on_shapes_and_kernels(found)
-    notes += _on_arena(found, arena, peak) if arena else ()
+    notes += _notes_on_model(found)
+    notes += _notes_on_arena(found, arena, peak) if arena else ()
     return Cost(macs, arena, peak, layers, notes)
 
 
@@ -131,7 +131,7 @@ class _Run:
         return self.work[op] + max(inner, default=0)
 
 
-def _on_shapes_and_kernels(found: Findings) -> Iterator[str]:
+def _notes_on_model(found: Findings) -> Iterator[str]:
     if dynamic := found.inference.dynamic_inputs:
         sizes = some(["x".join(map(str, tensor.shape)) or "a scalar" for tensor in dynamic])
         yield (
@@ -143,7 +143,7 @@ def _on_shapes_and_kernels(found: Findings) -> Iterator[str]:
         yield f"The arithmetic of custom operators is not counted: {some(sorted(custom))}."
 
 
-def _on_arena(found: Findings, arena: Arena, peak: Layer | None) -> Iterator[str]:
+def _notes_on_arena(found: Findings, arena: Arena, peak: Layer | None) -> Iterator[str]:
     if found.errors:
         yield (
             f"The model does not pass `check` for {found.target.title} "

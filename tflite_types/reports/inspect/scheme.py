@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
-from tflite_types.graph.subgraph import Subgraph
-from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.patterns.decoding import Decoding, decodings, is_conversion
+from tflite_types.ops.patterns.decoding import decodings, is_conversion
 
 _T = TensorType
 
@@ -22,27 +22,18 @@ _COMPUTE_SCHEMES = {
 }
 
 
-def scheme(model: Model) -> str:
-    decoded = {graph: decodings(graph) for graph in model.subgraphs}
-    operators = [op for graph in model.subgraphs for op in _distinct(graph, decoded[graph])]
+def scheme(model: Model, repeats: Container[Operator] = ()) -> str:
+    """It skips `repeats`, the operators that are like an earlier one."""
+    decoded = {t: decoding for g in model.subgraphs for t, decoding in decodings(g).items()}
+    operators = [op for op in model.operators() if not (op in repeats or op.writes(decoded))]
     computing = _computing_types(model, operators)
     if len(computing) != 1:
         return "mixed" if computing else "other"
     if computing != {_T.FLOAT32}:
         return _COMPUTE_SCHEMES.get(computing.pop(), "other")
-    stored = {decoding.stored.type for found in decoded.values() for decoding in found.values()}
+    stored = {decoding.stored.type for decoding in decoded.values()}
     hybrid = any(operands.is_hybrid(op) for op in filter(_computes, operators))
     return _weight_scheme(stored - {_T.FLOAT32, _T.FLOAT64}, hybrid)
-
-
-def _distinct(graph: Subgraph, decoded: dict[Tensor, Decoding]) -> list[Operator]:
-    """One operator stands for all that have its kind and operand types."""
-    by_types = {
-        (op.code.kind, *[t and (t.type, t.quantization is None) for t in op.inputs]): op
-        for op in graph.operators
-        if not op.writes(decoded)
-    }
-    return list(by_types.values())
 
 
 def _computes(op: Operator) -> bool:

@@ -17,8 +17,9 @@ from tflite_types.io.listings import tensor_record
 from tflite_types.io.records import plain
 from tflite_types.io.writable import why_unwritable
 from tflite_types.metadata.description import read_description
+from tflite_types.ops.patterns.likeness import repeats
 from tflite_types.reports.inspect.scheme import scheme
-from tflite_types.targets.releases import min_runtime
+from tflite_types.targets.versions import min_runtime
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ def inspect(model: Model) -> Summary:
     index = {tensor: i for i, tensor in enumerate(model.subgraphs[0].tensors)}
     numbers = model.subgraph_numbers()
     main = [s for s in model.signatures if s.subgraph is model.subgraphs[0]]
+    repeated = {op for graph in model.subgraphs for op in repeats(graph)}
     return Summary(
-        scheme=scheme(model),
+        scheme=scheme(model, repeated),
         size=file_size(model),
         inputs=_boundary(model.inputs, [pair for s in main for pair in s.inputs], index),
         outputs=_boundary(model.outputs, [pair for s in main for pair in s.outputs], index),
@@ -100,7 +102,7 @@ def inspect(model: Model) -> Summary:
         metadata=[entry.name for entry in model.entries],
         model_metadata=plain(described.root) if described else None,
         associated_files=model.associated_files,
-        min_runtime=min_runtime(model),
+        min_runtime=min_runtime(model, repeated),
         declared_min_runtime=declared.strip(b"\0").decode("ascii", "replace") if declared else None,
         warnings=warnings,
     )

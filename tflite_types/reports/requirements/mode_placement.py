@@ -15,7 +15,7 @@ from tflite_types.targets.base.site import Site
 from tflite_types.targets.modes.replacing import AcceleratedInMode, ModeReplacements
 from tflite_types.targets.modes.supposing import in_mode, narrowed
 from tflite_types.targets.modes.table import Mode
-from tflite_types.targets.replacing import Replacer, likeness
+from tflite_types.targets.replacing import Replacer
 
 
 class Outlook(NamedTuple):
@@ -29,7 +29,6 @@ class ModePlacements:
         self.replacements, self.accelerator = replacements, accelerator
         self.inference, self.target = replacements.inference, replacements.support.runtime
         self.model = self.inference.model
-        self.around = Surroundings(self.inference, resizable=replacements.resizable)
         self.alike = {
             site: self._alike(site)
             for site in (Site(self.target, self.inference, g) for g in self.model.subgraphs)
@@ -41,7 +40,7 @@ class ModePlacements:
         groups: dict[Hashable, list[Operator]] = {}
         for op in site.graph.operators:
             if not (op.writes(site.decoded) or is_conversion(op)):
-                groups.setdefault(likeness(op, site, self.around), []).append(op)
+                groups.setdefault(site.repeats.get(op, op), []).append(op)
         return list(groups.values())
 
     def of(self, mode: Mode, staying: Container[Operator]) -> Outlook:
@@ -54,7 +53,7 @@ class ModePlacements:
             for alike in groups:
                 if reason := judge.declines(alike[0], site):
                     declined |= dict.fromkeys(alike, reason)
-            division = self.accelerator.share_out(site, declined)
+            division = self.accelerator.divide_around(site, declined)
             on_host |= {op: why for op, why in division.on_host.items() if op in self.computing}
             partitions += division.partitions
         found = placement_of(self.model, on_host, partitions, self.accelerator)

@@ -18,7 +18,7 @@ from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Role, all_definitions, defined, op_def
-from tflite_types.ops.patterns.calls import is_followed
+from tflite_types.ops.patterns.calls import can_run_callees_alone
 from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.ops.patterns.normalization import normalizations
 from tflite_types.reports.requirements.census import (
@@ -228,7 +228,9 @@ class _Survey:
 
     @cached_property
     def unobservable(self) -> set[Subgraph]:
-        calls = (op for op in self.model.operators() if op.callees and not is_followed(op))
+        calls = (
+            op for op in self.model.operators() if op.callees and not can_run_callees_alone(op)
+        )
         return reachable(callee for op in calls for callee in op.callees)
 
     @cached_property

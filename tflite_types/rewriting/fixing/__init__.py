@@ -1,1 +1,1 @@
-"""Mending what `check` finds."""
+"""Repairing what `check` finds."""

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tflite_types.checking.examining import examine
-from tflite_types.checking.placement import Shares
+from tflite_types.checking.placement import Partitioning
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import RewriteError
 from tflite_types.graph.operator import Operator
@@ -24,7 +24,7 @@ from tflite_types.rewriting.transforms.replacing import replace_operators
 from tflite_types.rewriting.transforms.shaping import fix_shapes
 from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
-from tflite_types.targets.base.remedies import CASTS, MendingCast
+from tflite_types.targets.base.remedies import CASTS, CastRemedy
 
 _MAX_ROUNDS = 4
 
@@ -32,56 +32,60 @@ Attempt = Callable[[Context, Collection[Operator]], None]
 """An edit that may help the operators that the accelerator declines."""
 
 
-class _Standing(NamedTuple):
+class _Score(NamedTuple):
+    """How well a model suits the accelerator."""
+
     errors: int
-    shares: Shares
+    partitioning: Partitioning
     host_work: int
-    """Counted at once, since the next attempt edits the model that `shares` refers to."""
+    """Counted at once, since the next attempt edits the model that `partitioning` refers to."""
 
     @classmethod
-    def of(cls, context: Context) -> _Standing:
+    def of(cls, context: Context) -> _Score:
         found = examine(context.model, context.target)
-        shares = Shares.of(found.inference, context.target)
-        assert shares
-        return cls(sum(len(group.places) for group in found.errors), shares, shares.host_work)
+        partitioning = Partitioning.of(found.inference, context.target)
+        assert partitioning
+        return cls(
+            sum(len(group.places) for group in found.errors), partitioning, partitioning.host_work
+        )
 
     @property
-    def detours(self) -> int:
-        """The fallbacks, and the partitions beyond the first."""
-        return len(self.shares.declined) + max(self.shares.partitions - 1, 0)
+    def handovers(self) -> int:
+        """The number of declined operators, plus the partitions beyond the first."""
+        return len(self.partitioning.declined) + max(self.partitioning.partitions - 1, 0)
 
-    def is_better_than(self, other: _Standing) -> bool:
-        """No more errors nor arithmetic on the host, and less of that or fewer detours."""
+    def is_better_than(self, other: _Score) -> bool:
+        """Errors and host work must not rise, and host work or handovers have to fall."""
         if self.errors > other.errors or self.host_work > other.host_work:
             return False
-        return self.host_work < other.host_work or self.detours < other.detours
+        return self.host_work < other.host_work or self.handovers < other.handovers
 
 
 def remove_fallbacks(context: Context) -> None:
     """Make each attempt in turn, and keep those that help. The journal says what is left."""
-    standing = _Standing.of(context)
+    score = _Score.of(context)
     for _ in range(_MAX_ROUNDS):
-        before = standing
+        before = score
         for attempt in _ATTEMPTS:
-            if standing.shares.declined:
-                standing = _tried(context, attempt, standing)
-        if standing is before:
+            if score.partitioning.declined:
+                score = _keep_if_better(context, attempt, score)
+        if score is before:
             break
-    for op in standing.shares.causes_first(context.model.operators()):
-        context.journal.skip("on-host", standing.shares.message(op), op.label, partial=False)
+    for op in score.partitioning.causes_first(context.model.operators()):
+        context.journal.skip("on-host", score.partitioning.message(op), op.label, partial=False)
 
 
-def _tried(context: Context, attempt: Attempt, standing: _Standing) -> _Standing:
+def _keep_if_better(context: Context, attempt: Attempt, score: _Score) -> _Score:
     revision = context.model.revision
     try:
         with context.undone_if_refused():
-            attempt(context, standing.shares.declined)
+            attempt(context, score.partitioning.declined)
             if context.model.revision != revision:
-                if (after := _Standing.of(context)).is_better_than(standing):
+                if (after := _Score.of(context)).is_better_than(score):
                     return after
             raise RewriteError("it does not help")
     except RewriteError:
-        return standing
+        return score
 
 
 def _simplify(context: Context, declined: Collection[Operator]) -> None:
@@ -106,14 +110,14 @@ def _fold_sizes(context: Context, declined: Collection[Operator]) -> None:
             fix_shapes(context, {tensor: tensor.shape for tensor in inference.dynamic_inputs})
 
 
-def _cast(cast: MendingCast, context: Context, declined: Collection[Operator]) -> None:
-    """Inputs and outputs keep their types, since programs rely on them."""
+def _cast(cast: CastRemedy, context: Context, declined: Collection[Operator]) -> None:
+    """Cast inside the model only, since programs rely on its input and output types."""
     if any(type_of(tensor) is cast.source for op in declined for tensor in op.operands()):
         cast_model(context, cast.source.type, cast.to.type, EVERYTHING, keep_io=True)
 
 
 def _decode_weights(context: Context, declined: Collection[Operator]) -> None:
-    """The same integers, through DEQUANTIZE."""
+    """Turn hybrid operators into float ones that read the same integers through DEQUANTIZE."""
     for type_ in (TensorType.INT8, TensorType.INT4):
         hybrid = {
             op
@@ -136,4 +140,4 @@ _ATTEMPTS: list[Attempt] = [
     _decode_weights,
     _replace,
 ]
-"""Those that lose nothing come first."""
+"""The attempts that lose no precision come first."""

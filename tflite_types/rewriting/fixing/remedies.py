@@ -24,27 +24,28 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.fixing.repairs import mend
-from tflite_types.rewriting.fixing.structure import replace_lacking
+from tflite_types.rewriting.fixing.repairs import repair
 from tflite_types.rewriting.retyping.apply import conversions
 from tflite_types.rewriting.retyping.representation import Rep, converts, route
 from tflite_types.rewriting.selection import EVERYTHING, Only, Selection
 from tflite_types.rewriting.transforms.casting import cast_model
 from tflite_types.rewriting.transforms.dequantizing import dequantize
+from tflite_types.rewriting.transforms.replacing import replace_operators
+from tflite_types.rewriting.transforms.shaping import fix_shapes
 from tflite_types.rewriting.weights.request import Request
 from tflite_types.rewriting.weights.store import store_weights
-from tflite_types.targets.base.remedies import CASTS, MendingCast
+from tflite_types.targets.base.remedies import CASTS, CastRemedy
 
 
 def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
     """Apply the first remedy that changes anything, and return whether there was one."""
-    # Any other warning has the remedy FIX only where mending it loses nothing.
+    # Any other warning has the remedy FIX only where repairing it loses nothing.
     groups = [g for g in found.groups if g.error or g.remedy == FIX or g.fragile]
     groups = [group for group in groups if not group.places.keys() <= found.replaceable]
     revision = context.model.revision
     for remedy, apply in _REMEDIES.items():
         if remedy == FIX and found.replaceable:
-            replace_lacking(context, found)
+            _replace_unsupported(context, found)
         if context.model.revision != revision:
             return True
         if named := [group for group in groups if group.remedy == remedy]:
@@ -54,11 +55,22 @@ def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
     return False
 
 
+def _replace_unsupported(context: Context, found: Findings) -> None:
+    """Replace operators. If that takes fixed sizes and the target cannot resize, fix the sizes."""
+    revision, inference = context.model.revision, found.inference
+    replace_operators(context, found.replaceable)
+    if context.model.revision != revision or context.target.computes_shapes:
+        return
+    # Fixing a size that nobody chose would hide the fault, and not repair it.
+    if not (inference.needs_resizing or any(g.code == "dynamic-shape" for g in found.errors)):
+        fix_shapes(context, {tensor: tensor.shape for tensor in inference.dynamic_inputs})
+
+
 def _weights(request: Request, context: Context, groups: list[Group], keep_io: bool) -> None:
     store_weights(context, request._replace(selection=_at_fault(context, groups), static=False))
 
 
-def _cast(cast: MendingCast, context: Context, groups: list[Group], keep_io: bool) -> None:
+def _cast(cast: CastRemedy, context: Context, groups: list[Group], keep_io: bool) -> None:
     if cast.source.quantized and _split_conversions(context, groups):
         return
     source = Rep(cast.source.type, Quantization.of(1) if cast.source.quantized else None)
@@ -70,9 +82,9 @@ def _cast(cast: MendingCast, context: Context, groups: list[Group], keep_io: boo
         context.journal.warn(f"{cast.remedy.spelled} was not applied: {error}")
 
 
-def _mend_each(context: Context, groups: list[Group], keep_io: bool) -> None:
+def _repair_each(context: Context, groups: list[Group], keep_io: bool) -> None:
     for group in groups:
-        mend(context, group, keep_io)
+        repair(context, group, keep_io)
 
 
 def _float_activations(context: Context, groups: list[Group], keep_io: bool) -> None:
@@ -98,14 +110,14 @@ _REMEDIES: dict[Remedy, Callable[[Context, list[Group], bool], None]] = {
     DECODED_WEIGHTS: partial(_weights, Request(TensorType.INT8, EVERYTHING, weight_only=True)),
     FLOAT_WEIGHTS: partial(_weights, Request(TensorType.FLOAT32, EVERYTHING)),
     **{cast.remedy: partial(_cast, cast) for cast in CASTS.values()},
-    FIX: _mend_each,
+    FIX: _repair_each,
     FLOAT_ACTIVATIONS: _float_activations,
 }
-"""Broad remedies first, since they clear many narrow findings; giving up integers last."""
+"""Broad remedies come first, since they clear many findings. Giving up integers comes last."""
 
 
 def _at_fault(context: Context, groups: list[Group]) -> Selection:
-    """The operators among the places, and the weights that involve one of the places."""
+    """Select the operators that the findings name, and the weights that they involve."""
     places = {place for group in groups for place in group.places}
     weights = {place for place in places if isinstance(place, Tensor)}
     for graph in context.model.subgraphs:
@@ -119,7 +131,7 @@ _LACKING = ("no-kernel", "legacy-uint8", "runtime-version")
 
 
 def _split_conversions(context: Context, groups: list[Group]) -> bool:
-    """Split those at a boundary that the target can do only in several steps; False if none."""
+    """Split the input and output conversions that the target lacks. False if there are none."""
     lacking = {p for g in groups if g.code in _LACKING for p in g.places}
     target, any_split = context.target, False
     for graph in context.model.subgraphs:

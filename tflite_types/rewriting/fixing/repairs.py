@@ -12,11 +12,10 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.patterns.decoding import decodings
+from tflite_types.ops.patterns.decoding import boundary_twin, decodings
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.fixing.requantizing import requantize
-from tflite_types.rewriting.fixing.structure import mend_signatures
 from tflite_types.rewriting.retyping.representation import Rep, represent
 from tflite_types.rewriting.selection import EVERYTHING
 from tflite_types.rewriting.transforms.inlining import inline_composites
@@ -33,9 +32,9 @@ def lower_versions(context: Context) -> None:
                 graph.update(op, code=op.code._replace(version=needed_version(op), slot=None))
 
 
-def mend(context: Context, group: Group, keep_io: bool) -> None:
+def repair(context: Context, group: Group, keep_io: bool) -> None:
     if not _fold_decoded_outputs(context, group):
-        _MENDERS.get(group.code, requantize)(context, group, keep_io)
+        _REPAIRS.get(group.code, requantize)(context, group, keep_io)
 
 
 def _operators(context: Context, group: Group) -> Iterator[tuple[Subgraph, Operator]]:
@@ -47,7 +46,7 @@ def _tensors(context: Context, group: Group) -> list[tuple[Subgraph, Tensor]]:
 
 
 def _fold_decoded_outputs(context: Context, group: Group) -> bool:
-    """Make constants of the outputs that the operators at fault only decode; False if none."""
+    """Store the outputs that faulty operators only decode as constants. False if there are none."""
     revision = context.model.revision
     for graph in dict(_operators(context, group)):
         decoded, before = decodings(graph), graph.revision
@@ -69,6 +68,19 @@ def _inline(context: Context, group: Group, keep_io: bool) -> None:
 
 def _store_shapes(context: Context, group: Group, keep_io: bool) -> None:
     store_true_shapes(context)
+
+
+def _point_signatures(context: Context, group: Group, keep_io: bool) -> None:
+    model = context.model
+    for signature in model.signatures:
+        for pairs, is_input in ((signature.inputs, True), (signature.outputs, False)):
+            for name, tensor in pairs:
+                if tensor in group.places and (
+                    twin := boundary_twin(signature.subgraph, tensor, is_input)
+                ):
+                    model.point_signature(signature, name, twin, is_input)
+                    message = "signature entries moved from inner tensors to inputs and outputs"
+                    context.journal.change(group.code, message, name)
 
 
 def _drop_unused(context: Context, group: Group, keep_io: bool) -> None:
@@ -98,7 +110,7 @@ def _refresh_operators(context: Context, group: Group, keep_io: bool) -> None:
 
 
 def _restate_parameters(context: Context, group: Group, keep_io: bool) -> None:
-    """The fault is a tensor's own, or that of an operator whose kernel uses another axis."""
+    """Correct a tensor's axis and zero points, or requantize an operator on the wrong axis."""
     for graph, tensor in _tensors(context, group):
         old = tensor.quantization
         assert old
@@ -110,7 +122,7 @@ def _restate_parameters(context: Context, group: Group, keep_io: bool) -> None:
 
 
 def _for_older_release(context: Context, group: Group, keep_io: bool) -> None:
-    """Versions have been lowered already, and saving mends data that is stored by offset."""
+    """Versions have been lowered already, and saving repairs data that is stored by offset."""
     if None in group.places:
         _refresh_operators(context, group, keep_io)
     elif any(op.callees for _, op in _operators(context, group)):
@@ -119,10 +131,10 @@ def _for_older_release(context: Context, group: Group, keep_io: bool) -> None:
         requantize(context, group, keep_io)
 
 
-_MENDERS: dict[str, Callable[[Context, Group, bool], None]] = {
+_REPAIRS: dict[str, Callable[[Context, Group, bool], None]] = {
     "no-operator": _inline,
     "runtime-version": _for_older_release,
-    "signature": mend_signatures,
+    "signature": _point_signatures,
     "stale-shape": _store_shapes,
     "unsupported-type": _drop_unused,
     "memory-plan": _drop_memory_plan,
@@ -131,4 +143,4 @@ _MENDERS: dict[str, Callable[[Context, Group, bool], None]] = {
     "zero-point-count": _restate_parameters,
     "quantized-dimension": _restate_parameters,
 }
-"""Any other finding with this remedy is an operator's, and `requantize` mends it."""
+"""Any other finding with this remedy is an operator's, and `requantize` repairs it."""

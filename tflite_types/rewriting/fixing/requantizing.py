@@ -1,4 +1,4 @@
-"""Mending integer operators by giving them the operands that their kernels assume."""
+"""Repairing integer operators by giving them the operands that their kernels assume."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ _MAX_ROUNDS = 16
 
 @dataclass(frozen=True)
 class Fix(Pass):
-    """Mend what `check` finds for the target. Inputs and outputs keep their types if they can.
+    """Repair what `check` finds for the target. Inputs and outputs keep their types if they can.
 
     With `keep_io` they must, even if that leaves an error. For a GPU or an NPU, it also brings
     what it can of the operators that would stay on the CPU into forms that are accelerated.

@@ -1,8 +1,8 @@
 """Letting equal constants use one buffer, where no runtime can take one for the other.
 
-Equal bytes are not enough. XNNPACK's weight cache and the GPU accelerator keep what they make of a
-weight under its buffer, and what they make depends on its shape, on the operator that reads it, and
-on the scales of all that operator's operands.
+Equal bytes are not enough. A runtime may repack a weight and cache the result under its buffer.
+That result depends on the weight's shape, on the operator that reads it, and on the scales of all
+that operator's operands.
 """
 
 from __future__ import annotations

@@ -27,11 +27,13 @@ from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.target import Target
 
-_MENDED_AFTERWARDS = "operand-shape"
-"""The pipeline reshapes around an operator whose new kernel minds its shapes."""
+_REPAIRED_LATER = "operand-shape"
+"""The pipeline reshapes around an operator whose new kernel does not take its shapes."""
 
 
 class Loss(enum.IntEnum):
+    """How much work a storage would take away from the accelerator."""
+
     NONE = 0
     NO_ARITHMETIC = 1
     """The host has to decode the weight, or to look rows up in it."""
@@ -39,12 +41,12 @@ class Loss(enum.IntEnum):
     """The operator would leave the accelerator, or go wrong there."""
 
 
-class Prospect(NamedTuple):
+class _Result(NamedTuple):
     loss: Loss
     reason: str = ""
 
 
-class Prospects:
+class AcceleratorTrial:
     def __init__(self, model: Model, graph: Subgraph, target: Target, accelerator: Accelerator):
         self.graph, self.target, self.accelerator = graph, target, accelerator
         self.inference = Inference(model)
@@ -52,10 +54,10 @@ class Prospects:
     def best(
         self, op: Operator, position: int, stored: Tensor, candidates: Iterable[Storage]
     ) -> Storage | Refusal:
-        """The first of those that lose least."""
-        found: dict[Storage, Prospect] = {}
+        """The first of the candidates that leave the most work on the accelerator."""
+        found: dict[Storage, _Result] = {}
         for storage in candidates:
-            found[storage] = self._of(op, position, stored, storage)
+            found[storage] = self._try(op, position, stored, storage)
             if found[storage].loss is Loss.NONE:
                 break
         best = min(found, key=lambda storage: found[storage].loss)
@@ -64,26 +66,26 @@ class Prospects:
         title, reason = self.accelerator.title, found[best].reason
         return Refusal("no-kernel", f"{op.name} would no longer run on {title}: {reason}")
 
-    def _of(self, op: Operator, position: int, stored: Tensor, storage: Storage) -> Prospect:
-        now, before = self._apart(op)
-        trial, after = self._apart(op)
+    def _try(self, op: Operator, position: int, stored: Tensor, storage: Storage) -> _Result:
+        now, before = self._isolated(op)
+        trial, after = self._isolated(op)
         known = set(after.graph.operators)
         weight = build(after.graph, stored, storage, _blank(stored, storage), trial)
         after.graph.set_input(trial, position, weight)
         refresh(after.graph, trial)
         if new := self._errors(after) - self._errors(before):
-            return Prospect(Loss.TOO_MUCH, min(new))
+            return _Result(Loss.TOO_MUCH, min(new))
         if not self.accelerator.takes(now, before):
-            return Prospect(Loss.NONE)
+            return _Result(Loss.NONE)
         if reason := self.accelerator.declines(trial, after):
             is_table = (operands.looked_up(op) or (None,))[0] == position
-            return Prospect(Loss.NO_ARITHMETIC if is_table else Loss.TOO_MUCH, reason)
+            return _Result(Loss.NO_ARITHMETIC if is_table else Loss.TOO_MUCH, reason)
         decoders = set(after.graph.operators) - known
         taken = all(self.accelerator.takes(decoder, after) for decoder in decoders)
-        return Prospect(Loss.NONE if taken else Loss.NO_ARITHMETIC)
+        return _Result(Loss.NONE if taken else Loss.NO_ARITHMETIC)
 
-    def _apart(self, op: Operator) -> tuple[Operator, Site]:
-        """A copy in a subgraph of its own, with what decodes its constants."""
+    def _isolated(self, op: Operator) -> tuple[Operator, Site]:
+        """Copy an operator and the decoders of its constants into a subgraph of their own."""
         writers = dict.fromkeys(self.graph.producer(tensor) for tensor in op.inputs if tensor)
         decoders = [w for w in writers if w and may_decode(w) and w.operands()[0].constant]
         copy = op.copy(list(op.inputs), list(op.outputs))
@@ -91,11 +93,11 @@ class Prospects:
 
     def _errors(self, site: Site) -> set[str]:
         faults = (f for op in site.graph.operators for f in self.target.judge(op, site).faults)
-        return {f.message for f in faults if f.outcome.broken and f.code != _MENDED_AFTERWARDS}
+        return {f.message for f in faults if f.outcome.broken and f.code != _REPAIRED_LATER}
 
 
 def _blank(like: Tensor, storage: Storage) -> StoredWeight:
-    """Zeros, with as many scales as the storage has."""
+    """A placeholder weight of zeros, with as many scales as the storage has."""
 
     def zeros(size: int, type_: TensorType) -> Computed:
         dtype = row(type_).dtype

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +12,10 @@ from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import Refusal
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
-from tflite_types.graph.constant import Computed, Constant, InMemory
+from tflite_types.graph.constant import Computed, Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor, constant_of
-from tflite_types.ops.definition import OpDef
 from tflite_types.ops.operand_type import Spread
 from tflite_types.ops.patterns.decoding import SCALED_ROUTE, Decoding
 from tflite_types.rewriting.editing import new_operator
@@ -26,12 +24,9 @@ from tflite_types.rewriting.weights.storage import Storage
 
 _T = TensorType
 
-_SMALL = 256
-"""So many floats are converted at once: the steps to do it later would take as much memory."""
-
 
 class StoredWeight(NamedTuple):
-    """Computed only when written."""
+    """A weight in its new storage. The data is computed only when the file is written."""
 
     data: Constant
     quantization: Quantization | None = None
@@ -55,8 +50,6 @@ def in_storage(
 def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     # float64 goes to a narrow float in one rounding, not two.
     stored, wide = weight.stored, weight.stored.type == _T.FLOAT64
-    if not weight.steps and (data := ordinary_in(type_, stored)):
-        return StoredWeight(data)
     real = stored.values() if wide else weight.real_values()
     extremes = real.extremes() if type_ != _T.FLOAT32 or wide else (0, 0)
     if (value := casts.misfit(extremes, type_)) is not None:
@@ -68,21 +61,8 @@ def _as_float(weight: Decoding, type_: TensorType) -> StoredWeight | Refusal:
     return StoredWeight(Computed(casts.lazy_cast(real, type_), type_))
 
 
-def ordinary_in(type_: TensorType, stored: Tensor) -> Constant | None:
-    """The converted data of a small float32 weight whose values any float type holds."""
-    size, data = stored.size, stored.data
-    if size > _SMALL or stored.type != _T.FLOAT32 or stored.sparsity:
-        return None
-    if not data or data.nbytes != 4 * size:
-        return None
-    elements = data.read(0, data.nbytes).view("<f4")
-    if not casts.is_ordinary(elements):
-        return None
-    return InMemory(elements.astype(row(type_).dtype).tobytes())
-
-
 def _same_integers(weight: Decoding, storage: Storage) -> QuantizedWeight | None:
-    """The weight as it is, if it only needs its scales listed or decoded otherwise."""
+    """Keep a weight's integers if only the layout of its scales or its decoder changes."""
     stored, old = weight.stored, weight.quantization
     if stored.type != storage.type or old is None or storage.block_size or old.zero_point.any():
         return None
@@ -106,7 +86,7 @@ def build(
     if not storage.route:
         return tensor
     decoded = graph.add(Tensor(f"{name}_decoded", _T.FLOAT32, shape))
-    graph.insert([_decoder(storage.route[0], tensor, decoded)], reader)
+    graph.insert([new_operator(storage.route[0], [tensor], decoded)], reader)
     if storage.route != SCALED_ROUTE:
         return decoded
     assert weight.quantization
@@ -119,18 +99,6 @@ def build(
         [new_operator(multiply, [decoded, factors], scaled, multiply.default_options())], reader
     )
     return scaled
-
-
-def _decoder(definition: OpDef, stored: Tensor, decoded: Tensor) -> Operator:
-    if stored.quantization or stored.blocks:
-        return new_operator(definition, [stored], decoded)
-    return _float_decoder(definition, stored.type).copy([stored], [decoded])
-
-
-@cache
-def _float_decoder(definition: OpDef, type_: TensorType) -> Operator:
-    """Its version and options follow from the type alone."""
-    return new_operator(definition, [Tensor("", type_, ())], Tensor("", _T.FLOAT32, ()))
 
 
 def _blocks(graph: Subgraph, like: Tensor, storage: Storage, scales: Constant) -> Blocks:

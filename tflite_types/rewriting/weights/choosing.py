@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 from tflite_types.dtypes.table import TensorType, label
+from tflite_types.dtypes.values import Values
 from tflite_types.errors import Refusal
 from tflite_types.graph.constant import Computed
 from tflite_types.graph.operator import Operator
@@ -16,7 +17,7 @@ from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import F32, Spread
 from tflite_types.ops.patterns.decoding import SCALED_ROUTE, plain_route
-from tflite_types.rewriting.weights.accelerated import Prospects
+from tflite_types.rewriting.weights.accelerated import AcceleratorTrial
 from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage
 from tflite_types.targets.target import Target
@@ -30,11 +31,11 @@ class StorageChooser:
         request: Request,
         target: Target,
         decoded: Collection[Tensor],
-        prospects: Prospects | None = None,
+        accelerator_trial: AcceleratorTrial | None = None,
     ) -> None:
-        """With `prospects`, it prefers what an accelerator takes."""
+        """With `accelerator_trial`, it prefers what an accelerator takes."""
         self.request, self.target, self.decoded = request, target, decoded
-        self.prospects = prospects
+        self.accelerator_trial = accelerator_trial
 
     def choose(
         self, op: Operator, position: int, role: Role, stored: Tensor, matrices: Collection[int]
@@ -50,32 +51,38 @@ class StorageChooser:
         if not (is_weight or (type_ not in INTEGER_WEIGHTS and role in (Role.DATA, Role.BIAS))):
             return NOT_A_WEIGHT
 
-        trial = self._on_constant(op, position, stored) if type_ in INTEGER_WEIGHTS else op
-
         def running(weight_only: bool) -> Iterator[Storage]:
             for storage in self._candidates(op, role, stored.shape, weight_only):
-                if (
-                    self._decodes(storage)
-                    if storage.route
-                    else self._feeds(trial, storage, matrices)
-                ):
+                if self._runs(op, position, stored, storage, matrices):
                     yield storage
 
         asked = running(self.request.weight_only)
         if (best := next(asked, None)) is None:
             return Refusal("no-kernel", f"{self.target.title} cannot decode {label(type_)} weights")
-        if self.prospects is None:
+        if self.accelerator_trial is None:
             return best
         # An accelerator that computes in floats does so with weights that it reads directly, too.
         direct = running(False) if self.request.weight_only else ()
-        return self.prospects.best(op, position, stored, chain([best], asked, direct))
+        return self.accelerator_trial.best(op, position, stored, chain([best], asked, direct))
 
     @cached_property
     def could_use_blocks(self) -> bool:
-        """Whether none were asked for, though the target has them."""
+        """Whether the target has blockwise weights, and the request does not ask for them."""
         type_ = self.request.type
         blocks = Storage(type_, plain_route(type_), Spread.TILE)
         return type_ in INTEGER_WEIGHTS and not self.request.block_size and self._decodes(blocks)
+
+    def _runs(
+        self,
+        op: Operator,
+        position: int,
+        stored: Tensor,
+        storage: Storage,
+        matrices: Collection[int],
+    ) -> bool:
+        if storage.route:
+            return self._decodes(storage)
+        return self._feeds(self._on_constant(op, position, stored), storage, matrices)
 
     def _decodes(self, storage: Storage) -> bool:
         return self.target.runs(Form(storage.route[0], (storage.operand_type,), (F32,)))
@@ -93,14 +100,15 @@ class StorageChooser:
     def _on_constant(self, op: Operator, position: int, stored: Tensor) -> Operator:
         """A copy that reads the weight as a constant, so that the target can see its values."""
         if op.inputs[position] in self.decoded:
-            data = Computed(stored.real_values(), TensorType.FLOAT32)
-            stored = Tensor(stored.name, TensorType.FLOAT32, stored.shape, data=data)
+            real = cache(stored.real_values)  # Most rules never read them.
+            data = Computed(Values(stored.size, lambda *span: real().read(*span)), F32.type)
+            stored = Tensor(stored.name, F32.type, stored.shape, data=data)
         return op.copy([*op.inputs[:position], stored, *op.inputs[position + 1 :]], op.outputs)
 
     def _candidates(
         self, op: Operator, role: Role, shape: tuple[int, ...], weight_only: bool
     ) -> Iterator[Storage]:
-        """From the best on."""
+        """The storages that meet the request, best first."""
         request = self.request
         if request.type not in INTEGER_WEIGHTS:
             yield Storage(request.type, plain_route(request.type))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterable
-from functools import cache, cached_property
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from tflite_types import progress
 from tflite_types.dtypes.table import TensorType, label, row
@@ -22,11 +21,11 @@ from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.quantizers.base import shifted
-from tflite_types.rewriting.weights.accelerated import Prospects
-from tflite_types.rewriting.weights.building import StoredWeight, build, in_storage, ordinary_in
+from tflite_types.rewriting.weights.accelerated import AcceleratorTrial
+from tflite_types.rewriting.weights.building import build, in_storage
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
-from tflite_types.rewriting.weights.request import INTEGER_WEIGHTS, Request, note_change
-from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe, without_route
+from tflite_types.rewriting.weights.request import Request, note_change
+from tflite_types.rewriting.weights.storage import FLOAT32, Storage, describe
 
 _T = TensorType
 
@@ -39,38 +38,29 @@ class _Use(NamedTuple):
     weight: Decoding
 
 
-_Decision = tuple[int, Role, Storage | None]
-"""For the constant at a position."""
-
-
 class FloatWeights:
-    def __init__(
-        self, context: Context, graph: Subgraph, request: Request, reused: Container[object]
-    ) -> None:
+    def __init__(self, context: Context, graph: Subgraph, request: Request) -> None:
         self.context, self.journal = context, context.journal
         self.graph, self.request = graph, request
-        self.reused = reused
-        """The buffers that are read in several places of the model."""
         self.decoded = decodings(graph)
         self.choosers: dict[TensorType, StorageChooser] = {}
-        self.shifts: dict[Tensor, Array] = {}
-        """For a weight that was built, what its quantizer would add to the bias."""
+        self.shifts: dict[Tensor | None, Array] = {}
+        """For each new weight, the bias correction that its quantizer asks for."""
         self.built: dict[tuple[Tensor | None, Storage], Tensor] = {}
-        self.precedents: dict[Hashable, list[_Decision]] = {}
 
     def chooser(self, request: Request) -> StorageChooser:
         if request.type not in self.choosers:
             self.choosers[request.type] = StorageChooser(
-                request, self.context.target, self.decoded, self.prospects
+                request, self.context.target, self.decoded, self.accelerator_trial
             )
         return self.choosers[request.type]
 
     @cached_property
-    def prospects(self) -> Prospects | None:
+    def accelerator_trial(self) -> AcceleratorTrial | None:
         model, target = self.context.model, self.context.target
         if target.accelerator is None or target.accelerator.shares_processor:
             return None
-        return Prospects(model, self.graph, target, target.accelerator)
+        return AcceleratorTrial(model, self.graph, target, target.accelerator)
 
     def store(self) -> None:
         widening, operators = self.request.type == _T.FLOAT32, self.graph.operators
@@ -99,49 +89,7 @@ class FloatWeights:
             tensor.type = _T.INT8
         return Decoding(tensor) if tensor.quantized or row(tensor.type).kind == "float" else None
 
-    @cached_property
-    def goes_by_outline(self) -> bool:
-        """Whether names, values and neighbours have no say in how a float32 weight is stored."""
-        request = self.request
-        plain = request.type not in INTEGER_WEIGHTS and request.others and not request.types
-        old_release = self.context.target.release
-        return plain and request.selection.is_everything and not (self.prospects or old_release)
-
-    def outline(self, op: Operator) -> Hashable:
-        """All that decides an operator's weights, if that is so simple. Otherwise None."""
-        if not self.goes_by_outline:
-            return None
-        outline: list[Hashable] = [op.code.kind]
-        for t in op.inputs:
-            special = t and (t.quantization or t.blocks or t.sparsity or t.is_variable)
-            if special or (t and t.type != _T.FLOAT32) or t in self.decoded:
-                return None
-            outline.append(t and t.data and t.shape)
-        return tuple(outline)
-
-    def follow_precedent(self, op: Operator, decisions: list[_Decision]) -> None:
-        """Deep graphs repeat a few outlines, and deciding takes as long as doing."""
-        inputs: list[Any] = op.inputs
-        for position, role, storage in decisions:
-            if storage is None:
-                uses = {i: _Use(i, kind, Decoding(inputs[i])) for i, kind, _ in decisions}
-                self.decide(op, uses[position], _matrices(uses.values()))  # To note the reason.
-            elif not self.replace_small(op, position, inputs[position], storage):
-                self.replace(op, _Use(position, role, Decoding(inputs[position])), storage)
-
-    def replace_small(self, op: Operator, position: int, stored: Tensor, storage: Storage) -> bool:
-        """A quicker `replace` for a small, unshared weight of ordinary values; else False."""
-        if stored.data in self.reused or not (data := ordinary_in(storage.type, stored)):
-            return False
-        built = build(self.graph, stored, storage, StoredWeight(data), op)
-        self.graph.set_input(op, position, built)
-        self.note(stored, storage, self.request)
-        return True
-
     def operator(self, op: Operator) -> None:
-        if (outline := self.outline(op)) in self.precedents:
-            self.follow_precedent(op, self.precedents[outline])
-            return
         uses = [
             _Use(position, role, weight)
             for position, (tensor, role) in enumerate(
@@ -150,43 +98,34 @@ class FloatWeights:
             if tensor and (weight := self.weight(op, tensor, role))
         ]
         before, was_hybrid = op.inputs, operands.is_hybrid(op)
-        matrices, decisions = _matrices(uses), list[_Decision]()
+        matrices = {use.position: use.weight.stored for use in uses if use.role is Role.WEIGHT}
         for use in uses:
             if use.role is Role.BIAS and not self.context.target.takes_decoded_bias(op):
                 if op.inputs != before and not FLOAT32.holds(use.weight):
                     self.replace(op, use, FLOAT32)
-                continue
-            decisions.append((use.position, use.role, storage := self.decide(op, use, matrices)))
-            if storage:
+            elif storage := self.decide(op, use, matrices):
                 self.replace(op, use, storage)
-        if outline:
-            self.precedents[outline] = decisions
-        if op.inputs != before:
-            if self.shifts:
-                self.shift_bias(op, uses)
-            self.match_bias(op, uses)
-            self.follow(op, was_hybrid, was_sparse=any(t and t.sparsity for t in before))
-
-    def shift_bias(self, op: Operator, uses: list[_Use]) -> None:
-        weight, bias = op.input(1), next((use for use in uses if use.role is Role.BIAS), None)
-        if weight and bias and (shift := self.shifts.get(weight)) is not None:
-            self.graph.set_input(op, bias.position, self.graph.add(shifted(bias.weight, shift)))
-
-    def match_bias(self, op: Operator, uses: list[_Use]) -> None:
-        """Store the bias in another type if the target needs that beside the new weights."""
+        if op.inputs == before:
+            return
         if bias := next((use for use in uses if use.role is Role.BIAS), None):
-            weights, present = (self.decoded_from(op.input(i)) for i in (1, bias.position))
-            wanted = self.context.target.stored_bias_type(op, weights, present)
-            if wanted != present:
-                route = () if wanted == _T.FLOAT32 else plain_route(wanted)
-                self.replace(op, bias, Storage(wanted, route))
+            self.match_bias(op, bias)
+        self.update_kernel(op, was_hybrid, was_sparse=any(t and t.sparsity for t in before))
+
+    def match_bias(self, op: Operator, bias: _Use) -> None:
+        """Shift the bias as the quantizer asks, and store it as the target needs it stored."""
+        if (shift := self.shifts.get(op.input(1))) is not None:
+            self.graph.set_input(op, bias.position, self.graph.add(shifted(bias.weight, shift)))
+        weights, present = (self.decoded_from(op.input(i)) for i in (1, bias.position))
+        if (wanted := self.context.target.stored_bias_type(op, weights, present)) != present:
+            route = () if wanted == _T.FLOAT32 else plain_route(wanted)
+            self.replace(op, bias, Storage(wanted, route))
 
     def decoded_from(self, tensor: Tensor | None) -> TensorType:
         """The type that a decoder makes this tensor from; float32 if it is not decoded."""
         decoder = tensor and self.graph.producer(tensor)
         return decoder.operands()[0].type if decoder and is_conversion(decoder) else _T.FLOAT32
 
-    def follow(self, op: Operator, was_hybrid: bool, was_sparse: bool) -> None:
+    def update_kernel(self, op: Operator, was_hybrid: bool, was_sparse: bool) -> None:
         """Update an operator whose weights have changed, if it now needs another kernel."""
         if was_hybrid or was_sparse or operands.is_hybrid(op):
             if not was_hybrid:
@@ -195,7 +134,7 @@ class FloatWeights:
             refresh(self.graph, op)
 
     def decide(self, op: Operator, use: _Use, matrices: dict[int, Tensor]) -> Storage | None:
-        """The storage to change to; if there is none, the journal gets the reason."""
+        """Choose a weight's new storage, or tell the journal why it stays as it is."""
         journal, stored = self.journal, use.weight.stored
         # A recurrent operator's matrices are hybrid all together or not at all, so they go as one.
         group = [*matrices.values()] if use.role is Role.WEIGHT else [stored]
@@ -228,7 +167,7 @@ class FloatWeights:
         weight, stored = use.weight, use.weight.stored
         key = op.inputs[use.position], storage
         if (built := self.built.get(key)) is None:
-            recipe = without_route(storage), weight.factors and weight.factors.data
+            recipe = storage._replace(route=()), weight.factors and weight.factors.data
             result = self.context.shared.once(
                 stored, recipe, lambda: in_storage(op, weight, storage, self.request.quantizer)
             )
@@ -242,7 +181,8 @@ class FloatWeights:
         self.graph.set_input(op, use.position, built)
 
     def note(self, stored: Tensor, storage: Storage, request: Request) -> None:
-        change = _change(stored.type, bool(stored.sparsity), storage)
+        source = f"sparse {label(stored.type)}" if stored.sparsity else label(stored.type)
+        change = f"weights {source} -> {describe(storage)}"
         blocks = self.chooser(request).could_use_blocks
         note_change(self.journal, request, stored, change, storage.type, could_be_blocks=blocks)
         if request.block_size and storage != FLOAT32 and not storage.block_size:
@@ -251,16 +191,6 @@ class FloatWeights:
                 f"{request.block_size}, and a kernel for it"
             )
             self.journal.skip("no-blocks", reason, stored.name)
-
-
-@cache
-def _change(source: TensorType, sparse: bool, storage: Storage) -> str:
-    before = f"sparse {label(source)}" if sparse else label(source)
-    return f"weights {before} -> {describe(storage)}"
-
-
-def _matrices(uses: Iterable[_Use]) -> dict[int, Tensor]:
-    return {use.position: use.weight.stored for use in uses if use.role is Role.WEIGHT}
 
 
 def _is_smaller_as_sparse(weight: Tensor, request: Request) -> bool:

@@ -21,13 +21,13 @@ TABLES = "tables"
 """The selector for lookup tables."""
 
 HEAD = "lm_head"
-"""What a table that is also the output head answers to. Converters drop that name."""
+"""A name that also matches a table which is the output head, since converters drop it."""
 
 Buffer = Constant | None
 
 
 class Reading(NamedTuple):
-    """An operator, a weight as it takes it, and as that is stored."""
+    """One use of a weight: the operator, the tensor that it reads, and the stored constant."""
 
     op: Operator
     operand: Tensor
@@ -99,7 +99,7 @@ class MatchingWeights(Matching):
 def selected_types(
     model: Model, overrides: Mapping[str, TensorType], journal: Journal
 ) -> dict[Buffer, TensorType]:
-    """The type for each weight that a selector finds. The last that does counts."""
+    """The type for each weight that a selector matches. If several match, the last one wins."""
     types: dict[Buffer, TensorType] = {}
     for selector, type_ in overrides.items():
         if selector == TABLES:

@@ -38,7 +38,7 @@ class Storage(NamedTuple):
         return (*[1] * (len(shape) - 1), self.block_size)
 
     def holds(self, weight: Decoding) -> bool:
-        """Whether a weight is stored like this already, or as well as it could be from there."""
+        """Whether a weight is stored like this already, or would gain nothing from it."""
         stored = weight.stored
         if stored.type != self.type or (stored.sparsity and self.type == TensorType.FLOAT32):
             return False
@@ -61,12 +61,6 @@ class Storage(NamedTuple):
 
 
 FLOAT32 = Storage(TensorType.FLOAT32)
-
-
-@cache
-def without_route(storage: Storage) -> Storage:
-    """What decides the stored bytes."""
-    return storage._replace(route=())
 
 
 @cache

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.weights.float_operators import FloatWeights
 from tflite_types.rewriting.weights.integer_operators import store_integer_weights
@@ -11,11 +9,9 @@ from tflite_types.rewriting.weights.request import Request
 
 
 def store_weights(context: Context, request: Request) -> None:
-    readings = Counter([t.data for op in context.model.operators() for t in op.inputs if t])
-    reused = {data for data, count in readings.items() if count > 1}
     for graph in context.model.subgraphs:
         revision = graph.revision
-        FloatWeights(context, graph, request, reused).store()
+        FloatWeights(context, graph, request).store()
         if request.static:
             store_integer_weights(context, graph, request)
         if graph.revision != revision:

@@ -1,4 +1,4 @@
-"""`Accelerator`: what takes some of a model's operators off the processor beside it."""
+"""`Accelerator`: a delegate or an NPU, which takes some of a model's operators off the CPU."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import ByOperator
 
 Constraint = Callable[[Operator, Site], str | None]
-"""One thing that an accelerator needs. Its docstring says what, and it returns why that is not so.
+"""One thing that an accelerator needs. It returns the reason to decline an operator, or None.
 
-The reason follows "stays on the CPU:". Operators with the same reason are reported together, so it
-names the limit and no tensor.
+That is no `Fault`, since the host then computes the operator correctly. The reason follows
+"stays on the CPU:". Operators with the same reason are reported together, so it names no tensor.
 """
 
 
 class Constraints(ByOperator[Constraint]):
     def breach(self, op: Operator, site: Site) -> str | None:
-        """The reason that the first unmet one gives."""
+        """The reason from the first constraint that an operator does not meet."""
         for constraint in self.of(op):
             if reason := constraint(op, site):
                 return reason
@@ -31,12 +31,12 @@ class Constraints(ByOperator[Constraint]):
 
 
 class Division(NamedTuple):
-    """How one subgraph is shared out."""
+    """How one subgraph is divided between the accelerator and the host."""
 
     on_host: Mapping[Operator, str]
-    """With the reason for each."""
+    """The operators that stay on the host, with the reason for each."""
     partitions: int
-    """The runs of operators that the accelerator gets."""
+    """The number of runs of operators that the accelerator gets."""
 
 
 class Accelerator:
@@ -44,15 +44,15 @@ class Accelerator:
     host = "the CPU"
     """Where the operators stay that it does not take."""
     shares_processor: ClassVar[bool] = False
-    """Then handing over costs little, and is no reason to replace an operator."""
+    """It runs on the CPU too, so a fallback is cheap and no reason to replace an operator."""
     computes_in_half: ClassVar[bool] = False
     """It may hold every real number as float16, whatever the model says."""
     depends_on_neighbours: ClassVar[bool] = True
-    """Whether its verdict on an operator may turn on those that compute its inputs or read it."""
+    """Its verdict on an operator may depend on the operators before and after that one."""
     constraints: ClassVar[Constraints] = Constraints()
 
     def declines(self, op: Operator, site: Site) -> str | None:
-        """Why it leaves an operator to the host, wherever that stands.
+        """Why it leaves an operator to the host, whatever becomes of that one's neighbours.
 
         It is also asked of operators that a rewrite only considers, which are in no subgraph.
         """
@@ -62,18 +62,17 @@ class Accelerator:
         return self.declines(op, site) is None
 
     def divide(self, site: Site) -> Division:
-        """What becomes of a whole subgraph."""
-        return self.share_out(site, self.declined(site))
+        return self.divide_around(site, self.declined(site))
 
-    def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:
-        """The same, had it declined just these. Override it where neighbours matter."""
+    def divide_around(self, site: Site, declined: Mapping[Operator, str]) -> Division:
+        """Divide a subgraph, given the declined operators. Override it if others follow them."""
         if not declined:
             return Division({}, min(len(site.graph.operators), 1))
         return Division(declined, len(partitions(site.graph.operators, declined)))
 
     def declined(self, site: Site) -> dict[Operator, str]:
         found: dict[Operator, str] = {}
-        repeats = {} if self.depends_on_neighbours else site.inference.repeats(site.graph)
+        repeats = {} if self.depends_on_neighbours else site.repeats
         for op in site.graph.operators:
             if reason := found.get(repeats[op]) if op in repeats else self.declines(op, site):
                 found[op] = reason

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Arena:
-    """In bytes. The fields are the keys of `arena` in JSON."""
+    """Sizes in bytes. The fields are the keys of `arena` in JSON."""
 
     activations: int
     """What operators pass to each other, and their scratch buffers."""

@@ -21,28 +21,28 @@ _FIRST_TENSORFLOW_LITE = (1, 5)
 class Release(NamedTuple):
     """Releases compare by age. TensorFlow's and ai-edge-litert's are numbered apart."""
 
-    rung: int
+    position: int
     """The position of the newest probed release that is no newer; -1 if there is none."""
     number: tuple[int, ...]
-    """Among those of one rung."""
+    """Orders the releases from before the oldest probed one."""
     name: str
 
     def lacks(self, first: Release) -> bool:
-        """Whether it is from before another."""
+        """Whether it is older than `first`, and so lacks what that brought."""
         return self[:2] < first[:2]
 
     @property
     def is_current(self) -> bool:
-        return self.rung == len(_probed()) - 1
+        return self.position == len(_probed()) - 1
 
     @property
     def tensorflow_number(self) -> str:
-        """That of the first TensorFlow release that is no older."""
+        """The number of the first TensorFlow release that is no older."""
         if not self.name.startswith(_LITERT):
             return self.name
         bare = [name for name in _probed() if not name.startswith(_LITERT)]
         major, minor, _ = _number(bare[-1])
-        later = (name for name in _probed()[self.rung :] if name in bare)
+        later = (name for name in _probed()[self.position :] if name in bare)
         return next(later, f"{major}.{minor + 1}.0")
 
 
@@ -66,7 +66,7 @@ def oldest_probed() -> Release:
 
 
 def release_named(text: str) -> Release:
-    """From TensorFlow's number, such as "2.14", or ai-edge-litert's, such as "litert-2.1.0"."""
+    """Parse TensorFlow's number, such as "2.14", or ai-edge-litert's, such as "litert-2.1.0"."""
     pattern = r"(?:ai-edge-)?(litert-)?v?(\d{1,4}(?:\.\d{1,4}){1,2})"
     if not (isinstance(text, str) and (match := re.fullmatch(pattern, text))):
         raise UsageError(f"{text!r} is not a runtime version such as '2.14' or 'litert-1.2.0'")
@@ -77,14 +77,16 @@ def release_named(text: str) -> Release:
 @cache
 def _release(name: str) -> Release:
     is_litert, number, probed = name.startswith(_LITERT), _number(name), _probed()
-    kin = {i: _number(p) for i, p in enumerate(probed) if p.startswith(_LITERT) == is_litert}
+    series = {i: _number(p) for i, p in enumerate(probed) if p.startswith(_LITERT) == is_litert}
     if is_litert:
-        return Release(max([i for i in kin if kin[i] <= number], default=min(kin) - 1), (), name)
+        return Release(
+            max([i for i in series if series[i] <= number], default=min(series) - 1), (), name
+        )
     # TensorFlow's patch releases add no kernels.
-    if number[:2] > max(kin.values())[:2]:
+    if number[:2] > max(series.values())[:2]:
         return Release(len(probed) - 1, (), name)
-    rung = max([i for i in kin if kin[i][:2] <= number[:2]], default=-1)
-    return Release(rung, number if rung < 0 else (), name)
+    position = max([i for i in series if series[i][:2] <= number[:2]], default=-1)
+    return Release(position, number if position < 0 else (), name)
 
 
 def gains(kind: str) -> Mapping[Release, Mapping[str, Any]]:
@@ -94,7 +96,7 @@ def gains(kind: str) -> Mapping[Release, Mapping[str, Any]]:
 
 @cache
 def first_release(code: OpCode) -> Release | None:
-    """The first that has an operator at this version. None for an operator that LiteRT lacks."""
+    """The first release with an operator at this version. None if LiteRT lacks the operator."""
     if code.is_custom:
         name = _table()["custom"].get(code.name)
         return _release(name) if name and name != _probed()[0] else None
@@ -103,6 +105,6 @@ def first_release(code: OpCode) -> Release | None:
         release for release, gain in history.items() if gain.get("version", 0) >= code.version
     )
     first = next(having, _release(_probed()[-1]) if history else None)
-    if declared and (first is None or (first.rung == 0 and _release(declared).rung < 0)):
+    if declared and (first is None or (first.position == 0 and _release(declared).position < 0)):
         return _release(declared)
     return first

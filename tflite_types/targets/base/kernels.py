@@ -41,10 +41,10 @@ class Kernel:
     def __init__(self, entry: Mapping[str, Any]) -> None:
         self._entry = entry
         self.versions: list[int] | None = entry.get("versions")
-        """The lowest and the highest operator version that it registers, if it minds them."""
+        """The lowest and the highest operator version that it registers, if it checks versions."""
         self.probed = "forms" in entry
         self.runtime_indices = Outcome(entry.get("runtime_indices", Outcome.UNVERIFIED))
-        """With index operands that are not constant."""
+        """The outcome with index operands that are not constant."""
 
     @cached_property
     def forms(self) -> Outcomes[TypeKey]:
@@ -56,17 +56,17 @@ class Kernel:
 
     @cached_property
     def weight_zero_point(self) -> Outcomes[TypeKey]:
-        """With signed weights whose zero point is not 0."""
+        """The outcomes with signed weights whose zero point is not 0."""
         return _by_key(self._entry.get("weight_zero_point", {}))
 
     @cached_property
     def scale_change(self) -> Outcomes[OperandType]:
-        """With an output whose parameters differ from the input's, or from the fixed ones."""
+        """The outcomes with output parameters other than the input's, or than the fixed ones."""
         listed = self._entry.get("scale_change", {})
         return Outcomes({OperandType.parse(text): Outcome(seen) for text, seen in listed.items()})
 
     def int16_zero_point(self, key: TypeKey) -> Outcome | None:
-        """With int16 data whose zero point is not 0. None for a form that is meant to have one."""
+        """The outcome with an int16 zero point other than 0. None if the form may have one."""
         if key in map(TypeKey.parse, self._entry.get("int16_zero_point_runs", [])):
             return None
         return Outcome(self._entry.get("int16_zero_point", Outcome.UNVERIFIED))
@@ -112,14 +112,16 @@ class KernelTable:
             if entry is not None and (release := self._release):
                 history = gains(definition.name)
                 later = [
-                    gain for first, gain in history.items() if first.rung and release.lacks(first)
+                    gain
+                    for first, gain in history.items()
+                    if first.position and release.lacks(first)
                 ]
                 entry = None if len(later) == len(history) else _without(entry, later)
             self._kernels[definition] = None if entry is None else Kernel(entry)
         return self._kernels[definition]
 
     def at(self, release: Release) -> KernelTable:
-        """LiteRT's table as it was."""
+        """LiteRT's table as it was at an older release."""
         return KernelTable(self._path, release)
 
 

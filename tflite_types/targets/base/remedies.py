@@ -37,7 +37,7 @@ from tflite_types.targets.base.deviations import Deviation
 _T = TensorType
 
 
-class MendingCast(NamedTuple):
+class CastRemedy(NamedTuple):
     source: OperandType
     to: OperandType
 
@@ -47,7 +47,7 @@ class MendingCast(NamedTuple):
 
 
 CASTS = {
-    source: MendingCast(source, to)
+    source: CastRemedy(source, to)
     for source, to in (
         (QUI8, QI8),
         (plain(_T.FLOAT16), F32),
@@ -67,7 +67,7 @@ def with_bias(form: Form) -> Form:
 
 
 def diagnose(op: Operator, form: Form, target: Capabilities) -> tuple[str, Remedy | None]:
-    """The most telling code for a form that does not run, and what would make it run."""
+    """The most specific finding code for a form that does not run, and what would make it run."""
     if form.definition.needs_bias and op.input(operands.BIAS) is None:
         form = with_bias(form)
         if target.runs(form):

@@ -12,6 +12,7 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.patterns.decoding import Decoding, decodings
+from tflite_types.ops.patterns.likeness import Repeats
 from tflite_types.ops.shape_rules.sizes import known
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets.base.capabilities import Capabilities
@@ -75,6 +76,10 @@ class Site:
         shapes = inference.at_any_size if inference.needs_resizing else inference.at_stored_size
         values = shapes.values(tensor)
         return None if values is None or values.dtype == object else values
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return self.inference.repeats(self.graph)
 
     @cached_property
     def decoded(self) -> dict[Tensor, Decoding]:

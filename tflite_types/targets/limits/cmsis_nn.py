@@ -53,7 +53,9 @@ def int16_operands(op: Operator, form: Form) -> Iterator[Fault]:
 
 @FORM_LIMITS.on(FULLY_CONNECTED)
 def dense_output_rank(op: Operator, form: Form) -> Iterator[Fault]:
-    """The output has 2 to 4 axes, and just 2 with per-tensor int8 weights whose depth 4 divides."""
+    """The output has 2 to 4 axes. It has 2 if int8 weights have one scale and a depth that is a
+    multiple of 4.
+    """
     rank, weights = len(op.outputs[0].shape) if op.outputs else 0, stored_shape(op, 1)
     if rank == 1 or rank > _MOST_AXES:
         yield fragile(FULLY_CONNECTED, "takes only outputs of 2 to 4 axes")
@@ -134,7 +136,7 @@ def _leaves_gaps(op: Operator) -> bool:
 
 @SCALE_LIMITS.on(ADD, *SYMMETRIC_WEIGHTS)
 def zero_points_of_0(op: Operator, site: Site) -> Iterator[Fault]:
-    """For CMSIS-NN, weights and int16 data have zero points of 0."""
+    """Weights and int16 data have zero points of 0."""
     int16 = [t for t in operands.data_operands(op) if t.type == TensorType.INT16]
     for tensor in operands.inputs(op, Role.WEIGHT) + int16:
         if tensor.quantization and tensor.quantization.zero_point.any():

@@ -23,12 +23,8 @@ from tflite_types.ops.families.reduction import (
     ARG_MAX,
     ARG_MIN,
     CUMSUM,
-    MEAN,
-    REDUCE_ALL,
-    REDUCE_ANY,
-    REDUCE_MAX,
-    REDUCE_MIN,
     REDUCE_PROD,
+    REDUCTIONS,
     SUM,
 )
 from tflite_types.ops.families.spatial import BATCH_TO_SPACE_ND, SPACE_TO_BATCH_ND
@@ -46,21 +42,6 @@ from tflite_types.targets.base.verdicts import Fault, Outcome
 
 LIMITS = Limits()
 
-AXIS_OPERANDS = {
-    ARG_MAX: "dim",
-    ARG_MIN: "dim",
-    CUMSUM: "axis",
-    MEAN: "axis",
-    REDUCE_ALL: "reduction_indices",
-    REDUCE_ANY: "reduction_indices",
-    REDUCE_MAX: "axes",
-    REDUCE_MIN: "axes",
-    REDUCE_PROD: "axes",
-    REVERSE_V2: "axis",
-    SUM: "axes",
-}
-"""The operands that name axes of the first input."""
-
 
 def _absent_axes(axes: list[int], shape: Shape | None, outcome: Outcome) -> Iterator[Fault]:
     """Kernels that take a scalar at all do not look at the axes then."""
@@ -72,10 +53,10 @@ def _absent_axes(axes: list[int], shape: Shape | None, outcome: Outcome) -> Iter
             yield Fault("operand-shape", message, outcome, variant="axis")
 
 
-@LIMITS.on(*AXIS_OPERANDS)
+@LIMITS.on(*REDUCTIONS, ARG_MAX, ARG_MIN, CUMSUM, REVERSE_V2)
 def existing_axes(op: Operator, site: Site) -> Iterator[Fault]:
     """The axes to work along exist. Negative ones count from the end."""
-    axes = integers_of(operand_named(op, AXIS_OPERANDS[op_def(op)]), site)
+    axes = integers_of(op.input(1), site)
     return _absent_axes(axes, shape_of(op.input(0), site), Outcome.FAILS)
 
 

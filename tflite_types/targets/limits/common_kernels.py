@@ -17,12 +17,10 @@ from tflite_types.ops.operand_type import I32, I64, Spread, quantized, type_of
 from tflite_types.targets.base import remedies
 from tflite_types.targets.base.capabilities import Capabilities
 from tflite_types.targets.base.deviations import Deviation
+from tflite_types.targets.base.history import Release
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
-from tflite_types.targets.limits.common_operands import (
-    COMMON_LIMITS,
-    count_faults,
-)
+from tflite_types.targets.limits.common_operands import COMMON_LIMITS, count_faults
 
 
 def without_kernel(op: Operator, site: Site) -> list[Fault] | None:
@@ -41,30 +39,25 @@ def without_kernel(op: Operator, site: Site) -> list[Fault] | None:
 
 def with_form_faults(op: Operator, verdict: Verdict, target: Capabilities) -> Verdict:
     """Add what the target's `form_limits` find, with remedies."""
-    if not (verdict.form or target.release):
+    if target.release:
+        verdict = _on_release(op, verdict, target, target.release)
+    if not (verdict.form and (found := target.form_faults(op, verdict.form))):
         return verdict
-    form = verdict.form or Form.of(op)
-    found = target.form_faults(op, form)
-    if late := [fault for fault in found if fault.fixed_in]:
-        return Verdict([_needing_later_release(op, late, verdict, target)])
-    added = list(_reported(op, form, found, verdict, target)) if found and verdict.form else []
-    if target.release and not target.release.is_current and verdict.outcome is Outcome.UNVERIFIED:
+    added = _reported(op, verdict.form, found, verdict, target)
+    return Verdict([*verdict.faults, *added], verdict.form)
+
+
+def _on_release(op: Operator, verdict: Verdict, target: Capabilities, release: Release) -> Verdict:
+    """If an operator needs a later release, that one fault stands for all its others."""
+    form, broken = Form.of(op), [fault for fault in verdict.faults if fault.outcome.broken]
+    if late := [fault for fault in target.form_faults(op, form) if fault.fixed_in]:
+        remedy = FIX if form.definition.inlines else remedies.requantizing_remedy(op, form, target)
+        latest = max(late, key=lambda fault: (fault.fixed_in, fault.variant))
+        return Verdict([latest._replace(remedy=broken[0].remedy if broken else remedy)])
+    if verdict.outcome is Outcome.UNVERIFIED and not release.is_current:
         message = f"{op.name} has not been probed like this, so no release is known to run it"
-        added = [Fault("runtime-version", message), *(f for f in added if f.outcome.broken)]
-    return Verdict([*verdict.faults, *added], verdict.form) if added else verdict
-
-
-def _needing_later_release(
-    op: Operator, late: list[Fault], verdict: Verdict, target: Capabilities
-) -> Fault:
-    """The fault that was fixed last. It stands for all others, which may well follow from it."""
-    if broken := [fault for fault in verdict.faults if fault.outcome.broken]:
-        remedy = broken[0].remedy
-    else:
-        remedy = (
-            FIX if op_def(op).inlines else remedies.requantizing_remedy(op, Form.of(op), target)
-        )
-    return max(late, key=lambda fault: (fault.fixed_in, fault.variant))._replace(remedy=remedy)
+        return verdict._replace(faults=[*verdict.faults, Fault("runtime-version", message)])
+    return verdict
 
 
 def _reported(
@@ -72,7 +65,7 @@ def _reported(
 ) -> Iterator[Fault]:
     """Every error, and for an operator that has none, the first reason why other builds fail."""
     for fault in found:
-        if fault.outcome.broken:
+        if fault.outcome.broken and not fault.fixed_in:
             remedy = fault.remedy or remedies.requantizing_remedy(op, form, target)
             yield fault._replace(remedy=remedy)
         elif fault.outcome is Outcome.FRAGILE and not verdict.outcome.broken:
@@ -107,7 +100,7 @@ def _custom_faults(op: Operator, site: Site) -> Iterator[Fault]:
 
 
 def _decoding_remedy(op: Operator, site: Site) -> Remedy | None:
-    """If an operator only decodes a constant, how to do that ahead of time."""
+    """For an operator that only decodes a constant, the remedy that does so ahead of time."""
     if not op.writes(site.decoded):
         return None
     return FIX if op.outputs[0] in site.outputs else FLOAT_WEIGHTS

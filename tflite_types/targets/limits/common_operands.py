@@ -13,13 +13,15 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, all_definitions, op_def
-from tflite_types.ops.families.activation import L2_NORMALIZATION, LOG_SOFTMAX, SOFTMAX
-from tflite_types.ops.families.arithmetic import ADD_N
+from tflite_types.ops.families.activation import L2_NORMALIZATION, LOG_SOFTMAX, PRELU, SOFTMAX
+from tflite_types.ops.families.arithmetic import ADD_N, BINARY_ARITHMETIC
+from tflite_types.ops.families.comparison import COMPARISONS, LOGICAL_AND, LOGICAL_OR, SELECT_V2
 from tflite_types.ops.families.control import IF
 from tflite_types.ops.families.convolution import (
     CONV_2D,
     CONV_3D,
     CONV_3D_TRANSPOSE,
+    CONVOLUTIONS,
     DEPTHWISE_CONV_2D,
     TRANSPOSE_CONV,
 )
@@ -40,11 +42,9 @@ from tflite_types.ops.families.movement import (
 from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
 from tflite_types.ops.families.reduction import ARG_MAX, ARG_MIN, CUMSUM
 from tflite_types.ops.families.spatial import (
-    AVERAGE_POOL_2D,
     BATCH_TO_SPACE_ND,
     DEPTH_TO_SPACE,
-    L2_POOL_2D,
-    MAX_POOL_2D,
+    POOLS,
     RESIZE_BILINEAR,
     RESIZE_NEAREST_NEIGHBOR,
     SPACE_TO_BATCH_ND,
@@ -67,7 +67,7 @@ from tflite_types.targets.limits.rank_tables import (
 COMMON_LIMITS = Limits(common_options.LIMITS, common_indices.LIMITS)
 
 RANKS: RankTable = {
-    AVERAGE_POOL_2D: {"input": exactly(4)},
+    **{pool: {"input": exactly(4)} for pool in POOLS},
     BATCH_MATMUL: {"x": Ranks(2, 5), "y": Ranks(2, 5)},
     BATCH_TO_SPACE_ND: {"input": Ranks(3, 4)},
     BROADCAST_ARGS: {"s0": exactly(1), "s1": exactly(1)},
@@ -81,9 +81,7 @@ RANKS: RankTable = {
     EMBEDDING_LOOKUP: {"lookup": exactly(1), "value": at_least(2)},
     FILL: {"dims": exactly(1), "input": exactly(0)},
     L2_NORMALIZATION: {"input": at_least(1)},
-    L2_POOL_2D: {"input": exactly(4)},
     LOG_SOFTMAX: {"input": at_least(1)},
-    MAX_POOL_2D: {"input": exactly(4)},
     MIRROR_PAD: {"pad": exactly(2)},
     PAD: {"input": at_most(5)},
     PADV2: {"input": at_most(5)},
@@ -98,6 +96,9 @@ RANKS: RankTable = {
     TRANSPOSE_CONV: {"weights": exactly(4), "input": exactly(4)},
     UNIDIRECTIONAL_SEQUENCE_LSTM: {"input": exactly(3)},
 }
+
+BROADCASTING = (*BINARY_ARITHMETIC, *COMPARISONS, LOGICAL_AND, LOGICAL_OR, PRELU, SELECT_V2)
+"""The operators that broadcast their inputs on every runtime."""
 
 SINGLE_VALUES = {
     ARG_MAX: "dim",
@@ -170,16 +171,7 @@ def variable_states(op: Operator, site: Site) -> Iterator[Fault]:
             yield Fault("dynamic-operand", message, variant="state")
 
 
-@COMMON_LIMITS.on(
-    AVERAGE_POOL_2D,
-    L2_POOL_2D,
-    MAX_POOL_2D,
-    CONV_2D,
-    CONV_3D,
-    CONV_3D_TRANSPOSE,
-    DEPTHWISE_CONV_2D,
-    TRANSPOSE_CONV,
-)
+@COMMON_LIMITS.on(*POOLS, *CONVOLUTIONS)
 def positive_strides(op: Operator, site: Site) -> Iterator[Fault]:
     """Strides are at least 1."""
     strides = [op.option("stride_h", 0), op.option("stride_w", 0)]

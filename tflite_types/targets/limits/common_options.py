@@ -9,17 +9,14 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.activation import (
-    L2_NORMALIZATION,
-    SOFTMAX,
-)
+from tflite_types.ops.families.activation import L2_NORMALIZATION, SOFTMAX
 from tflite_types.ops.families.arithmetic import ADD, DIV, MUL, SUB
 from tflite_types.ops.families.convolution import (
     CONV_2D,
     CONV_3D,
     CONV_3D_TRANSPOSE,
+    CONVOLUTIONS,
     DEPTHWISE_CONV_2D,
-    TRANSPOSE_CONV,
 )
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.families.movement import (
@@ -31,17 +28,8 @@ from tflite_types.ops.families.movement import (
     UNPACK,
 )
 from tflite_types.ops.families.recurrent import SVDF
-from tflite_types.ops.families.spatial import (
-    AVERAGE_POOL_2D,
-    DEPTH_TO_SPACE,
-    L2_POOL_2D,
-    MAX_POOL_2D,
-    RESIZE_BILINEAR,
-    SPACE_TO_DEPTH,
-)
-from tflite_types.targets.base.reading import (
-    activation,
-)
+from tflite_types.ops.families.spatial import DEPTH_TO_SPACE, POOLS, RESIZE_BILINEAR, SPACE_TO_DEPTH
+from tflite_types.targets.base.reading import activation
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
 
@@ -56,20 +44,7 @@ LIST_OPTIONS = {RESHAPE: "new_shape", SQUEEZE: "squeeze_dims"}
 _LONGEST_LIST = 8
 
 
-@LIMITS.on(
-    ADD,
-    SUB,
-    MUL,
-    DIV,
-    CONV_2D,
-    CONV_3D,
-    CONV_3D_TRANSPOSE,
-    DEPTHWISE_CONV_2D,
-    TRANSPOSE_CONV,
-    AVERAGE_POOL_2D,
-    L2_POOL_2D,
-    MAX_POOL_2D,
-)
+@LIMITS.on(ADD, SUB, MUL, DIV, *CONVOLUTIONS, *POOLS)
 def clamping_activations(op: Operator, site: Site) -> Iterator[Fault]:
     """A fused activation is RELU, RELU6 or RELU_N1_TO_1; any other is ignored."""
     if activation(op) not in _CLAMPS:
@@ -128,7 +103,7 @@ def positive_dilations(op: Operator, site: Site) -> Iterator[Fault]:
     return _below_one(op, names, site.target.invalid_outcome)
 
 
-@LIMITS.on(AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D)
+@LIMITS.on(*POOLS)
 def positive_window(op: Operator, site: Site) -> Iterator[Fault]:
     """The window is at least 1 x 1."""
     return _below_one(op, ("filter_height", "filter_width"), Outcome.WRONG)

@@ -7,44 +7,13 @@ from collections.abc import Iterator
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import defined, op_def
-from tflite_types.ops.families.activation import (
-    PRELU,
-)
-from tflite_types.ops.families.arithmetic import (
-    ADD,
-    ATAN2,
-    BITWISE_XOR,
-    DIV,
-    FLOOR_DIV,
-    FLOOR_MOD,
-    MAXIMUM,
-    MINIMUM,
-    MUL,
-    POW,
-    RIGHT_SHIFT,
-    SQUARED_DIFFERENCE,
-    SUB,
-)
-from tflite_types.ops.families.comparison import (
-    EQUAL,
-    GREATER,
-    GREATER_EQUAL,
-    LESS,
-    LESS_EQUAL,
-    LOGICAL_AND,
-    LOGICAL_OR,
-    NOT_EQUAL,
-    SELECT,
-    SELECT_V2,
-)
-from tflite_types.targets.base.reading import (
-    input_shapes,
-    shape_of,
-    unless_resized,
-)
+from tflite_types.ops.families.activation import PRELU
+from tflite_types.ops.families.arithmetic import ADD, ATAN2, BITWISE_XOR, POW, RIGHT_SHIFT
+from tflite_types.ops.families.comparison import SELECT
+from tflite_types.targets.base.reading import input_shapes, shape_of, unless_resized
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
-from tflite_types.targets.limits.common_operands import equal_shapes
+from tflite_types.targets.limits.common_operands import BROADCASTING, equal_shapes
 
 LIMITS = Limits()
 
@@ -57,30 +26,7 @@ def _always_broadcasts(op: Operator) -> bool:
     )
 
 
-@LIMITS.on(
-    ADD,
-    BITWISE_XOR,
-    DIV,
-    EQUAL,
-    FLOOR_DIV,
-    FLOOR_MOD,
-    GREATER,
-    GREATER_EQUAL,
-    LESS,
-    LESS_EQUAL,
-    LOGICAL_AND,
-    LOGICAL_OR,
-    MAXIMUM,
-    MINIMUM,
-    MUL,
-    NOT_EQUAL,
-    POW,
-    PRELU,
-    RIGHT_SHIFT,
-    SELECT_V2,
-    SQUARED_DIFFERENCE,
-    SUB,
-)
+@LIMITS.on(*BROADCASTING, BITWISE_XOR, POW, RIGHT_SHIFT)
 def broadcasts_of_eight_axes(op: Operator, site: Site) -> Iterator[Fault]:
     """Inputs of different shapes have at most rank 8, as do those of an unquantized int16 ADD."""
     shapes = input_shapes(op, site)

@@ -25,10 +25,8 @@ from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.families.indexing import REVERSE_SEQUENCE
 from tflite_types.ops.families.movement import RESHAPE, SPLIT, SPLIT_V
 from tflite_types.ops.families.reduction import ARG_MAX, ARG_MIN, UNIQUE
-from tflite_types.ops.families.spatial import AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D
-from tflite_types.targets.base.reading import (
-    shape_of,
-)
+from tflite_types.ops.families.spatial import POOLS
+from tflite_types.targets.base.reading import shape_of
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
 from tflite_types.targets.limits.common_options import DILATIONS, miscount
@@ -61,7 +59,7 @@ def options_table_in_int16(op: Operator, site: Site) -> Iterator[Fault]:
             yield from options_table(op, site)
 
 
-@LIMITS.on(AVERAGE_POOL_2D, CONV_2D, CONV_3D, DEPTHWISE_CONV_2D, L2_POOL_2D, MAX_POOL_2D)
+@LIMITS.on(CONV_2D, CONV_3D, DEPTHWISE_CONV_2D, *POOLS)
 def known_padding(op: Operator, site: Site) -> Iterator[Fault]:
     """`padding` is SAME or VALID."""
     padding = op.option("padding", fb.Padding.SAME)

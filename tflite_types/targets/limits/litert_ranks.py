@@ -9,14 +9,8 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
 from tflite_types.ops.definition import defined, op_def
-from tflite_types.ops.families.activation import (
-    LOCAL_RESPONSE_NORMALIZATION,
-    LOG_SOFTMAX,
-    SOFTMAX,
-)
-from tflite_types.ops.families.comparison import (
-    WHERE,
-)
+from tflite_types.ops.families.activation import LOCAL_RESPONSE_NORMALIZATION, LOG_SOFTMAX, SOFTMAX
+from tflite_types.ops.families.comparison import WHERE
 from tflite_types.ops.families.convolution import (
     CONV_2D,
     CONV_3D,
@@ -67,19 +61,9 @@ from tflite_types.ops.families.reduction import (
     TOPK_V2,
     UNIQUE,
 )
-from tflite_types.ops.families.spatial import (
-    AVERAGE_POOL_2D,
-    BATCH_TO_SPACE_ND,
-    L2_POOL_2D,
-    MAX_POOL_2D,
-    SPACE_TO_BATCH_ND,
-)
+from tflite_types.ops.families.spatial import BATCH_TO_SPACE_ND, POOLS, SPACE_TO_BATCH_ND
 from tflite_types.ops.families.special import NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5, RFFT2D
-from tflite_types.targets.base.reading import (
-    operand_named,
-    shape_of,
-    unless_resized,
-)
+from tflite_types.targets.base.reading import operand_named, shape_of, unless_resized
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
 from tflite_types.targets.limits.rank_tables import (
@@ -209,7 +193,7 @@ def no_empty_inputs(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("operand-shape", message, outcome, variant="empty")
 
 
-@LIMITS.on(AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D)
+@LIMITS.on(*POOLS)
 def window_within_image(op: Operator, site: Site) -> Iterator[Fault]:
     """With VALID padding, the window is no larger than the image."""
     shape = shape_of(op.input(0), site)

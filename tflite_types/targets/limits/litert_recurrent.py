@@ -16,10 +16,7 @@ from tflite_types.ops.families.recurrent import (
     SVDF,
     UNIDIRECTIONAL_SEQUENCE_LSTM,
 )
-from tflite_types.targets.base.reading import (
-    activation,
-    operand_named,
-)
+from tflite_types.targets.base.reading import activation, operand_named
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
 

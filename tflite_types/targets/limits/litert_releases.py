@@ -180,8 +180,8 @@ _FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
 """Random graphs found these, and each was then tried on the releases in probes/wheels.py."""
 
 
-def _needing(release: Release, name: str, feature: str) -> Fault:
-    message = f"{name} needs release {release.name} or later, for: {feature}"
+def needs_release(release: Release, subject: str, feature: str) -> Fault:
+    message = f"{subject} needs release {release.name} or later, for: {feature}"
     return Fault("runtime-version", message, variant=feature, fixed_in=release)
 
 
@@ -189,11 +189,11 @@ def _needing(release: Release, name: str, feature: str) -> Fault:
 def _gained_later(form: Form) -> list[Fault]:
     found, name = [], form.definition.name
     for number, (release, gain) in enumerate(gains(name).items()):
-        if number == 0 and release.rung:
-            found.append(_needing(release, name, "the operator itself"))
+        if number == 0 and release.position:
+            found.append(needs_release(release, name, "the operator itself"))
         for kind, key in (("forms", form.key), ("indices", form.index_key)):
             if key in map(TypeKey.parse, gain.get(kind, ())):
-                found.append(_needing(release, name, key.words))
+                found.append(needs_release(release, name, key.words))
     return found
 
 
@@ -204,4 +204,4 @@ def new_enough(op: Operator, form: Form) -> Iterator[Fault]:
     default = [_FIVE_AXES] if form.definition.elementwise else []
     for release, feature, applies in _FIXED_BUGS.get(form.definition, default):
         if applies(op, form):
-            yield _needing(release_named(release), op.name, feature)
+            yield needs_release(release_named(release), op.name, feature)

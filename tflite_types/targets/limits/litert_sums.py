@@ -1,4 +1,4 @@
-"""Where LiteRT's kernels sum in too few bits for weights that lean to one side."""
+"""Where LiteRT's kernels overflow because a channel's weights have mostly one sign."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def _by_channel(op: Operator, weight: Tensor) -> Values:
 
 
 def _lane_sums(channels: Array) -> Array:
-    """Each lane takes two neighbours at a time."""
+    """Sum each channel's weights by lane. A lane takes two neighbouring weights at a time."""
     if spare := -channels.shape[1] % (2 * _LANES):
         channels = np.pad(channels, [(0, 0), (0, spare)])
     turns = channels.reshape(len(channels), -1, 2 * _LANES)
@@ -113,7 +113,7 @@ def _hybrid_overflow(op: Operator, weight: Tensor, stored: OperandType) -> str |
 
 @FORM_LIMITS.on(CONV_2D, FULLY_CONNECTED, BATCH_MATMUL)
 def hybrid_sums_fit(op: Operator, form: Form) -> Iterator[Fault]:
-    """The weights of a channel do not lean so far to one side that a hybrid kernel overflows."""
+    """The weights of a channel have a sum small enough for the hybrid kernel's accumulators."""
     for weight, type_ in hybrid_weights(op, form):
         mislabelled = operands.holds_signed_bytes(op, weight)
         if not mislabelled and (reason := _hybrid_overflow(op, weight, type_)):
@@ -130,7 +130,7 @@ def may_overflow_without_bias(op: Operator) -> bool:
 
 @SCALE_LIMITS.on(CONV_2D, FULLY_CONNECTED, BATCH_MATMUL)
 def integer_sums_fit(op: Operator, site: Site) -> Iterator[Fault]:
-    """The weights of a channel do not lean so far to one side that an integer kernel overflows."""
+    """The weights of a channel have a sum small enough for the integer kernel's 32 bits."""
     data, weight = op.input(0), op.input(1)
     if not (data and weight and weight.quantized) or operands.is_hybrid(op):
         return

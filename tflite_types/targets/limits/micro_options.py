@@ -11,11 +11,7 @@ from tflite_types.ops.families.arithmetic import ADD
 from tflite_types.ops.families.control import VAR_HANDLE
 from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
 from tflite_types.ops.families.movement import TRANSPOSE
-from tflite_types.targets.base.reading import (
-    activation,
-    depth_multiplier_of_shapes,
-    integers_of,
-)
+from tflite_types.targets.base.reading import activation, depth_multiplier_of_shapes, integers_of
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
 

@@ -9,28 +9,6 @@ from tflite_types.graph.tensor import named
 from tflite_types.ops import operands
 from tflite_types.ops.definition import all_definitions
 from tflite_types.ops.families.activation import L2_NORMALIZATION, PRELU
-from tflite_types.ops.families.arithmetic import (
-    ADD,
-    DIV,
-    FLOOR_DIV,
-    FLOOR_MOD,
-    MAXIMUM,
-    MINIMUM,
-    MUL,
-    SQUARED_DIFFERENCE,
-    SUB,
-)
-from tflite_types.ops.families.comparison import (
-    EQUAL,
-    GREATER,
-    GREATER_EQUAL,
-    LESS,
-    LESS_EQUAL,
-    LOGICAL_AND,
-    LOGICAL_OR,
-    NOT_EQUAL,
-    SELECT_V2,
-)
 from tflite_types.ops.families.creation import FILL
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.families.indexing import DYNAMIC_UPDATE_SLICE, GATHER_ND, SLICE, STRIDED_SLICE
@@ -45,12 +23,10 @@ from tflite_types.ops.families.movement import (
 )
 from tflite_types.ops.families.recurrent import SVDF, UNIDIRECTIONAL_SEQUENCE_LSTM
 from tflite_types.ops.families.reduction import MEAN
-from tflite_types.targets.base.reading import (
-    input_shapes,
-    shape_of,
-)
+from tflite_types.targets.base.reading import input_shapes, shape_of
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.limits.common_operands import BROADCASTING
 from tflite_types.targets.limits.rank_tables import (
     Ranks,
     RankTable,
@@ -102,29 +78,7 @@ def float_ranks(op: Operator, site: Site) -> Iterator[Fault]:
         yield from rank_faults(op, site, FLOAT_RANKS, f"{site.target.title}'s float {op.name}")
 
 
-@LIMITS.on(
-    ADD,
-    DIV,
-    EQUAL,
-    EXPAND_DIMS,
-    FLOOR_DIV,
-    FLOOR_MOD,
-    FULLY_CONNECTED,
-    GREATER,
-    GREATER_EQUAL,
-    LESS,
-    LESS_EQUAL,
-    LOGICAL_AND,
-    LOGICAL_OR,
-    MAXIMUM,
-    MINIMUM,
-    MUL,
-    NOT_EQUAL,
-    PRELU,
-    SELECT_V2,
-    SQUARED_DIFFERENCE,
-    SUB,
-)
+@LIMITS.on(*BROADCASTING, EXPAND_DIMS, FULLY_CONNECTED)
 def shapes_of_six_axes(op: Operator, site: Site) -> Iterator[Fault]:
     """Inputs have at most rank 6. Rank 7 overruns an array unnoticed, and more goes wrong."""
     rank = max(map(len, input_shapes(op, site)), default=0)

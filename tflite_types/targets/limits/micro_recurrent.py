@@ -8,10 +8,7 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
-from tflite_types.targets.base.reading import (
-    activation,
-    operand_named,
-)
+from tflite_types.targets.base.reading import activation, operand_named
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
 

@@ -7,12 +7,7 @@ from collections.abc import Iterator
 
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.families.indexing import STRIDED_SLICE
-from tflite_types.targets.base.reading import (
-    cuts,
-    shape_of,
-    shifts_axes,
-    takes_all,
-)
+from tflite_types.targets.base.reading import cuts, shape_of, shifts_axes, takes_all
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault
 

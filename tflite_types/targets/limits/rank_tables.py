@@ -14,7 +14,7 @@ from tflite_types.targets.base.verdicts import Fault
 
 
 class Ranks(NamedTuple):
-    """Both ends are included. Its text is how messages and the manual put it."""
+    """A range of ranks, with both ends included."""
 
     lowest: int
     highest: int | None
@@ -31,7 +31,7 @@ class Ranks(NamedTuple):
 
 
 RankTable = Mapping[OpDef, Mapping[str, Ranks]]
-"""By operator, then by the name of the operand."""
+"""The ranks that a kernel takes, by operator and then by the name of the operand."""
 
 
 def exactly(rank: int) -> Ranks:
@@ -47,7 +47,7 @@ def at_least(rank: int) -> Ranks:
 
 
 def rank_faults(op: Operator, site: Site, table: RankTable, taker: str = "") -> Iterator[Fault]:
-    """`taker` is what has the limit, if that is not simply the operator."""
+    """`taker` names the kernel in the message, if the operator's name is not enough."""
     for name, ranks in table[op_def(op)].items():
         tensor = operand_named(op, name)
         if tensor and (shape := site.shape(tensor)) is not None and not ranks.allows(len(shape)):

@@ -31,12 +31,7 @@ from tflite_types.targets.base.reading import (
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
 from tflite_types.targets.limits.common_scales import output_scale
-from tflite_types.targets.limits.rank_tables import (
-    RankTable,
-    at_least,
-    at_most,
-    rank_faults,
-)
+from tflite_types.targets.limits.rank_tables import RankTable, at_least, at_most, rank_faults
 
 LIMITS, SCALE_LIMITS = Limits(), Limits()
 

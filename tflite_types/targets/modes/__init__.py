@@ -1,4 +1,4 @@
-"""The quantization modes, and who admits which operators to them: a runtime, or the converter."""
+"""The quantization modes, and which operators a runtime or the converter supports in each."""
 
 from tflite_types.errors import choose
 from tflite_types.targets import all_targets

@@ -90,13 +90,13 @@ class ModeSupport:
         raise NotImplementedError
 
     def weight_blocker(self, definition: OpDef, mode: Mode) -> Refusal | None:
-        """For an operator with constant weights that is not on the list of a float mode."""
+        """Why an operator with constant weights is not on the list of a float mode."""
         raise NotImplementedError
 
     def integer_blocker(
         self, op: Operator, mode: Mode, decoded: Collection[Tensor]
     ) -> Refusal | None:
-        """For a builtin operator that computes with real numbers, in a static mode."""
+        """Why a builtin operator that computes with real numbers cannot be in a static mode."""
         raise NotImplementedError
 
 

@@ -36,7 +36,7 @@ class Mode(NamedTuple):
     zero_points: str
     granularity: str
     passes: tuple[Step, ...] = ()
-    """Those that lead to it."""
+    """The passes that bring a float model into this mode."""
     per_axis: bool | None = None
     """Whether weights must have a scale per channel, must not, or None if either will do."""
 

@@ -79,7 +79,7 @@ class Npu(Accelerator):
         found = dilation.around(op, site)
         return found if found and not self._alone(found.folded(), site) else None
 
-    def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:
+    def divide_around(self, site: Site, declined: Mapping[Operator, str]) -> Division:
         plan = schedule.Schedule(site.graph, declined)
         on_host = {op: why for op, why in declined.items() if op in plan.steps}
         if compiled := sum(map(is_compiled, site.graph.operators)):

@@ -58,7 +58,7 @@ class GpuAccelerator(Accelerator):
             return op not in site.once(self.divide).on_host
         return self.takes(op, site)
 
-    def share_out(self, site: Site, declined: Mapping[Operator, str]) -> Division:
+    def divide_around(self, site: Site, declined: Mapping[Operator, str]) -> Division:
         """It takes all of a subgraph, or else only the partition with the most operators."""
         operators = site.graph.operators
         if not (on_host := dict(declined)):

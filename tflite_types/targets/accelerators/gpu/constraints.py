@@ -26,6 +26,7 @@ from tflite_types.ops.families.movement import (
     TILE,
     TRANSPOSE,
 )
+from tflite_types.ops.families.reduction import REDUCTIONS
 from tflite_types.ops.families.spatial import (
     AVERAGE_POOL_2D,
     DEPTH_TO_SPACE,
@@ -37,11 +38,7 @@ from tflite_types.ops.families.spatial import (
 from tflite_types.targets.accelerators.gpu.forms import computed_inputs, is_computed, is_constant
 from tflite_types.targets.accelerators.gpu.layout import as_image, padded, result_shape, shape_at
 from tflite_types.targets.base.accelerator import Constraints
-from tflite_types.targets.base.reading import (
-    cuts,
-    depth_multiplier_of_shapes,
-    integers_of,
-)
+from tflite_types.targets.base.reading import cuts, depth_multiplier_of_shapes, integers_of
 from tflite_types.targets.base.site import Site
 
 CONSTRAINTS = Constraints()
@@ -52,15 +49,9 @@ UNARY = (
     *(_b.SIN, _b.SQRT, _b.SQUARE, _c.LOGICAL_NOT, _a.ELU, _a.GELU, _a.HARD_SWISH, _a.LEAKY_RELU),
     *(_a.LOGISTIC, _a.RELU, _a.RELU6, _a.RELU_N1_TO_1, _a.SOFTMAX, _a.TANH),
 )
-COMPARISONS = (_c.EQUAL, _c.NOT_EQUAL, _c.GREATER, _c.GREATER_EQUAL, _c.LESS, _c.LESS_EQUAL)
 BINARY = (
-    *(_b.ADD, _b.MUL, _b.SUB, _b.DIV, _b.ATAN2, _b.FLOOR_DIV, _b.FLOOR_MOD, _b.MAXIMUM, _b.MINIMUM),
-    _b.ADD_N,
-    *(_b.POW, _b.RIGHT_SHIFT, _b.SQUARED_DIFFERENCE, _c.LOGICAL_AND, _c.LOGICAL_OR, *COMPARISONS),
-)
-REDUCTIONS = (
-    *(_r.MEAN, _r.SUM, _r.REDUCE_MAX, _r.REDUCE_MIN),
-    *(_r.REDUCE_PROD, _r.REDUCE_ANY, _r.REDUCE_ALL),
+    *(*_b.BINARY_ARITHMETIC, _b.ADD_N, _b.ATAN2, _b.POW, _b.RIGHT_SHIFT),
+    *(*_c.COMPARISONS, _c.LOGICAL_AND, _c.LOGICAL_OR),
 )
 PADS = (PAD, PADV2, MIRROR_PAD)
 _WITH_SETTINGS = (

@@ -19,7 +19,7 @@ from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TR
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, PAD, PADV2, RESHAPE
-from tflite_types.ops.families.reduction import REDUCE_MAX, REDUCE_MIN
+from tflite_types.ops.families.reduction import REDUCE_MAX, REDUCE_MIN, REDUCTIONS
 from tflite_types.ops.families.spatial import (
     AVERAGE_POOL_2D,
     MAX_POOL_2D,
@@ -27,7 +27,6 @@ from tflite_types.ops.families.spatial import (
     RESIZE_NEAREST_NEIGHBOR,
 )
 from tflite_types.ops.numerics import clamping
-from tflite_types.targets.accelerators.gpu.constraints import REDUCTIONS
 from tflite_types.targets.accelerators.gpu.defects import fatal, wrong
 from tflite_types.targets.accelerators.gpu.forms import computed_inputs, is_constant, real_constant
 from tflite_types.targets.accelerators.gpu.layout import RANK, result_shape, shape_at

@@ -15,7 +15,8 @@ from tflite_types.ops.definition import op_def
 from tflite_types.ops.families import activation, arithmetic, convolution, dense, reduction, spatial
 from tflite_types.ops.families.indexing import GATHER, SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, REVERSE_V2, TRANSPOSE
-from tflite_types.targets.accelerators.gpu.constraints import PADS, REDUCTIONS
+from tflite_types.ops.families.reduction import REDUCTIONS
+from tflite_types.targets.accelerators.gpu.constraints import PADS
 from tflite_types.targets.accelerators.gpu.defects import wrong
 from tflite_types.targets.accelerators.gpu.forms import is_constant
 from tflite_types.targets.accelerators.gpu.layout import LANES, as_image

@@ -33,7 +33,7 @@ class Xnnpack(Accelerator):
         return forms.objection(Form.of(op)) or super().declines(op, site)
 
     def declined(self, site: Site) -> dict[Operator, str]:
-        """What only serves other operators follows them."""
+        """A decoder or a variable handle stays on the host with the operators that it serves."""
         found, graph = super().declined(site), site.graph
         for op in list(found):
             for tensor in op.inputs:

@@ -25,10 +25,7 @@ from tflite_types.ops.families.spatial import (
     SPACE_TO_DEPTH,
 )
 from tflite_types.targets.accelerators.xnnpack.forms import DATA_TYPES
-from tflite_types.targets.accelerators.xnnpack.unpacking import (
-    is_static,
-    stays_float16,
-)
+from tflite_types.targets.accelerators.xnnpack.unpacking import is_static, stays_float16
 from tflite_types.targets.base.accelerator import Constraints
 from tflite_types.targets.base.reading import integers_of, shifts_axes
 from tflite_types.targets.base.site import Site
