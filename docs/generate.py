@@ -14,6 +14,7 @@ from tflite_types.targets.accelerators.ethos_u.miscompiled import MISCOMPILED
 from tflite_types.targets.accelerators.gpu import forms as gpu_forms
 from tflite_types.targets.accelerators.gpu.defects import DEFECTS
 from tflite_types.targets.base.site import Limits
+from tflite_types.targets.limits import cmsis_nn, litert_releases
 from tflite_types.targets.limits.common_operands import COMMON_LIMITS
 
 HERE = Path(__file__).parent
@@ -134,8 +135,7 @@ def replacement_table():
 
 
 def kernels_page():
-    hosts = all_targets()["litert"], all_targets()["tflm"]
-    own = "\n\n".join(f"## {t.title}\n\n{limit_table(t.limits, t.scale_limits)}" for t in hosts)
+    litert, micro = all_targets()["litert"], all_targets()["tflm"]
     return f"""{NOTICE}
 # Limits of kernels, and replacements
 
@@ -145,7 +145,25 @@ What `check` holds an operator to beyond its [types](operators.md). Its message 
 
 {limit_table(COMMON_LIMITS)}
 
-{own}
+## {litert.title}
+
+{limit_table(litert.limits, litert.scale_limits, litert.form_limits)}
+
+## Older releases of LiteRT
+
+These hold with `--runtime`.
+
+{limit_table(litert_releases.FORM_LIMITS, litert.regressions)}
+
+## {micro.title}
+
+{limit_table(micro.limits)}
+
+## {micro.title} with CMSIS-NN
+
+Cortex-M builds use these kernels. A breach is a warning for `tflm`, and an error on an NPU's host.
+
+{limit_table(cmsis_nn.SCALE_LIMITS, cmsis_nn.FORM_LIMITS)}
 
 ## Replacements
 
