@@ -10,7 +10,7 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.patterns.calls import can_run_callees_alone
+from tflite_types.ops.patterns.calls import is_observable
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed, Stepper, piece
 from tflite_types.runtime.session import Session
@@ -41,7 +41,7 @@ def feeds(
     pending = list(found.items())
     for graph, feed in pending:
         stepper = Stepper(session, graph, feed)
-        for op in filter(can_run_callees_alone, graph.operators):
+        for op in filter(is_observable, graph.operators):
             for callee, runs in _handed_over(session, op, _arguments(op, stepper, feed)).items():
                 pending.append((callee, runs))
                 for values in runs:

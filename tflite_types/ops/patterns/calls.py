@@ -16,7 +16,7 @@ def holds_handles(graph: Subgraph) -> bool:
     return any(t.type in _HANDLES for inner in reachable([graph]) for t in inner.tensors)
 
 
-def can_run_callees_alone(op: Operator) -> bool:
+def is_observable(op: Operator) -> bool:
     """Whether it runs subgraphs that could as well be run on their own, from its arguments."""
     call = op_def(op).call
     if not (call and op.callees and op.inputs) or call.first_argument is None:

@@ -110,6 +110,6 @@ def bounds(graph: Subgraph, source: Tensor) -> Range | None:
     return None
 
 
-def leaves_too_few_steps(whole: float, part: float, type_: TensorType) -> bool:
+def too_coarse(whole: float, part: float, type_: TensorType) -> bool:
     """Whether a scale for the `whole` range leaves a `part` under 32 steps, or 512 in int16."""
     return whole > part * (128 if type_ == TensorType.INT16 else 8)

@@ -7,7 +7,7 @@ from tflite_types.checking.findings import Findings
 from tflite_types.dtypes.quantization import real_range
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
-from tflite_types.ops.patterns.parts import Parts, bounds, joins, leaves_too_few_steps
+from tflite_types.ops.patterns.parts import Parts, bounds, joins, too_coarse
 
 
 def check(found: Findings) -> None:
@@ -31,11 +31,7 @@ def _check_output(found: Findings, graph: Subgraph, parts: Parts) -> None:
         span = bounds(graph, source)
         width = span[1] - span[0] if span else _width(source)
         shared = max(parts.carrying(source), key=_width)
-        if (
-            width
-            and not source.constant
-            and leaves_too_few_steps(_width(shared), width, shared.type)
-        ):
+        if width and not source.constant and too_coarse(_width(shared), width, shared.type):
             assert shared.quantization
             step = shared.quantization.first[0]
             names = [tensor.name for tensor in parts.sources if not tensor.constant]

@@ -18,7 +18,7 @@ from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Role, all_definitions, defined, op_def
-from tflite_types.ops.patterns.calls import can_run_callees_alone
+from tflite_types.ops.patterns.calls import is_observable
 from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.ops.patterns.normalization import normalizations
 from tflite_types.reports.requirements.census import (
@@ -228,9 +228,7 @@ class _Survey:
 
     @cached_property
     def unobservable(self) -> set[Subgraph]:
-        calls = (
-            op for op in self.model.operators() if op.callees and not can_run_callees_alone(op)
-        )
+        calls = (op for op in self.model.operators() if op.callees and not is_observable(op))
         return reachable(callee for op in calls for callee in op.callees)
 
     @cached_property

@@ -11,7 +11,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.operands import gives_quantized
-from tflite_types.ops.patterns.calls import can_run_callees_alone, initializers
+from tflite_types.ops.patterns.calls import initializers, is_observable
 from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.rewriting.calibration.observe import Observed
 from tflite_types.rewriting.context import Context
@@ -48,11 +48,7 @@ class Candidates:
         self.fed = set(fed) - model.called_subgraphs()
         pending = list(self.fed)
         for graph in pending:
-            calls = [
-                op
-                for op in graph.operators
-                if can_run_callees_alone(op) and op not in self.excluded
-            ]
+            calls = [op for op in graph.operators if is_observable(op) and op not in self.excluded]
             pending += {callee for op in calls for callee in op.callees} - self.fed
             self.fed.update(pending)
         self.blocked: list[Operator] = []
@@ -93,9 +89,7 @@ class Candidates:
 
     def _stays(self, op: Operator) -> bool:
         """Whether an operator is better left with the integers that it has."""
-        if not (
-            op.is_custom or op_def(op).recurrent or (op.callees and not can_run_callees_alone(op))
-        ):
+        if not (op.is_custom or op_def(op).recurrent or (op.callees and not is_observable(op))):
             return False
         blocked = MeasuredSupport(self.context.target).blocker(op, self.mode, ())
         return computes_in(op, self.mode) or bool(

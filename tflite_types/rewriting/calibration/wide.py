@@ -11,7 +11,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Range, op_def
-from tflite_types.ops.patterns.parts import Parts, bounds, joins, leaves_too_few_steps
+from tflite_types.ops.patterns.parts import Parts, bounds, joins, too_coarse
 from tflite_types.rewriting.calibration.observe import Observations, Observed
 from tflite_types.text import short
 
@@ -70,7 +70,7 @@ def _mixed_join(
 ) -> Iterator[Crowding]:
     whole = min(low for low, _ in spans.values()), max(high for _, high in spans.values())
     source, (low, high) = min(spans.items(), key=lambda item: item[1][1] - item[1][0])
-    if not leaves_too_few_steps(whole[1] - whole[0], high - low, type_):
+    if not too_coarse(whole[1] - whole[0], high - low, type_):
         return
     cause = (
         f"Output {short(parts.whole.name)!r} joins {short(source.name)!r}, within "
@@ -110,10 +110,6 @@ def _narrowest_if_crowded(seen: Observed | None, type_: TensorType) -> float | N
     if seen is None or seen.is_image or seen.extremes is None or len(seen.extremes[0]) < 2:
         return None
     widths = (seen.extremes[1] - seen.extremes[0]).tolist()
-    narrow = [
-        width
-        for width in widths
-        if width and leaves_too_few_steps(seen.high - seen.low, width, type_)
-    ]
+    narrow = [width for width in widths if width and too_coarse(seen.high - seen.low, width, type_)]
     # On a handful of samples, a few features are narrow by chance.
     return min(narrow) if seen.rows >= 4 and len(narrow) >= len(widths) / 10 else None

@@ -14,7 +14,7 @@ from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.numerics import integer_cells
 from tflite_types.ops.operand_type import F32, QI8, OperandType, Spread, plain, quantized, type_of
-from tflite_types.ops.patterns.calls import can_run_callees_alone
+from tflite_types.ops.patterns.calls import is_observable
 from tflite_types.targets.base.verdicts import Outcome
 from tflite_types.targets.modes.support import ModeSupport, computes_in
 from tflite_types.targets.modes.table import INT8, INT16_MLIR, MODES, Mode, Scheme
@@ -106,7 +106,7 @@ class MeasuredSupport(ModeSupport):
 
 def _call_blocker(op: Operator) -> Refusal | None:
     reason = "calibration cannot observe inside it, as it uses variables, tables or lists"
-    return None if can_run_callees_alone(op) else Refusal("unobservable", reason)
+    return None if is_observable(op) else Refusal("unobservable", reason)
 
 
 def _has_data(definition: OpDef, key: TypeKey, mode: Mode) -> bool:
