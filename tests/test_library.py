@@ -27,7 +27,7 @@ def test_verify_passes_a_good_model_and_fails_a_bad_one():
     assert report.min_sqnr == 30
     assert tt.verify(model, half, data=SAMPLES, target="litert", min_sqnr=report.min_sqnr)
     coarse, _ = tt.rewrite(model, tt.Weights("int2", min_elements=0))
-    failed = tt.verify(model, coarse)
+    failed = tt.verify(model, coarse, min_sqnr=30)
     assert not failed and "needed: 30 dB" in failed.message
     assert not tt.verify(model, tt.load(own_model("lstm")))
 

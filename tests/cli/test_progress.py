@@ -51,7 +51,7 @@ def on_a_terminal(*arguments):
 def test_bars_are_for_a_terminal_and_not_for_a_pipe(tmp_path):
     arguments = *CALIBRATE, "-o", tmp_path / "m"
     drawn, piped = on_a_terminal("-m", "tflite_types", *arguments), cli(*arguments)
-    for task in ("Calibrating", "Scoring on LiteRT", "Running on LiteRT", "Writing"):
+    for task in ("Calibrating", "Refining", "Running on LiteRT", "Writing"):
         assert re.search(rf"{task}[^\n]*\d+% ", drawn)
         assert task not in piped.stdout + piped.stderr
     assert "\x1b" not in piped.stdout + piped.stderr

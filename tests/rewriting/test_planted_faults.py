@@ -68,9 +68,9 @@ def name_of(value):
 def written(case):
     if case.rewrite in calibration_sweep.MODES:
         passes = calibration_sweep.passes(case.path, case.rewrite)
-    else:
-        passes = sweep.REWRITES[case.rewrite](case.path)
-    return rewritten(case.path, *passes, target=case.target)
+        effort = calibration_sweep.MODES[case.rewrite][2]
+        return rewritten(case.path, *passes, target=case.target, effort=effort)
+    return rewritten(case.path, *sweep.REWRITES[case.rewrite](case.path), target=case.target)
 
 
 def sweep_of(case):

@@ -9,7 +9,7 @@ from tflite_types.graph.model import Model
 from tflite_types.runtime.entries import Sample
 from tflite_types.runtime.session import how_to_install
 from tflite_types.targets import REFERENCE, all_targets
-from tflite_types.targets.base.target import Engine, Target
+from tflite_types.targets.target import Engine, Target
 
 
 def can_feed(sample: Sample, model: Model, engine: Engine) -> bool:
@@ -50,7 +50,7 @@ def reference_engines(original: Model, target: Target, engine: Engine) -> Iterat
         if other.stand_in is other and other.name != target.stand_in.name:
             if other.engines and other.engines[0].installed and runs_on(original, other):
                 yield other.engines[0]
-    yield from (last for last in (REFERENCE.engines[0], engine) if last.installed)
+    yield from [REFERENCE.engines[0]] * REFERENCE.engines[0].installed + [engine]
 
 
 def fastest_engine(model: Model) -> Engine:

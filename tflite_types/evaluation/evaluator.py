@@ -26,7 +26,7 @@ from tflite_types.runtime.session import Session, require_runtime
 from tflite_types.runtime.spool import Spool
 from tflite_types.samples.samples import Samples
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Engine, Target
+from tflite_types.targets.target import Engine, Target
 
 
 class TaskMeter(Protocol):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from tflite_types.errors import RewriteError
 from tflite_types.graph.boundary import Boundary
 from tflite_types.graph.checkpoint import Checkpoint
 from tflite_types.graph.model import Model, StorageFaults
@@ -20,7 +19,7 @@ from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.effort import EFFORTS, Effort
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.shared_constants import SharedConstants
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 if TYPE_CHECKING:
     from tflite_types.rewriting.calibration import Calibration
@@ -86,15 +85,6 @@ class Context:
             yield
         finally:
             undo()
-
-    @contextmanager
-    def undone_if_refused(self) -> Iterator[None]:
-        undo = self.checkpoint()
-        try:
-            yield
-        except RewriteError:
-            undo()
-            raise
 
 
 def _strays(graph: Subgraph) -> Iterator[Tensor | Operator]:

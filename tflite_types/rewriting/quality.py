@@ -31,13 +31,13 @@ def score_result(
     context: Context, calibration: Calibration, found: Findings, layout: FileLayout
 ) -> None:
     """`found` and `layout` are those of the final model."""
-    journal, min_sqnr = context.journal, calibration.min_sqnr
+    journal, min_sqnr, numbers = context.journal, calibration.min_sqnr, calibration.for_scoring
     if not (any(context.model.graph_revision) and (calibration.summary or min_sqnr is not None)):
         return
     if calibration.result:
-        score = score_on_target(calibration, examine(calibration.result, context.target))
+        score = score_on_target(calibration, examine(calibration.result, context.target), numbers)
     else:
-        score = score_on_target(calibration, found, layout)
+        score = score_on_target(calibration, found, numbers, layout)
     journal.sqnr_db = score.sqnr_db if math.isfinite(score.sqnr_db) else None
     if score.worst and min_sqnr is not None and not score.worst.within(min_sqnr):
         raise BudgetError(

@@ -19,19 +19,22 @@ from tflite_types.rewriting.selection import Only
 from tflite_types.rewriting.transforms.dequantizing import dequantize
 from tflite_types.rewriting.transforms.replacing import replace_operators
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.target import Engine, Target
+from tflite_types.targets.target import Engine, Target
 
 _NAME = "the quantized model"
 
 
 def score_on_target(
-    calibration: Calibration, found: Findings, layout: FileLayout | None = None
+    calibration: Calibration,
+    found: Findings,
+    numbers: Sequence[int],
+    layout: FileLayout | None = None,
 ) -> Evaluation:
     """Score a model on every engine of the target that it was examined for.
 
     If those are not installed, or `check` knows that the model fails there, LiteRT stands in.
     """
-    model, target, numbers = found.model, found.target.stand_in, calibration.for_scoring
+    model, target = found.model, found.target.stand_in
     engines, gaps = usable_engines(model, target, calibration.samples.picked(numbers))
     if engines and passes_on(found, target):
         result = _evaluate(calibration, Subject(model, _NAME, layout=layout), numbers, engines)

@@ -18,7 +18,7 @@ from tflite_types.graph.model import Model, as_model
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.report import Verification
 from tflite_types.targets import target_named
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 from tflite_types.text import counted
 
 

@@ -9,15 +9,15 @@ from tflite_types.ops.declared.versions import version_feature
 from tflite_types.ops.definition import defined
 from tflite_types.ops.operands import is_hybrid
 from tflite_types.targets.base.deviations import Deviation
-from tflite_types.targets.base.history import Release, first_release, oldest_probed, release_named
-from tflite_types.targets.base.target import Target
-from tflite_types.targets.regressions import regressions
-from tflite_types.targets.releases import late_features
-from tflite_types.targets.versions import needed_version
+from tflite_types.targets.base.history import Release, first_release, oldest_probed
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Outcome
+from tflite_types.targets.target import Target
+from tflite_types.targets.versions import late_features, needed_version
 
 
 def check(found: Findings) -> None:
-    if found.target.minds(Deviation.UNREGISTERED_VERSION):
+    if found.target.rejects(Deviation.UNREGISTERED_VERSION):
         _check_registered(found)
     if oldest := found.target.release:
         _check_features(found, oldest)
@@ -25,13 +25,15 @@ def check(found: Findings) -> None:
 
 
 def _check_regressions(found: Findings, oldest: Release) -> None:
-    """An error on the release itself, and a warning if only later ones have it."""
-    for op, regression in regressions(found.model):
-        if regression.concerns(oldest):
-            first, mended, what, remedy = regression
-            message = f"from release {first} until {mended}, {what}"
-            error = not oldest.lacks(release_named(first))
-            found.add("runtime-version", op, message, remedy, error=error, variant=what)
+    """A regression is an error if the named release has it, and a warning if later ones do."""
+    for graph in found.model.subgraphs:
+        site = Site(found.target, found.inference, graph)
+        for op in graph.operators:
+            for fault in found.target.regressions.faults(op, site):
+                if fault.since and oldest.lacks(fault.since):
+                    found.add_fault(op, fault._replace(outcome=Outcome.RUNS))
+                elif fault.affects(oldest):
+                    found.add_fault(op, fault)
 
 
 def _check_features(found: Findings, oldest: Release) -> None:
@@ -45,11 +47,9 @@ def _check_features(found: Findings, oldest: Release) -> None:
             found.add(
                 "runtime-version", None, f"{message}, and never uses it", FIX, variant=code[:2]
             )
-    for place, release, feature, repacks in late_features(found.model, found.model.operators()):
-        if oldest.lacks(release):
-            message = f"it needs release {release.name} or later, for: {feature}"
-            remedy = FIX if repacks else None
-            found.add("runtime-version", place, message, remedy, variant=feature)
+    for place, fault in late_features(found.model, found.model.operators()):
+        if fault.affects(oldest):
+            found.add_fault(place, fault)
     if oldest.lacks(oldest_probed()):
         message = (
             f"no release before {oldest_probed().name} was probed, so for {oldest.name} only "

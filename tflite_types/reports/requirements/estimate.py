@@ -11,7 +11,7 @@ from tflite_types.graph.model import Model
 from tflite_types.rewriting.pipeline import Settings, run
 from tflite_types.rewriting.quantization.quantize import PLACEHOLDERS
 from tflite_types.rewriting.report import Report
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 Steps = tuple[Step, ...]
 

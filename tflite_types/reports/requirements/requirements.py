@@ -21,7 +21,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import file_size
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, all_definitions, defined
-from tflite_types.ops.patterns.calls import is_followed
+from tflite_types.ops.patterns.calls import is_observable
 from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.reports.requirements.estimate import estimate
 from tflite_types.targets.base.arena import Arena
@@ -219,7 +219,7 @@ class _Survey:
 
     @cached_property
     def unobservable(self) -> set[Subgraph]:
-        calls = (op for op in self.model.operators() if op.callees and not is_followed(op))
+        calls = (op for op in self.model.operators() if op.callees and not is_observable(op))
         return reachable(callee for op in calls for callee in op.callees)
 
     @cached_property

@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass
 from tflite_types.checking.examining import examine
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.fixing.fallbacks import remove_fallbacks
-from tflite_types.rewriting.fixing.menders import lower_versions
 from tflite_types.rewriting.fixing.remedies import apply_a_remedy
+from tflite_types.rewriting.fixing.repairs import lower_versions
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.passes.repack import Repack
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
@@ -18,7 +18,7 @@ _MAX_ROUNDS = 16
 
 @dataclass(frozen=True)
 class Fix(Pass):
-    """Mend what `check` finds for the target. Inputs and outputs keep their types if they can.
+    """Repair what `check` finds for the target. Inputs and outputs keep their types if they can.
 
     With `keep_io` they must, even if that leaves an error. For a GPU or an NPU, it also brings
     what it can of the operators that would stay on the CPU into forms that are accelerated.

@@ -14,11 +14,11 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantization.previews import fits_once_quantized
 from tflite_types.rewriting.selection import Selection
 from tflite_types.rewriting.transforms.replacing import replace_operators
-from tflite_types.targets.base.replacing import Fits, is_accelerated, runs
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.replacing import FitsMode
 from tflite_types.targets.modes.table import Mode
+from tflite_types.targets.replacing import Fits
 
 
 def accelerate_before_quantizing(
@@ -29,9 +29,15 @@ def accelerate_before_quantizing(
     def chosen(op: Operator) -> bool:
         return op in candidates and op_def(op) not in REDUCERS
 
-    def fits(op: Operator, site: Site) -> bool:
-        return in_mode(op, site) and fits_once_quantized(op, site, mode, _is_wanted)
+    def is_wanted(op: Operator, site: Site) -> bool:
+        # Other ways to move data lose nothing, so they had better be ones that can be verified.
+        verifiable = not op_def(op).moves or stand_in.computes(op, site.of(stand_in))
+        return verifiable and context.target.accelerates(op, site)
 
+    def fits(op: Operator, site: Site) -> bool:
+        return in_mode(op, site) and fits_once_quantized(context.target, op, site, mode, is_wanted)
+
+    stand_in = context.target.stand_in
     in_mode = FitsMode(MeasuredSupport(context.target), mode)
     if unfit := _unfit(context, graphs, chosen, fits):
         replace_operators(context, unfit, fits, for_integers=True)
@@ -43,14 +49,9 @@ def accelerate_quantized(context: Context, selection: Selection) -> None:
     def chosen(op: Operator) -> bool:
         return gives_quantized(op) and selection.admits(op)
 
-    if unfit := _unfit(context, context.model.subgraphs, chosen, is_accelerated):
-        replace_operators(context, unfit, is_accelerated)
-
-
-def _is_wanted(op: Operator, site: Site) -> bool:
-    # Other ways to move data lose nothing, so they had better be ones that can be verified.
-    verifiable = not op_def(op).moves or runs(op, site.of(site.target.stand_in))
-    return verifiable and is_accelerated(op, site)
+    fits = context.target.accelerates
+    if unfit := _unfit(context, context.model.subgraphs, chosen, fits):
+        replace_operators(context, unfit, fits)
 
 
 def _unfit(

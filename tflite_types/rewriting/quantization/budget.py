@@ -33,7 +33,13 @@ def within_budget(context: Context, calibration: Calibration, plan: Plan, min_sq
         with context.trial():
             apply(context, plan)
             found = with_replacements(context.model, context.target)
-            return score_on_target(calibration, found).sqnr_db
+            sqnr_db = score_on_target(calibration, found, calibration.for_scoring).sqnr_db
+            if sqnr_db < min_sqnr or not calibration.held_back:
+                return sqnr_db
+            # Of many plans, some meet the budget on the few held-back samples by luck.
+            return min(
+                sqnr_db, score_on_target(calibration, found, calibration.for_comparing).sqnr_db
+            )
 
     def mixed(levels: Levels[Layer]) -> Plan:
         result = plan
@@ -54,7 +60,7 @@ def within_budget(context: Context, calibration: Calibration, plan: Plan, min_sq
         # A layer must not make up for the errors of one that may yet be widened.
         plan = plan.with_weights(quantizer=quantizer.unchained())
     ladder = list(_wider_and_wider(context, plan, layers))
-    few = calibration.for_scoring[: max(len(calibration.for_scoring) // 4, 1)]
+    few = calibration.for_comparing[: max(len(calibration.for_scoring) // 4, 1)]
     search = Search(layers, len(ladder) - 1, lambda x: score(mixed(x)), min_sqnr, context.effort)
     if (levels := search.run(tolerance)) is None:
         float_db = search.score(search.all_at(len(ladder) - 1))

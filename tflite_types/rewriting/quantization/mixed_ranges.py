@@ -12,7 +12,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Range, op_def
-from tflite_types.ops.patterns.parts import Parts, bounds, crowds, joins
+from tflite_types.ops.patterns.parts import Parts, bounds, joins, too_coarse
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantization.plan import Plan
 from tflite_types.rewriting.quantization.statistics import Observed, Statistics
@@ -122,7 +122,7 @@ def _mixed_join(
 ) -> Iterator[MixedRange]:
     whole = min(low for low, _ in spans.values()), max(high for _, high in spans.values())
     source, (low, high) = min(spans.items(), key=lambda item: item[1][1] - item[1][0])
-    if not crowds(whole[1] - whole[0], high - low, type_):
+    if not too_coarse(whole[1] - whole[0], high - low, type_):
         return
     cause = (
         f"Output {short(parts.whole.name)!r} joins {short(source.name)!r}, within "
@@ -162,6 +162,6 @@ def _narrowest_if_lost(seen: Observed | None, type_: TensorType) -> float | None
     if seen is None or seen.is_image or seen.extremes is None or len(seen.extremes[0]) < 2:
         return None
     widths = (seen.extremes[1] - seen.extremes[0]).tolist()
-    narrow = [width for width in widths if width and crowds(seen.high - seen.low, width, type_)]
+    narrow = [width for width in widths if width and too_coarse(seen.high - seen.low, width, type_)]
     # On a handful of samples, a few features are narrow by chance.
     return min(narrow) if seen.rows >= 4 and len(narrow) >= len(widths) / 10 else None

@@ -18,12 +18,13 @@ from tflite_types.rewriting.transforms.dequantizing import dequantize
 from tflite_types.rewriting.weight_request import Request
 from tflite_types.runtime.pieces import piece
 from tflite_types.targets.base.remedies import CASTS
-from tflite_types.targets.base.replacing import Fits
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.modes.table import Mode
+from tflite_types.targets.replacing import Fits
+from tflite_types.targets.target import Target
 
 
-def fits_once_quantized(op: Operator, site: Site, mode: Mode, fits: Fits) -> bool:
+def fits_once_quantized(target: Target, op: Operator, site: Site, mode: Mode, fits: Fits) -> bool:
     def quantize(context: Context) -> None:
         dequantize(context, EVERYTHING, keep_io=False)
         model, type_ = context.model, mode.activations
@@ -33,10 +34,10 @@ def fits_once_quantized(op: Operator, site: Site, mode: Mode, fits: Fits) -> boo
         statistics, entries = placeholders(model, {}), model.subgraphs[:1]
         apply(context, Plan(weights, type_, operators, statistics, entries, type_, type_))
 
-    return _fits_after(quantize, op, site, fits)
+    return _fits_after(quantize, target, op, site, fits)
 
 
-def fits_once_cast(op: Operator, site: Site, fits: Fits) -> bool:
+def fits_once_cast(target: Target, op: Operator, site: Site, fits: Fits) -> bool:
     """Whether it fits with int32 for int64, and float32 for other floats."""
     types = {tensor.type for tensor in op.operands()}
     casts = [c for c in CASTS.values() if c.source.type in types and not c.source.quantized]
@@ -45,10 +46,12 @@ def fits_once_cast(op: Operator, site: Site, fits: Fits) -> bool:
         for source, to in casts:
             cast_model(context, source.type, to.type, EVERYTHING, keep_io=False)
 
-    return bool(casts) and _fits_after(cast, op, site, fits)
+    return bool(casts) and _fits_after(cast, target, op, site, fits)
 
 
-def _fits_after(edit: Callable[[Context], None], op: Operator, site: Site, fits: Fits) -> bool:
+def _fits_after(
+    edit: Callable[[Context], None], target: Target, op: Operator, site: Site, fits: Fits
+) -> bool:
     given = list(dict.fromkeys(filter(None, op.inputs)))
     decoders = [step for t in given if t in site.decoded for step in site.decoded[t].steps]
     computed = [t for t in given if not (t.constant or t.is_variable or t in site.decoded)]
@@ -57,9 +60,9 @@ def _fits_after(edit: Callable[[Context], None], op: Operator, site: Site, fits:
     for copy, tensor in zip(graph.inputs + graph.outputs, computed + op.outputs, strict=True):
         graph.update(copy, shape=site.shape(tensor) or ())
     try:
-        edit(Context(model, site.target))
+        edit(Context(model, target))
     except (ModelError, RewriteError):
         return False
-    there = Site(site.target, Inference(model), graph)
+    there = Site(target, Inference(model), graph)
     proper = [new for new in graph.operators if is_conversion(op) or not is_conversion(new)]
     return all(fits(new, there) for new in proper)

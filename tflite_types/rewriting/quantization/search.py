@@ -72,8 +72,9 @@ class Search(Generic[_Layer]):
             return levels | {layer: level for group in more for layer in group}
 
         def meets(levels: Levels[_Layer]) -> bool:
-            progress.report("Meeting the budget", next(done) - 1, most)
-            return self.meets(levels)
+            met = self.meets(levels)
+            progress.report("Meeting the budget", next(done), most)
+            return met
 
         kept = bisect_left(
             range(len(groups)), True, key=lambda n: meets(narrowed(start, groups[n:]))

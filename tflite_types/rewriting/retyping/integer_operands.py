@@ -23,7 +23,7 @@ from tflite_types.rewriting.retyping.plan import Operands
 from tflite_types.rewriting.retyping.representation import Rep
 from tflite_types.rewriting.selection import EVERYTHING
 from tflite_types.rewriting.weight_request import Request
-from tflite_types.targets.base.target import Target
+from tflite_types.targets.target import Target
 
 _T = TensorType
 

@@ -8,10 +8,10 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.equivalents.draft import Surroundings
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.replacing import Replacement, Replacer, runs
-from tflite_types.targets.base.verdicts import Site
+from tflite_types.targets.base.site import Site
 from tflite_types.targets.modes.support import ModeSupport
 from tflite_types.targets.modes.table import Mode
+from tflite_types.targets.replacing import Replacement, Replacer
 
 
 class FitsMode:
@@ -25,11 +25,11 @@ class FitsMode:
         if self.support.blocker(op, self.mode, site.decoded):
             return False
         if not (self.mode.static and any(tensor.is_real for tensor in op.operands())):
-            return runs(op, site)
+            return self.support.runtime.computes(op, site)
         # In float, it has to run only where it is calibrated.
         if site.graph not in self._calibrating:
             self._calibrating[site.graph] = Site(REFERENCE, site.inference, site.graph)
-        return runs(op, self._calibrating[site.graph])
+        return REFERENCE.computes(op, self._calibrating[site.graph])
 
 
 class ModeReplacements:

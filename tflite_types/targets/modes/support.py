@@ -13,8 +13,8 @@ from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.forms import TypeKey
 from tflite_types.ops.operand_type import OperandType
 from tflite_types.ops.patterns.decoding import may_convert
-from tflite_types.targets.base.target import Target
 from tflite_types.targets.modes.table import MODES, Mode
+from tflite_types.targets.target import Target
 
 _ALIASES = {"int16x8": "int16", "16x8": "int16", "fp16": "float16"}
 
@@ -39,8 +39,7 @@ class ModeSupport:
         Calibration asks the same question, so it does what `requirements` predicts.
         """
         definition = op_def(op)
-        inlined = mode.static and definition.call and definition.call.inlines
-        if inlined:
+        if mode.static and definition.inlines:
             return None
         if not (op.is_custom or self.has(definition)):
             return Refusal("no-operator", f"{self.title} has no such operator")
@@ -91,13 +90,13 @@ class ModeSupport:
         raise NotImplementedError
 
     def weight_blocker(self, definition: OpDef, mode: Mode) -> Refusal | None:
-        """For an operator with constant weights that is not on the list of a float mode."""
+        """Why an operator with constant weights is not on the list of a float mode."""
         raise NotImplementedError
 
     def integer_blocker(
         self, op: Operator, mode: Mode, decoded: Collection[Tensor]
     ) -> Refusal | None:
-        """For a builtin operator that computes with real numbers, in a static mode."""
+        """Why a builtin operator that computes with real numbers cannot be in a static mode."""
         raise NotImplementedError
 
 

@@ -1,24 +1,27 @@
 """The operand counts, ranks and strides that every runtime's kernels insist on.
 
-`OPERAND_LIMITS` also takes in their limits on options and indices.
+`COMMON_LIMITS` also takes in their limits on options and indices.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, all_definitions, op_def
-from tflite_types.ops.families.activation import L2_NORMALIZATION, LOG_SOFTMAX, SOFTMAX
-from tflite_types.ops.families.arithmetic import ADD_N
+from tflite_types.ops.families.activation import L2_NORMALIZATION, LOG_SOFTMAX, PRELU, SOFTMAX
+from tflite_types.ops.families.arithmetic import ADD_N, BINARY_ARITHMETIC
+from tflite_types.ops.families.comparison import COMPARISONS, LOGICAL_AND, LOGICAL_OR, SELECT_V2
 from tflite_types.ops.families.control import IF
 from tflite_types.ops.families.convolution import (
     CONV_2D,
     CONV_3D,
     CONV_3D_TRANSPOSE,
+    CONVOLUTIONS,
     DEPTHWISE_CONV_2D,
     TRANSPOSE_CONV,
 )
@@ -39,20 +42,20 @@ from tflite_types.ops.families.movement import (
 from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
 from tflite_types.ops.families.reduction import ARG_MAX, ARG_MIN, CUMSUM
 from tflite_types.ops.families.spatial import (
-    AVERAGE_POOL_2D,
     BATCH_TO_SPACE_ND,
     DEPTH_TO_SPACE,
-    L2_POOL_2D,
-    MAX_POOL_2D,
+    POOLS,
     RESIZE_BILINEAR,
     RESIZE_NEAREST_NEIGHBOR,
     SPACE_TO_BATCH_ND,
     SPACE_TO_DEPTH,
 )
 from tflite_types.ops.forms import Form
-from tflite_types.targets.base import index_limits, option_limits
-from tflite_types.targets.base.known import input_shapes, operand_named, shape_of
-from tflite_types.targets.base.ranks import (
+from tflite_types.targets.base.reading import input_shapes, operand_named, shape_of
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault
+from tflite_types.targets.limits import common_indices, common_options
+from tflite_types.targets.limits.rank_tables import (
     Ranks,
     RankTable,
     at_least,
@@ -60,12 +63,11 @@ from tflite_types.targets.base.ranks import (
     exactly,
     rank_faults,
 )
-from tflite_types.targets.base.verdicts import Fault, Limits, Site
 
-OPERAND_LIMITS = Limits(option_limits.LIMITS, index_limits.LIMITS)
+COMMON_LIMITS = Limits(common_options.LIMITS, common_indices.LIMITS)
 
 RANKS: RankTable = {
-    AVERAGE_POOL_2D: {"input": exactly(4)},
+    **{pool: {"input": exactly(4)} for pool in POOLS},
     BATCH_MATMUL: {"x": Ranks(2, 5), "y": Ranks(2, 5)},
     BATCH_TO_SPACE_ND: {"input": Ranks(3, 4)},
     BROADCAST_ARGS: {"s0": exactly(1), "s1": exactly(1)},
@@ -79,9 +81,7 @@ RANKS: RankTable = {
     EMBEDDING_LOOKUP: {"lookup": exactly(1), "value": at_least(2)},
     FILL: {"dims": exactly(1), "input": exactly(0)},
     L2_NORMALIZATION: {"input": at_least(1)},
-    L2_POOL_2D: {"input": exactly(4)},
     LOG_SOFTMAX: {"input": at_least(1)},
-    MAX_POOL_2D: {"input": exactly(4)},
     MIRROR_PAD: {"pad": exactly(2)},
     PAD: {"input": at_most(5)},
     PADV2: {"input": at_most(5)},
@@ -97,6 +97,9 @@ RANKS: RankTable = {
     UNIDIRECTIONAL_SEQUENCE_LSTM: {"input": exactly(3)},
 }
 
+BROADCASTING = (*BINARY_ARITHMETIC, *COMPARISONS, LOGICAL_AND, LOGICAL_OR, PRELU, SELECT_V2)
+"""The operators that broadcast their inputs on every runtime."""
+
 SINGLE_VALUES = {
     ARG_MAX: "dim",
     ARG_MIN: "dim",
@@ -108,34 +111,29 @@ SINGLE_VALUES = {
 """The operands that have exactly one element, at whatever rank."""
 
 
-def surplus_operands(form: Form) -> Iterator[Fault]:
-    definition = form.definition
+@cache
+def count_faults(form: Form) -> Sequence[Fault]:
+    """An operator has every operand that it needs, and no more than it takes."""
+    definition, faults = form.definition, []
     for side, given, known in (
         ("inputs", form.inputs, definition.inputs),
         ("outputs", form.outputs, definition.outputs),
     ):
         if len(given) > len(known) > 0 and not known[-1].variadic:
             message = f"it has {len(given)} {side}, but {definition} takes at most {len(known)}"
-            yield Fault("operand-count", message, variant=side)
+            faults.append(Fault("operand-count", message, variant=side))
+    if form.missing_operand:
+        faults.append(Fault("operand-count", f"it lacks its operand {form.missing_operand!r}"))
+    return faults
 
 
-def missing_operand(form: Form) -> Fault | None:
-    definition = form.definition
-    present = {i for i, type_ in enumerate(form.inputs) if type_}
-    missing = [o for i, o in enumerate(definition.inputs) if not o.optional and i not in present]
-    missing += [
-        o for o in definition.outputs[len(form.outputs) :] if not (o.variadic or o.optional)
-    ]
-    return Fault("operand-count", f"it lacks its operand {missing[0].name!r}") if missing else None
-
-
-@OPERAND_LIMITS.on(*RANKS)
+@COMMON_LIMITS.on(*RANKS)
 def ranks(op: Operator, site: Site) -> Iterator[Fault]:
     """Operands have the ranks that the kernel was written for."""
     return rank_faults(op, site, RANKS)
 
 
-@OPERAND_LIMITS.on(*SINGLE_VALUES)
+@COMMON_LIMITS.on(*SINGLE_VALUES)
 def single_values(op: Operator, site: Site) -> Iterator[Fault]:
     """An axis, a condition or a padding value is a single element."""
     name = SINGLE_VALUES[op_def(op)]
@@ -145,7 +143,7 @@ def single_values(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("operand-shape", message, variant="single")
 
 
-@OPERAND_LIMITS.on(ADD_N)
+@COMMON_LIMITS.on(ADD_N)
 def several_equal_addends(op: Operator, site: Site) -> Iterator[Fault]:
     """There are at least two inputs, and they are not broadcast."""
     if len(op.inputs) < 2:
@@ -164,7 +162,7 @@ def equal_shapes(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("operand-shape", message, variant="broadcast")
 
 
-@OPERAND_LIMITS.on(*(definition for definition in all_definitions() if definition.recurrent))
+@COMMON_LIMITS.on(*(definition for definition in all_definitions() if definition.recurrent))
 def variable_states(op: Operator, site: Site) -> Iterator[Fault]:
     """The state of a recurrent operator is a variable tensor."""
     for state in operands.inputs(op, Role.STATE):
@@ -173,16 +171,7 @@ def variable_states(op: Operator, site: Site) -> Iterator[Fault]:
             yield Fault("dynamic-operand", message, variant="state")
 
 
-@OPERAND_LIMITS.on(
-    AVERAGE_POOL_2D,
-    L2_POOL_2D,
-    MAX_POOL_2D,
-    CONV_2D,
-    CONV_3D,
-    CONV_3D_TRANSPOSE,
-    DEPTHWISE_CONV_2D,
-    TRANSPOSE_CONV,
-)
+@COMMON_LIMITS.on(*POOLS, *CONVOLUTIONS)
 def positive_strides(op: Operator, site: Site) -> Iterator[Fault]:
     """Strides are at least 1."""
     strides = [op.option("stride_h", 0), op.option("stride_w", 0)]
