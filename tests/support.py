@@ -20,6 +20,13 @@ CLASSIFIER = TESTDATA / "classifier.tflite"
 SAMPLES = TESTDATA / "samples.npy"
 
 
+KNOWN_FAULTS = {
+    "built/a4w2": "FULLY_CONNECTED's quant_spec is not interpreted",
+    "litert-lm/lora_rank32": "a LoRA's rank is taken for the index of a buffer",
+}
+"""The shared cases that the product still gets wrong, each with the cause."""
+
+
 def shared(relative):
     """A path under ../shared. The test is skipped only where that whole folder is absent."""
     if not SHARED.is_dir():

@@ -32,6 +32,48 @@ def test_verify_passes_a_good_model_and_fails_a_bad_one():
     assert not tt.verify(model, tt.load(own_model("lstm")))
 
 
+@pytest.mark.parametrize("weights", ["float16", "int8", "int4"])
+def test_verify_has_the_tolerance_of_the_command(weights, tmp_path):
+    flags = "--weights", weights, "--verify", SAMPLES
+    expected = cli_json("rewrite", CLASSIFIER, "-o", tmp_path / "m", *flags)["verification"]
+    model = tt.load(CLASSIFIER)
+    result, report = tt.rewrite(model, tt.Weights(weights), verify=SAMPLES)
+    for found in (
+        report.verification,
+        tt.verify(model, result, SAMPLES),
+        tt.verify(model, tt.load(tmp_path / "m"), SAMPLES),
+    ):
+        assert (found.min_sqnr, found.message) == (expected["min_sqnr"], expected["message"])
+
+
+def test_a_failed_verification_raises_with_the_report():
+    with pytest.raises(tt.QualityError, match="needed: 90 dB") as caught:
+        tt.rewrite(tt.load(CLASSIFIER), tt.Weights("float16"), verify=True, min_sqnr=90)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert copy.report.changed and not copy.report.verification
+
+
+def test_verify_takes_calibration_data_that_can_be_read_only_once():
+    step = tt.Activations("int8", iter(np.load(SAMPLES)[:5]))
+    assert (
+        "on 5 samples" in tt.rewrite(tt.load(CLASSIFIER), step, verify=True)[1].verification.message
+    )
+
+
+def test_the_command_takes_per_tensor_for_a_quantization_aware_model(tmp_path):
+    b = Builder()
+
+    def rounded(x):
+        stored = b.op("QUANTIZE", [x], (1, 32), "int8", (0.05,))
+        return b.op("DEQUANTIZE", [stored], (1, 32))
+
+    model = b.finish(rounded(b.dense(rounded(b.input((1, 32))), normal(32, 32) / 4)))
+    flags = "--activations", "int8", "--per-tensor"
+    cli("rewrite", "-", "-o", tmp_path / "m", *flags, stdin=model)
+    expected, report = rewritten(model, tt.Activations("int8", per_tensor=True))
+    assert report.changed and (tmp_path / "m").read_bytes() == expected
+
+
 def test_strict_raises_with_the_report():
     model = tt.load(CLASSIFIER)
     with pytest.raises(tt.IncompleteError, match="nothing would change") as caught:

@@ -9,7 +9,16 @@ from tests import judges
 from tests.accelerators import agreement, corpus, gpu_cases, gpu_sides, gpu_trials
 from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import boundary_types, rewritten
-from tests.support import CLASSIFIER, SAMPLES, cli, cli_json, find_program, own_model
+from tests.support import (
+    CLASSIFIER,
+    KNOWN_FAULTS,
+    SAMPLES,
+    cli,
+    cli_json,
+    find_program,
+    own_model,
+    shared,
+)
 from tests.targets.references import RELU
 from tests.targets.single_operator import Case, Fed
 from tflite_types.ops.shapes.inference import Inference
@@ -214,6 +223,13 @@ def test_placement_agrees_on_cases():
         pytest.skip("../shared is not beside this checkout")
     found = agreement.tally(models, "gpu")
     assert found.disagreements == [] and found["operators"]
+
+
+@needs_judge
+@pytest.mark.xfail(reason=KNOWN_FAULTS["built/a4w2"], strict=True)
+def test_placement_agrees_on_a_layer_with_a_quant_spec():
+    model = shared("cases/built/a4w2.tflite").read_bytes()
+    assert agreement.tally([("a4w2", model)], "gpu").disagreements == []
 
 
 @needs_judge

@@ -155,6 +155,8 @@ def test_no_case_is_behind_the_converter(name):
         model, tt.Activations("int8", data(f"{stem}.calibration"), keep_io=True)
     )
     inputs = samples(model, data(f"{stem}.test"))
+    if name == "streaming":  # Its 24 steps give a figure that moves by a decibel, so it goes on.
+        inputs += [[step] for step in normal(500, *inputs[0][0].shape)]
     assert (
         kept_db(model, written, inputs)
         > kept_db(model, case(f"{stem}.converter-int8"), inputs) - 0.3

@@ -8,6 +8,8 @@ from tests import judges
 from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import rewritten
 from tests.support import CLASSIFIER, SAMPLES, own_model, public_model
+from tflite_types.advice import Step
+from tflite_types.reports.requirements.requirements import survey
 
 
 @pytest.mark.parametrize(
@@ -76,18 +78,25 @@ def test_what_no_probe_backs_is_unverified():
     assert tt.requirements(model, "int8").blockers[0].reason.startswith("unverified")
 
 
-@pytest.mark.parametrize(
-    ("mode", "step"),
-    [
-        ("float16", tt.Weights("float16")),
-        ("dynamic-range", tt.Weights("int8")),
-        ("int8-per-axis", tt.Activations("int8", SAMPLES)),
-        ("int16", tt.Activations("int16", SAMPLES)),
-    ],
-)
-def test_the_estimated_size_is_near(mode, step):
-    estimate = tt.requirements(tt.load(CLASSIFIER), mode).estimated_size
-    assert estimate == pytest.approx(len(rewritten(CLASSIFIER, step)[0]), rel=0.05)
+def with_samples(step, samples):
+    data = {"calibration": samples} if "calibration" in step.options else {}
+    return Step(step.name, *step.arguments, **step.options | data)
+
+
+@pytest.mark.parametrize("target", ["litert", "tflm", "gpu", "ethos-u55"])
+@pytest.mark.parametrize("name", ["classifier", "classifier_float16", "embedding", "lstm"])
+def test_each_mode_has_the_size_arena_and_placement_of_the_real_rewrite(name, target):
+    model, checked = tt.load(own_model(name)), 0
+    samples = [[x[None] for x in judges.random_inputs(own_model(name), seed)] for seed in range(4)]
+    for found in survey(model, None, target):
+        if found.rewrite_options is None:
+            continue
+        steps = [with_samples(step, samples) for step in found.rewrite_options.passes]
+        result, report = tt.rewrite(model, *steps, target=target, effort="fast")
+        assert found.estimated_size == len(tt.to_bytes(result)), found.mode
+        assert (found.arena, found.placement) == (report.arena_after, report.placement), found.mode
+        checked += 1
+    assert checked
 
 
 def test_a_repack_has_no_differences():

@@ -306,3 +306,10 @@ def test_every_target_is_offered(command):
     completed = {item.value for item in option.shell_complete(None, "")}
     assert completed >= {"litert", "tflm", "gpu", "ethos-u55", "ethos-u65", "ethos-u85"}
     assert all(name in option.help for name in completed)
+
+
+def test_the_help_of_rewrite_has_each_option_under_a_heading():
+    sections = cli("rewrite", "--help").stdout.split("\n\n")
+    under = {section.split(":")[0]: section for section in sections if "\n  -" in section}
+    assert "--block-size" in under["Weights"] and "--effort" in under["Samples and accuracy"]
+    assert max(section.count("\n  -") for section in under.values()) <= 8

@@ -11,7 +11,7 @@ from tests import judges
 from tests.builder import Builder, normal
 from tests.memory import graphs, sweep
 from tests.rewriting.helpers import rewritten
-from tests.support import CLASSIFIER, cli, cli_json, shared
+from tests.support import CLASSIFIER, SHARED, cli, cli_json, shared
 from tflite_types.targets.micro_memory.blocks import Block, height, live_bytes
 from tflite_types.targets.micro_memory.packing import packed
 
@@ -24,7 +24,7 @@ def planned(model, *later):
 
 @pytest.mark.parametrize("family", ["models", "random", "large"])
 def test_plans_are_tight_and_change_no_bit(micro, family):
-    found = sweep.tally(sweep.families(range(8), step=29)[family], "plan")
+    found = sweep.tally(sweep.families(range(8), step=29 if SHARED.is_dir() else 1)[family], "plan")
     assert found["models"] and not found.misses
 
 

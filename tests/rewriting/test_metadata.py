@@ -68,6 +68,15 @@ def test_value_ranges_follow_the_boundary_types():
     assert stats(data, "input") == [-128, 127] and "Task Library" in report.warnings[0]
 
 
+def test_value_ranges_go_to_integers_and_back():
+    """0 to 1 within -1 to 3 is the second quarter of the steps."""
+    data, _ = rewritten(CLASSIFIER, tt.IO(inputs="int8", ranges={"image": (-1, 3)}))
+    assert stats(data, "input") == [-64, 0]
+    assert stats(rewritten(data, tt.IO(inputs="float32"))[0], "input") == pytest.approx(
+        [0, 1], abs=0.01
+    )
+
+
 def test_a_normalization_that_no_longer_fits_is_warned_of():
     _, report = rewritten(CLASSIFIER, tt.IO(inputs="uint8", ranges={"image": (-4, 4)}))
     assert "normalizes 'image'" in report.warnings[0]

@@ -45,7 +45,7 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
     "--strict", "Exit 1 and write nothing if the request is met only partly, or changes nothing."
 )
 @options.json
-@options.heading("Where it will run")
+@options.heading("Target")
 @options.target
 @options.runtime
 @options.flag("--fix", "Apply the remedies that `check` gives for the target.")

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tflite_types import progress
 from tflite_types.advice import FIX, Step
-from tflite_types.errors import ModelError, RewriteError
+from tflite_types.errors import Error
 from tflite_types.graph.model import Model
 from tflite_types.rewriting.pipeline import Settings, run
 from tflite_types.rewriting.quantization.quantize import PLACEHOLDERS
@@ -31,7 +31,7 @@ def estimate(model: Model, passes: Steps, target: Target) -> tuple[Steps, Report
 
 
 def _report(model: Model, passes: Steps, target: Target) -> Report | None:
-    with suppress(RewriteError, ModelError), progress.quiet():
+    with suppress(Error), progress.quiet():
         result, report, _ = run(model, list(map(_without_samples, passes)), Settings(target))
         result.close()
         return report

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tflite_types.errors import ModelError, RewriteError
+from tflite_types.errors import Error
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.ops.shapes.inference import Inference
@@ -61,7 +61,7 @@ def _fits_after(
         graph.update(copy, shape=site.shape(tensor) or ())
     try:
         edit(Context(model, target))
-    except (ModelError, RewriteError):
+    except Error:
         return False
     there = Site(target, Inference(model), graph)
     proper = [new for new in graph.operators if is_conversion(op) or not is_conversion(new)]

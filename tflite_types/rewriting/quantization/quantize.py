@@ -161,9 +161,11 @@ def _with_statistics(context: Context, plan: Plan, observer: Observer) -> Plan:
 
 
 def _with_placeholders(context: Context, plan: Plan) -> Plan:
-    """Samples mostly show that normalizations need 16 bits, so they get those here."""
-    plan = replace(plan, statistics=placeholders(context.model, plan.statistics))
-    plan = with_int16_normalizations(context, plan)
+    """Samples mostly show that added clamps are idle, and that normalizations need 16 bits."""
+    statistics = placeholders(context.model, plan.statistics)
+    dropped = set(drop_idle_clamps(context, statistics))
+    types = {op: type_ for op, type_ in plan.operators.items() if op not in dropped}
+    plan = with_int16_normalizations(context, replace(plan, operators=types, statistics=statistics))
     return replace(plan, statistics=placeholders(context.model, plan.statistics))
 
 

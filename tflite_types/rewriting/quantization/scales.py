@@ -269,7 +269,8 @@ def _sources(op: Operator) -> list[Tensor]:
 
 
 def _least_output_scale(op: Operator, planned: Operands, type_: TensorType) -> float:
-    scales = [float(r.quantization.scale.max()) for r in planned.inputs[:2] if r and r.quantization]
+    given = [rep.quantization for rep in planned.inputs[:2] if rep and rep.quantization]
+    scales = [float(parameters.scale.max()) for parameters in given]
     limit = op_def(op).least_output_scale
     least = _ROOM * limit(type_, scales or [0]) if limit else 0.0
     if operands.first(op, Role.WEIGHT) and len(scales) == 2:

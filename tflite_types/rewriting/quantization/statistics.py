@@ -151,7 +151,7 @@ class Observer:
 def placeholders(model: Model, known: Statistics) -> Statistics:
     """Return `known`, with one made-up range for every activation that it lacks."""
     tensors = (tensor for graph in model.subgraphs for tensor in float_activations(graph))
-    return {**dict.fromkeys(tensors, Observed(-4.0, 4.0)), **known}
+    return {**dict.fromkeys(tensors, Observed(-2.0, 2.0)), **known}
 
 
 def float_activations(graph: Subgraph) -> list[Tensor]:

@@ -19,9 +19,6 @@ _DAMPING, _DAMPING_IF_SCARCE = 0.002, 0.4
 """What is added to the covariance's diagonal, as a share of its mean. The second is for one row
 of inputs per column, and shrinks as there are more."""
 
-_ROWS_TO_TRUST = 1
-"""With so many rows for each column, half of the correction for earlier layers is applied."""
-
 _MANY_STEPS, _LEAST_CLIPS = 64, 7
 _BLOCK_CLIPS = np.linspace(1.06, 0.7, 13)
 _BATCH = 64
@@ -95,6 +92,7 @@ class Statistics:
                 lacks.mT @ rows,
                 ones @ rows,
                 ones @ lacks,
+                np.einsum("gij,gij->g", lacks, lacks),
             ]
             for total, more in zip(self._sums, sums, strict=False):
                 total += more
@@ -105,22 +103,25 @@ class Statistics:
         self._settle()
         if self._origin is None or not all(np.isfinite(total).all() for total in self._sums):
             return None
-        square, cross, offset, lack = (np.divide(x, self.count, out=x) for x in self._sums)
+        square, cross, offset, lack, power = (np.divide(x, self.count, out=x) for x in self._sums)
         mean, self._sums = self._origin + offset, []
         square -= offset.mT * offset
         cross -= lack.mT * offset
+        power -= centred * (lack**2).sum((1, 2))
         if not centred:
             square += mean.mT * mean
             cross += lack.mT * mean
-        return Moments(square, cross, mean, lack, self.count)
+        return Moments(square, cross, mean, lack, power, self.count)
 
 
 class Moments(NamedTuple):
     square: Array
     cross: Array
-    """Of what the rows lack with the rows."""
+    """The covariance of the rows with what they lack, against those of the float model."""
     mean: Array
     mean_lack: Array
+    lack_power: Array
+    """The mean square of what a row lacks, for each group."""
     rows: int
 
     def mean_error(self, weights: Array, rounded: Array) -> Array:
@@ -131,19 +132,14 @@ class Moments(NamedTuple):
 class Solver:
     """For any number of matrices that see the same inputs."""
 
-    def __init__(self, moments: Moments) -> None:
+    def __init__(self, moments: Moments, *, noisy: bool) -> None:
+        """`noisy` rows have been rounded to 8 bits."""
         covariance = _damped(moments)
         self._importance = np.diagonal(covariance, 0, 1, 2)[:, None].astype(np.float32)
         self._order = order = np.argsort(-self._importance.sum((0, 1)), kind="stable")
         """The columns that matter most go first, while many are left to make up for them."""
         self._feedback, self._costs = _factors(covariance[:, order[:, None], order])
-        self._correction = None
-        """By least squares, what makes up for the errors of the layers before."""
-        if moments.cross.any():
-            # The fewer rows there are for each column, the more of what it finds is chance.
-            trust = moments.rows / (moments.rows + _ROWS_TO_TRUST * covariance.shape[-1])
-            solution = np.linalg.solve(covariance, moments.cross.mT).mT
-            self._correction = (trust * solution).astype(np.float32)
+        self._correction = _correction(moments, covariance, noisy) if moments.cross.any() else None
 
     def fit(self, weights: Array, steps: Steps) -> Rounded:
         if self._correction is not None:
@@ -199,6 +195,23 @@ def _damped(moments: Moments) -> Array:
         1, keepdims=True
     )
     return covariance
+
+
+def _correction(moments: Moments, covariance: Array, noisy: bool) -> Array:
+    """By least squares, the map that makes up for the errors of the layers before.
+
+    With few noisy rows it also fits their noise, so it is shrunk by the share of its gain that
+    chance explains (James and Stein, 1961).
+    """
+    if not noisy:
+        return np.linalg.solve(covariance, moments.cross.mT).mT.astype(np.float32)
+    inverse = np.linalg.inv(covariance)
+    solution = moments.cross @ inverse
+    gain = np.einsum("gij,gij->g", solution, moments.cross)
+    freedom = np.einsum("gij,gij->g", inverse, moments.square)
+    by_chance = moments.lack_power * freedom / moments.rows
+    trust = np.clip(1 - by_chance / np.maximum(gain, np.finfo(float).tiny), 0, 1)
+    return np.asarray(solution * trust[:, None, None], np.float32)
 
 
 def _factors(covariance: Array) -> tuple[Array, Array]:

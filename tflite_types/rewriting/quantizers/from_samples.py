@@ -212,6 +212,7 @@ class _Fit:
 
     def __init__(self, matrix: Array, layout: WeightFormat, effort: Effort) -> None:
         self.matrix, (channels, depth) = matrix, matrix.shape
+        self.noisy = bool(layout.data and layout.data[0] != TensorType.INT16)
         trials = min(max(effort.rounded_columns // depth, 1), _MOST_SCALES)
         least_scale = np.broadcast_to(layout.least_scale, channels)
         self.steps = _steps(layout, least_scale)._replace(trials=trials)
@@ -228,7 +229,7 @@ class _Fit:
         blocks = slice(columns.start // size, -(-columns.stop // size))
         apart = groups == 1 and not steps.per_tensor
         at_once = max(_MOST_WEIGHTS // (columns.stop - columns.start), 1) if apart else channels
-        solver = feedback.Solver(moments)
+        solver = feedback.Solver(moments, noisy=self.noisy)
         for rows in (slice(*span) for span in parallel.spans(0, channels, at_once)):
             part = self.matrix[rows, columns]
             weights = part.reshape(groups, -1, part.shape[1])

@@ -50,7 +50,7 @@ def complete(
     data = next((result.inputs[i] for i, _ in operands.with_role(op, Role.DATA)), None)
     if not (weight and data and data.quantization):
         return result if target.runs(result.form(op)) else None
-    if data.type not in operands.BIAS_TYPES:
+    if data.type not in operands.BIAS_TYPES or (weight.constant and not weight.size):
         return None
     layer = _Layer(op, result, target, position, weight, data)
     return result if layer.complete(request and request.among_integers(weight)) else None
@@ -199,7 +199,7 @@ class _Layer:
     def least_scale(self, layout: WeightFormat) -> Array:
         """The weight scales at which the bias still fits its type."""
         least: Array = np.zeros(1)
-        if self.bias and self.bias.constant:
+        if self.bias and self.bias.constant and self.bias.size:
             magnitudes = np.abs(self.bias.real_values().all())
             least = magnitudes / self.data_scale / _BIAS_LIMITS[self.bias_type]
         old = self.weight.quantization
