@@ -1,10 +1,11 @@
 """Output SQNR and top-1 agreement of calibrated models, beside LiteRT's own calibrator.
 
-    python -m benchmarks.accuracy [--ablations] [MODEL...]
+    python -m benchmarks.accuracy [--ablations | --counts] [MODEL...]
 
 Both tools calibrate on the same samples and are judged on others, with float32 inputs and outputs,
 on LiteRT's built-in kernels. The model `converted` stands for the cases that TensorFlow's converter
-quantized too. Needs ../shared and the `test` extra. Exits 1 if a lead is under -0.3 dB.
+quantized too. Needs ../shared and the `test` extra. Exits 1 if a lead is under -0.3 dB, or
+with --counts if more samples give a model that is over 1 dB worse.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import tflite_types as tt
 from benchmarks.peer_calibrator import calibrated
+from tests.builder import normal
 from tests.photos import crops
 from tests.support import SHARED
 from tests.verifying.support import case, data, kept_db
@@ -22,6 +24,7 @@ from tflite_types.rewriting.effort import Effort
 
 CALIBRATION, UNSEEN = 100, 200
 LEAST_LEAD = -0.3
+COUNTS, SEEDS, MOST_LOSS = (16, 32, 50, 80, 100, 200, 400), range(2, 8), 1.0
 
 
 def photographs(size, mean, std):
@@ -67,6 +70,8 @@ ABLATIONS = {
     "+ bias": Effort(stages=(("bias_correction",),)),
     "+ equalizing": Effort(stages=(("equalization",),)),
     "+ fit": Effort(stages=(("error_feedback",),)),
+    "fast": "fast",
+    "best": "best",
 }
 
 
@@ -132,6 +137,23 @@ def scored(name, activations, efforts):
     return [judge(expected, outputs(candidate, unseen)) for candidate in candidates]
 
 
+def by_count(names):
+    """Prints int8's mean SQNR for each number of samples, and returns the most that more cost."""
+    print(f"| Model | {' | '.join(map(str, COUNTS))} |\n{'|---' * (len(COUNTS) + 1)}|")
+    losses = []
+    for name in names:
+        (model, shape), make = float_model(name), MODELS[name][1]
+        unseen = make(UNSEEN, 1).reshape(UNSEEN, *shape)
+        expected, means = outputs(model, unseen), []
+        for count in COUNTS:
+            sets = (make(count, seed).reshape(count, *shape) for seed in SEEDS)
+            results = (ours(model, seen, "int8", "normal") for seen in sets)
+            means.append(np.mean([judge(expected, outputs(x, unseen))[0] for x in results]))
+        print(f"| {name} | {' | '.join(f'{db:.1f}' for db in means)} |", flush=True)
+        losses.append(max(np.maximum.accumulate(means) - means))
+    return max(losses)
+
+
 def beside_the_converter():
     """Prints a table, and returns each lead."""
     print("\n| Case | Converter | tflite-types | Lead |\n|---|---|---|---|")
@@ -142,6 +164,8 @@ def beside_the_converter():
         sized = tt.Shape(unseen.shape[1:])
         model, converted = (tt.rewrite(tt.load(p), sized)[0] for p in (case(name), theirs))
         small, _ = tt.rewrite(model, tt.Activations("int8", data(f"{name}.calibration")))
+        if name.endswith("streaming"):  # Its 24 steps give a figure that moves by a decibel.
+            unseen = np.concatenate([unseen, normal(500, *unseen.shape[1:])])
         files = tt.to_bytes(converted), tt.to_bytes(small)
         scores = [kept_db(tt.to_bytes(model), file, unseen[:, None]) for file in files]
         leads.append(scores[1] - scores[0])
@@ -153,10 +177,13 @@ def beside_the_converter():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=[*MODELS, "converted"])
-    parser.add_argument("--ablations", action="store_true", help="also each refinement alone")
+    parser.add_argument("--ablations", action="store_true", help="also each refinement and effort")
+    parser.add_argument("--counts", action="store_true", help="by the number of samples instead")
     arguments = parser.parse_args()
     efforts = (ABLATIONS if arguments.ablations else {}) | {"normal": "normal"}
     names = [name for name in arguments.models if name != "converted"]
+    if arguments.counts:
+        sys.exit(int(by_count(names) > MOST_LOSS))
     leads = beside_the_calibrator(names, efforts) if names else []
     leads += beside_the_converter() if "converted" in arguments.models else []
     sys.exit(int(min(leads) < LEAST_LEAD))

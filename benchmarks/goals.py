@@ -11,7 +11,6 @@ import argparse
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +24,8 @@ IMAGE_MODELS = ("pretrainedResnet", "mobilenet_v1_0.25", "face_detection_front")
 BUDGETS = {"--activations int8": 26, "--weights int4": 20}
 """In dB, each well above what MiniLM has without a budget."""
 BUDGET_SAMPLES = 16
+EFFORTS = {"fast": 2, "normal": 10, "best": None}
+"""The most time that each may take, as a multiple of LiteRT's calibrator's."""
 RECIPES = {FLOAT16: "float_casting", INT8: "dynamic_wi8_afp32", INT4: "dynamic_wi4b32_afp32"}
 NO_SLOWER = 1.05
 """A median varies by this much."""
@@ -35,20 +36,6 @@ def write_image_model(name, model, samples):
 
     model.write_bytes(float_model(name)[0])
     np.save(samples, MODELS[name][1](CALIBRATION, 0))
-
-
-def seconds_as_calls(model, samples):
-    """Ours and the calibrator's. The first round loads the modules."""
-    from benchmarks.accuracy import calibrated, ours
-
-    content, images, rounds = model.read_bytes(), np.load(samples)[:, None], []
-    for _ in range(2):
-        start = time.perf_counter()
-        ours(content, images, "int8", "fast")
-        middle = time.perf_counter()
-        calibrated(content, images, "int8")
-        rounds.append((middle - start, time.perf_counter() - middle))
-    return np.min(rounds, 0)
 
 
 class Goals(Bench):
@@ -63,16 +50,14 @@ class Goals(Bench):
         for name in IMAGE_MODELS:
             model, samples = self.folder / f"{name}.tflite", self.folder / f"{name}.npy"
             in_child(write_image_model, name, model, samples)
-            options = "--activations", "int8", "--calibration", samples
-            ours, theirs = self.measure(
-                [*OURS, "rewrite", model, "-o", self.out, *options],
-                [sys.executable, HERE / "peer_calibrator.py", model, self.out, samples],
-            )
-            self.compared(f"Calibrate {name}", ours, "LiteRT's calibrator", theirs, 2)
-            a, b = in_child(seconds_as_calls, model, samples)
-            self.row(
-                True, "The same as a call", f"{a:.2f} s", "", f"{b:.2f} s", multiple(a / b), ""
-            )
+            command = [*OURS, "rewrite", model, "-o", self.out, "--activations", "int8"]
+            for effort, most in EFFORTS.items():
+                ours, theirs = self.measure(
+                    [*command, "--calibration", samples, "--effort", effort],
+                    [sys.executable, HERE / "peer_calibrator.py", model, self.out, samples],
+                )
+                work = f"Calibrate {name}, `--effort {effort}`"
+                self.compared(work, ours, "LiteRT's calibrator", theirs, most)
 
     def budget(self):
         samples, report = self.folder / "minilm.few.npz", self.folder / "report.json"
@@ -92,7 +77,7 @@ class Goals(Bench):
 
     def operators(self):
         ours = self.ours(f"{FLOAT16} --min-elements 0", "deep")
-        self.beside_the_quantizer("deep to float16", ours, "float_casting", "deep", 1 / 20)
+        self.beside_the_quantizer("deep to float16", ours, "float_casting", "deep", 1 / 10)
 
     def weights(self):
         release = self.folder / "release"

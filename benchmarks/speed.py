@@ -43,7 +43,10 @@ RACES = [
 GROWTH = [
     *((command, "wide", "huge", 5 * 1.3, 1.3) for command in (FLOAT16, INT8, INT4)),
     *((command, "wide", "tensor", 2 * 1.3, 1.3) for command in (FLOAT16, INT8, INT4)),
-    *((command, "deep", "deeper", 13, 11) for command in ("inspect", "check", "requirements")),
+    *(
+        (command, "deep", "deeper", 13, 11)
+        for command in ("inspect", "check", "requirements --mode int8")
+    ),
     (f"{FLOAT16} --min-elements 0", "deep", "deeper", 13, 11),
 ]
 
