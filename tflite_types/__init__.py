@@ -9,128 +9,75 @@ from typing import TYPE_CHECKING
 
 from tflite_types.version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from tflite_types.checking.findings import Finding
-    from tflite_types.dtypes.ir import ElementType, ShapedType, element_type, shaped_type
-    from tflite_types.dtypes.quantization import Quantization
-    from tflite_types.dtypes.table import TensorType
-    from tflite_types.errors import (
-        BudgetError,
-        Error,
-        ModelError,
-        QualityError,
-        RewriteError,
-        RunError,
-        UsageError,
-    )
-    from tflite_types.evaluation.meters.distance import Distance
-    from tflite_types.graph.model import Model
-    from tflite_types.graph.operator import Operator
-    from tflite_types.graph.tensor import Tensor
-    from tflite_types.io.extraction.extract import Extraction, extract
-    from tflite_types.io.load import Member, load, members
-    from tflite_types.io.save import save, to_bytes
-    from tflite_types.pages import save_html
-    from tflite_types.reports.check.check import CheckResult, check
-    from tflite_types.reports.compare.compare import Comparison, compare
-    from tflite_types.reports.compare.differences import Difference
-    from tflite_types.reports.inspect.cost import Cost, cost
-    from tflite_types.reports.inspect.resolver import Resolver, micro_resolver
-    from tflite_types.reports.inspect.summary import Summary, inspect
+if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
+    from tflite_types.checking.findings import Finding as Finding
+    from tflite_types.dtypes.ir import ElementType as ElementType
+    from tflite_types.dtypes.ir import ShapedType as ShapedType
+    from tflite_types.dtypes.ir import element_type as element_type
+    from tflite_types.dtypes.ir import shaped_type as shaped_type
+    from tflite_types.dtypes.quantization import Quantization as Quantization
+    from tflite_types.dtypes.table import TensorType as TensorType
+    from tflite_types.errors import BudgetError as BudgetError
+    from tflite_types.errors import Error as Error
+    from tflite_types.errors import ModelError as ModelError
+    from tflite_types.errors import QualityError as QualityError
+    from tflite_types.errors import RewriteError as RewriteError
+    from tflite_types.errors import RunError as RunError
+    from tflite_types.errors import UsageError as UsageError
+    from tflite_types.evaluation.meters.distance import Distance as Distance
+    from tflite_types.graph.model import Model as Model
+    from tflite_types.graph.operator import Operator as Operator
+    from tflite_types.graph.tensor import Tensor as Tensor
+    from tflite_types.io.extraction.extract import Extraction as Extraction
+    from tflite_types.io.extraction.extract import extract as extract
+    from tflite_types.io.load import Member as Member
+    from tflite_types.io.load import load as load
+    from tflite_types.io.load import members as members
+    from tflite_types.io.save import save as save
+    from tflite_types.io.save import to_bytes as to_bytes
+    from tflite_types.pages import save_html as save_html
+    from tflite_types.reports.check.check import CheckResult as CheckResult
+    from tflite_types.reports.check.check import check as check
+    from tflite_types.reports.compare.compare import Comparison as Comparison
+    from tflite_types.reports.compare.compare import compare as compare
+    from tflite_types.reports.compare.differences import Difference as Difference
+    from tflite_types.reports.inspect.cost import Cost as Cost
+    from tflite_types.reports.inspect.cost import cost as cost
+    from tflite_types.reports.inspect.resolver import Resolver as Resolver
+    from tflite_types.reports.inspect.resolver import micro_resolver as micro_resolver
+    from tflite_types.reports.inspect.summary import Summary as Summary
+    from tflite_types.reports.inspect.summary import inspect as inspect
     from tflite_types.reports.requirements.operator_details import (
-        OperatorRequirements,
-        operator_requirements,
+        OperatorRequirements as OperatorRequirements,
     )
-    from tflite_types.reports.requirements.requirements import (
-        Blocker,
-        Island,
-        Replaceable,
-        Requirements,
-        requirements,
+    from tflite_types.reports.requirements.operator_details import (
+        operator_requirements as operator_requirements,
     )
-    from tflite_types.rewriting.options import Options
-    from tflite_types.rewriting.passes.activations import Activations
-    from tflite_types.rewriting.passes.cast import Cast
-    from tflite_types.rewriting.passes.cut import Cut
-    from tflite_types.rewriting.passes.fix import Fix
-    from tflite_types.rewriting.passes.io import IO
-    from tflite_types.rewriting.passes.metadata_from import MetadataFrom
-    from tflite_types.rewriting.passes.plan_memory import PlanMemory
-    from tflite_types.rewriting.passes.shape import Shape
-    from tflite_types.rewriting.passes.simplify import Simplify
-    from tflite_types.rewriting.passes.strip import Strip
-    from tflite_types.rewriting.passes.weights import Weights
-    from tflite_types.rewriting.pipeline import rewrite
-    from tflite_types.rewriting.report import Change, IncompleteError, Report, Skip, Verification
-    from tflite_types.rewriting.verify import verify
-    from tflite_types.samples.images import Images
-
-__all__ = [
-    "IO",
-    "Activations",
-    "Blocker",
-    "BudgetError",
-    "Cast",
-    "Change",
-    "CheckResult",
-    "Comparison",
-    "Cost",
-    "Cut",
-    "Difference",
-    "Distance",
-    "ElementType",
-    "Error",
-    "Extraction",
-    "Finding",
-    "Fix",
-    "Images",
-    "IncompleteError",
-    "Island",
-    "Member",
-    "MetadataFrom",
-    "Model",
-    "ModelError",
-    "Operator",
-    "OperatorRequirements",
-    "Options",
-    "PlanMemory",
-    "QualityError",
-    "Quantization",
-    "Replaceable",
-    "Report",
-    "Requirements",
-    "Resolver",
-    "RewriteError",
-    "RunError",
-    "Shape",
-    "ShapedType",
-    "Simplify",
-    "Skip",
-    "Strip",
-    "Summary",
-    "Tensor",
-    "TensorType",
-    "UsageError",
-    "Verification",
-    "Weights",
-    "check",
-    "compare",
-    "cost",
-    "element_type",
-    "extract",
-    "inspect",
-    "load",
-    "members",
-    "micro_resolver",
-    "operator_requirements",
-    "requirements",
-    "rewrite",
-    "save",
-    "save_html",
-    "shaped_type",
-    "to_bytes",
-    "verify",
-]
+    from tflite_types.reports.requirements.requirements import Blocker as Blocker
+    from tflite_types.reports.requirements.requirements import Island as Island
+    from tflite_types.reports.requirements.requirements import Replaceable as Replaceable
+    from tflite_types.reports.requirements.requirements import Requirements as Requirements
+    from tflite_types.reports.requirements.requirements import requirements as requirements
+    from tflite_types.rewriting.options import Options as Options
+    from tflite_types.rewriting.passes.activations import Activations as Activations
+    from tflite_types.rewriting.passes.cast import Cast as Cast
+    from tflite_types.rewriting.passes.cut import Cut as Cut
+    from tflite_types.rewriting.passes.fix import Fix as Fix
+    from tflite_types.rewriting.passes.io import IO as IO
+    from tflite_types.rewriting.passes.metadata_from import MetadataFrom as MetadataFrom
+    from tflite_types.rewriting.passes.plan_memory import PlanMemory as PlanMemory
+    from tflite_types.rewriting.passes.shape import Shape as Shape
+    from tflite_types.rewriting.passes.simplify import Simplify as Simplify
+    from tflite_types.rewriting.passes.strip import Strip as Strip
+    from tflite_types.rewriting.passes.weights import Weights as Weights
+    from tflite_types.rewriting.pipeline import rewrite as rewrite
+    from tflite_types.rewriting.report import Change as Change
+    from tflite_types.rewriting.report import IncompleteError as IncompleteError
+    from tflite_types.rewriting.report import Report as Report
+    from tflite_types.rewriting.report import Skip as Skip
+    from tflite_types.rewriting.report import Verification as Verification
+    from tflite_types.rewriting.verify import verify as verify
+    from tflite_types.samples.images import Images as Images
 
 _MODULES = {
     "reports.check.check": "CheckResult check",
@@ -173,6 +120,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+    __all__ = sorted(name for names in _MODULES.values() for name in names.split())
 
     def __getattr__(name):
         for module, names in _MODULES.items():

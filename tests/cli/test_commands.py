@@ -1,9 +1,11 @@
+import ast
 import json
 import os
 import shlex
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -288,7 +290,15 @@ def test_habits():
 
 def test_the_public_names():
     assert all(getattr(tt, name).__doc__ or name == "TensorType" for name in tt.__all__)
-    assert {name for names in tt._MODULES.values() for name in names.split()} == set(tt.__all__)
+    source = ast.parse(Path(tt.__file__).read_text("utf-8"))
+    for_type_checkers = next(node for node in source.body if isinstance(node, ast.If)).body
+    typed = {(line.module, alias.asname) for line in for_type_checkers for alias in line.names}
+    assert typed == {
+        (f"tflite_types.{module}", name)
+        for module, names in tt._MODULES.items()
+        for name in names.split()
+    }
+    assert sorted(name for _, name in typed) == tt.__all__
 
 
 def test_rewrite_gives_the_arena_and_the_placement_a_line_each():
