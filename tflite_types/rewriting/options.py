@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
-from tflite_types.advice import option
+from tflite_types.advice import Step, option
 from tflite_types.dtypes.ir import element_type
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model
 from tflite_types.rewriting.passes.base import Pass
+from tflite_types.rewriting.passes.by_name import pass_for
 from tflite_types.rewriting.selection import Patterns
-
-# Each pass is imported where it is made, so that a command loads only those that it runs.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,19 +52,7 @@ class Options:
     def passes(self) -> list[Pass]:
         """Raises UsageError for an option that lacks the one that it goes with."""
         self._refuse_idle_options()
-        return [
-            *self._cut(),
-            *self._shape(),
-            *self._simplify(),
-            *self._activations(),
-            *self._casts(),
-            *self._weights(),
-            *self._boundary(),
-            *self._fix(),
-            *self._metadata(),
-            *self._plan_memory(),
-            *self._strip(),
-        ]
+        return list(map(pass_for, chain(self._reshaping(), self._retyping(), self._finishing())))
 
     def _given(self, *names: str) -> bool:
         values = [getattr(self, name) for name in names]
@@ -105,40 +93,49 @@ class Options:
         """Ranges apply before dequantizing, while the other boundary tensors still have theirs."""
         return self._given("ranges") and self._given("activations") and not self._calibrates
 
-    def _shape(self) -> list[Pass]:
-        if not self.shapes:
-            return []
-        from tflite_types.rewriting.passes.shape import Shape
+    @property
+    def _boundary_last(self) -> bool:
+        """Whether the boundary needs an `IO` pass at the end. `Activations` can often set it."""
+        sides = [self._given(name) for name in ("io", "inputs", "outputs")]
+        late_ranges = self._given("ranges") and not self._boundary_first
+        needs_own_pass = late_ranges or self.cast or all(sides)  # `IO` warns of all three.
+        return any(sides) and bool(needs_own_pass or not self._given("activations"))
 
-        return [Shape(*self.shapes)]
+    def _reshaping(self) -> Iterator[Step]:
+        if self.input_tensors or self.output_tensors:
+            yield Step("Cut", input_tensors=self.input_tensors, output_tensors=self.output_tensors)
+        if self.shapes:
+            yield Step("Shape", *self.shapes)
+        if self.simplify or self.channels_last:
+            yield Step("Simplify", channels_last=self.channels_last)
 
-    def _cut(self) -> list[Pass]:
-        if not (self.input_tensors or self.output_tensors):
-            return []
-        from tflite_types.rewriting.passes.cut import Cut
+    def _retyping(self) -> Iterator[Step]:
+        if self._given("activations"):
+            yield from self._activations()
+        for pair in self.cast or ():
+            yield Step("Cast", *pair, keep_io=self.keep_io, only=self.only, skip=self.skip)
+        if self._given(*_WEIGHTS) and not self._calibrates:
+            yield self._weights()
+        if self._boundary_last:
+            yield Step("IO", self.io, inputs=self.inputs, outputs=self.outputs, ranges=self.ranges)
 
-        return [Cut(input_tensors=self.input_tensors, output_tensors=self.output_tensors)]
+    def _finishing(self) -> Iterator[Step]:
+        if self.fix:
+            yield Step("Fix", keep_io=self.keep_io)
+        if self.metadata_from is not None:
+            yield Step("MetadataFrom", self.metadata_from)
+        if self.plan_memory:
+            yield Step("PlanMemory")
+        if self.strip:
+            yield Step("Strip")
 
-    def _simplify(self) -> list[Pass]:
-        if not (self.simplify or self.channels_last):
-            return []
-        from tflite_types.rewriting.passes.simplify import Simplify
-
-        return [Simplify(channels_last=self.channels_last)]
-
-    def _activations(self) -> list[Pass]:
-        if not self._given("activations"):
-            return []
-        from tflite_types.rewriting.passes.activations import Activations
-
+    def _activations(self) -> list[Step]:
         more: dict[str, Any] = {"only": self.only, "skip": self.skip}
         if self._boundary_first:
-            from tflite_types.rewriting.passes.io import IO
-
             rest = None if self.keep_io else "float32"
             sides = {side: rest if spec is None else spec for side, spec in self._sides.items()}
-            first = IO(**sides, ranges=self.ranges)
-            return [first, Activations(self.activations, keep_io=True, **more)]
+            first = Step("IO", **sides, ranges=self.ranges)
+            return [first, Step("Activations", self.activations, keep_io=True, **more)]
         if self._calibrates:
             more |= {"per_tensor": self.per_tensor, "min_sqnr": self.min_sqnr}
             more |= {"min_elements": self.min_elements or 0, "overrides": self.overrides or None}
@@ -147,66 +144,14 @@ class Options:
         # Where other passes heed `keep_io`, it is no mistake that both sides override it here.
         overridden = self._given("cast", "fix") and all(s is not None for s in self._sides.values())
         more |= self._sides | {"keep_io": self.keep_io and not overridden}
-        return [Activations(self.activations, **more)]
+        return [Step("Activations", self.activations, **more)]
 
-    def _casts(self) -> list[Pass]:
-        if not self.cast:
-            return []
-        from tflite_types.rewriting.passes.cast import Cast
-
-        return [
-            Cast(*pair, keep_io=self.keep_io, only=self.only, skip=self.skip) for pair in self.cast
-        ]
-
-    def _weights(self) -> list[Pass]:
-        if not self._given(*_WEIGHTS) or self._calibrates:
-            return []
-        from tflite_types.rewriting.passes.weights import Weights
-
+    def _weights(self) -> Step:
         names = ("weight_only", "per_tensor", "block_size", "min_elements", "only", "skip")
         given = {name: getattr(self, name) for name in names if self._given(name)}
         given |= {"calibration": self.calibration, "min_sqnr": self.min_sqnr}
         given |= {"overrides": self.overrides or None}
-        return [Weights(self.weights, **given)]
-
-    def _boundary(self) -> list[Pass]:
-        if not self._given("io", "inputs", "outputs"):
-            return []
-        from tflite_types.rewriting.passes.io import IO
-
-        late_ranges = self._given("ranges") and not self._boundary_first
-        all_three = all(map(self._given, ("io", "inputs", "outputs")))  # The pass warns of that.
-        if self._given("activations") and not (late_ranges or self.cast or all_three):
-            return []
-        return [IO(self.io, inputs=self.inputs, outputs=self.outputs, ranges=self.ranges)]
-
-    def _fix(self) -> list[Pass]:
-        if not self.fix:
-            return []
-        from tflite_types.rewriting.passes.fix import Fix
-
-        return [Fix(keep_io=self.keep_io)]
-
-    def _metadata(self) -> list[Pass]:
-        if self.metadata_from is None:
-            return []
-        from tflite_types.rewriting.passes.metadata_from import MetadataFrom
-
-        return [MetadataFrom(self.metadata_from)]
-
-    def _plan_memory(self) -> list[Pass]:
-        if not self.plan_memory:
-            return []
-        from tflite_types.rewriting.passes.plan_memory import PlanMemory
-
-        return [PlanMemory()]
-
-    def _strip(self) -> list[Pass]:
-        if not self.strip:
-            return []
-        from tflite_types.rewriting.passes.strip import Strip
-
-        return [Strip()]
+        return Step("Weights", self.weights, **given)
 
 
 _WEIGHTS = ("weights", "overrides")

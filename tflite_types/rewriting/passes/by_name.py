@@ -1,23 +1,19 @@
-"""The passes that a `Step` can name. Remedies are steps, since `check` lies below the passes."""
+"""From a `Step` to the pass that it names. Options and the remedies of `check` are both steps."""
 
 from __future__ import annotations
 
-from tflite_types.advice import Step
-from tflite_types.rewriting.passes.activations import Activations
-from tflite_types.rewriting.passes.base import Pass
-from tflite_types.rewriting.passes.cast import Cast
-from tflite_types.rewriting.passes.fix import Fix
-from tflite_types.rewriting.passes.io import IO
-from tflite_types.rewriting.passes.plan_memory import PlanMemory
-from tflite_types.rewriting.passes.shape import Shape
-from tflite_types.rewriting.passes.simplify import Simplify
-from tflite_types.rewriting.passes.weights import Weights
+import re
+from importlib import import_module
 
-_PASSES: dict[str, type[Pass]] = {
-    kind.__name__: kind
-    for kind in (Activations, Cast, Fix, IO, PlanMemory, Shape, Simplify, Weights)
-}
+from tflite_types.advice import Step
+from tflite_types.rewriting.passes.base import Pass
 
 
 def pass_for(step: Step) -> Pass:
-    return _PASSES[step.name](*step.arguments, **step.options)
+    """A pass such as `PlanMemory` is in the module of its name, `plan_memory`.
+
+    That is imported only now, so that a command loads only the passes that it runs.
+    """
+    module = re.sub("(?<=[a-z])(?=[A-Z])", "_", step.name).lower()
+    kind: type[Pass] = getattr(import_module(f"{__package__}.{module}"), step.name)
+    return kind(*step.arguments, **step.options)
