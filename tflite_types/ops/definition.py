@@ -6,7 +6,7 @@ import enum
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from tflite_types.dtypes.quantization import Quantization
@@ -83,7 +83,8 @@ class OpDef:
 
     # How it behaves in a graph.
     pure: bool = True
-    """Its outputs follow from its inputs, and it does nothing else."""
+    """Its outputs follow from its inputs, and it does nothing else. A state, a call or a variable
+    rules that out, so such an operator need not say so."""
     call: Call | None = None
     accesses_variable: bool = False
     in_place: bool = False
@@ -161,6 +162,8 @@ class OpDef:
     table_axis: int | None = None
 
     def __post_init__(self) -> None:
+        if self.call or self.accesses_variable or f":{Role.STATE}" in self.input_names:
+            self.pure = False
         DEFINITIONS[self.name] = self
 
     def __repr__(self) -> str:
@@ -224,6 +227,9 @@ def _roles(operands: Sequence[Operand], count: int) -> list[Role]:
 
 
 DEFINITIONS: dict[str, OpDef] = {}
+
+moving = partial(OpDef, moves=True, same_scale=ALL_QUANTIZED)
+"""Defines an operator that only copies elements, so that its outputs keep its inputs' scale."""
 
 
 @cache

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_types.format._generated import tflite as fb
-from tflite_types.format.table import Array
-from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
+from tflite_types.format.table import Array, Table
+from tflite_types.ops.definition import OpDef, moving
 from tflite_types.ops.shape_rules.node import Node
 from tflite_types.ops.shape_rules.sizes import Shape, Unknown, product, same_shape
 
@@ -40,53 +40,31 @@ def _true_count(node: Node) -> Shape:
     return Unknown() if values is None else int(np.count_nonzero(values)), len(node.shape(0))
 
 
-EQUAL = OpDef("EQUAL", "x y", "output:other", fb.EqualOptions, compares=True, function=np.equal)
-NOT_EQUAL = OpDef(
-    "NOT_EQUAL", "lhs rhs", "output:other", fb.NotEqualOptions, compares=True, function=np.not_equal
-)
-GREATER = OpDef(
-    "GREATER", "lhs rhs", "output:other", fb.GreaterOptions, compares=True, function=np.greater
-)
-GREATER_EQUAL = OpDef(
-    "GREATER_EQUAL",
-    "lhs rhs",
-    "output:other",
-    fb.GreaterEqualOptions,
-    compares=True,
-    function=np.greater_equal,
-)
-LESS = OpDef("LESS", "lhs rhs", "output:other", fb.LessOptions, compares=True, function=np.less)
-LESS_EQUAL = OpDef(
-    "LESS_EQUAL",
-    "lhs rhs",
-    "output:other",
-    fb.LessEqualOptions,
-    compares=True,
-    function=np.less_equal,
-)
+def _comparison(name: str, options: type[Table], test: np.ufunc, inputs: str = "lhs rhs") -> OpDef:
+    return OpDef(name, inputs, "output:other", options, compares=True, function=test)
+
+
+EQUAL = _comparison("EQUAL", fb.EqualOptions, np.equal, inputs="x y")
+NOT_EQUAL = _comparison("NOT_EQUAL", fb.NotEqualOptions, np.not_equal)
+GREATER = _comparison("GREATER", fb.GreaterOptions, np.greater)
+GREATER_EQUAL = _comparison("GREATER_EQUAL", fb.GreaterEqualOptions, np.greater_equal)
+LESS = _comparison("LESS", fb.LessOptions, np.less)
+LESS_EQUAL = _comparison("LESS_EQUAL", fb.LessEqualOptions, np.less_equal)
 LOGICAL_AND = OpDef(
     "LOGICAL_AND", "lhs rhs", "output", fb.LogicalAndOptions, function=np.logical_and
 )
 LOGICAL_OR = OpDef("LOGICAL_OR", "lhs rhs", "output", fb.LogicalOrOptions, function=np.logical_or)
 LOGICAL_NOT = OpDef("LOGICAL_NOT", "lhs", "output", fb.LogicalNotOptions, function=np.logical_not)
-SELECT = OpDef(
+SELECT = moving(
     "SELECT",
     "condition:other x y",
     "output",
     fb.SelectOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_selected_shape,
     evaluate=_select,
-    moves=True,
 )
-SELECT_V2 = OpDef(
-    "SELECT_V2",
-    "condition:other x y",
-    "output",
-    fb.SelectV2Options,
-    same_scale=ALL_QUANTIZED,
-    function=np.where,
-    moves=True,
+SELECT_V2 = moving(
+    "SELECT_V2", "condition:other x y", "output", fb.SelectV2Options, function=np.where
 )
 WHERE = OpDef(
     "WHERE",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import partial
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.operator import Operator
@@ -14,20 +15,16 @@ IF = OpDef(
     "cond:other args*",
     "results*",
     fb.IfOptions,
-    pure=False,
     call=Call(first_argument=1, choose=lambda condition, _: int(not condition.all())),
 )
-WHILE = OpDef("WHILE", "input*", "output*", fb.WhileOptions, pure=False, call=Call(tests=1))
-CALL_ONCE = OpDef(
-    "CALL_ONCE", options=fb.CallOnceOptions, pure=False, call=Call(first_argument=None)
-)
+WHILE = OpDef("WHILE", "input*", "output*", fb.WhileOptions, call=Call(tests=1))
+CALL_ONCE = OpDef("CALL_ONCE", options=fb.CallOnceOptions, call=Call(first_argument=None))
 CALL = OpDef("CALL", options=fb.CallOptions, pure=False, shape=stated)
 STABLEHLO_COMPOSITE = OpDef(
     "STABLEHLO_COMPOSITE",
     "inputs*",
     "outputs*",
     fb.StableHLOCompositeOptions,
-    pure=False,
     call=Call(inlines=True),
 )
 STABLEHLO_CASE = OpDef(
@@ -35,55 +32,37 @@ STABLEHLO_CASE = OpDef(
     "index:other inputs*",
     "outputs*",
     fb.StablehloCaseOptions,
-    pure=False,
     call=Call(first_argument=1, choose=lambda i, count: i.item() if 0 <= i < count else count - 1),
 )
 VAR_HANDLE = OpDef(
     "VAR_HANDLE", "", "resource_handle:other", fb.VarHandleOptions, pure=False, shape=stated
 )
 READ_VARIABLE = OpDef(
-    "READ_VARIABLE",
-    "resource_id:other",
-    "result",
-    fb.ReadVariableOptions,
-    pure=False,
-    accesses_variable=True,
+    "READ_VARIABLE", "resource_id:other", "result", fb.ReadVariableOptions, accesses_variable=True
 )
 ASSIGN_VARIABLE = OpDef(
     "ASSIGN_VARIABLE",
     "resource_id:other value",
     "",
     fb.AssignVariableOptions,
-    pure=False,
     accesses_variable=True,
 )
+
+_on_table = partial(OpDef, pure=False, fixed_types=True)
+
 HASHTABLE = OpDef("HASHTABLE", "", "out:other", fb.HashtableOptions, pure=False, shape=fixed(1))
-HASHTABLE_FIND = OpDef(
+HASHTABLE_FIND = _on_table(
     "HASHTABLE_FIND",
     "hash_table:other keys default_value",
     "out",
     fb.HashtableFindOptions,
-    pure=False,
-    fixed_types=True,
     shape=like(1),
 )
-HASHTABLE_IMPORT = OpDef(
-    "HASHTABLE_IMPORT",
-    "hash_table:other keys values",
-    "",
-    fb.HashtableImportOptions,
-    pure=False,
-    fixed_types=True,
-    shape=stated,
+HASHTABLE_IMPORT = _on_table(
+    "HASHTABLE_IMPORT", "hash_table:other keys values", "", fb.HashtableImportOptions, shape=stated
 )
-HASHTABLE_SIZE = OpDef(
-    "HASHTABLE_SIZE",
-    "hash_table:other",
-    "out:other",
-    fb.HashtableSizeOptions,
-    pure=False,
-    fixed_types=True,
-    shape=fixed(1),
+HASHTABLE_SIZE = _on_table(
+    "HASHTABLE_SIZE", "hash_table:other", "out:other", fb.HashtableSizeOptions, shape=fixed(1)
 )
 
 

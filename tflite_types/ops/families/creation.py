@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
-from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
+from tflite_types.ops.definition import OpDef, moving
 from tflite_types.ops.shape_rules.node import Node, fixed, given_by, like
 from tflite_types.ops.shape_rules.sizes import Misfit, Shape, Unknown, axis_of, broadcast
 
@@ -50,7 +51,9 @@ def _one_hot(node: Node) -> Array:
     return np.moveaxis(values, -1, node.option("axis", 0))
 
 
-SHAPE = OpDef(
+_from_shape = partial(OpDef, reads_only_shape=True, keeps_symbols=True)
+
+SHAPE = _from_shape(
     "SHAPE",
     "input",
     "output:index",
@@ -58,18 +61,14 @@ SHAPE = OpDef(
     type_option=("out_type", 0),
     shape=lambda node: (len(node.shape(0)),),
     evaluate=lambda node: np.array(node.shape(0), object),
-    reads_only_shape=True,
-    keeps_symbols=True,
 )
-RANK = OpDef(
+RANK = _from_shape(
     "RANK",
     "input",
     "output:index",
     fb.RankOptions,
     shape=fixed(),
     evaluate=lambda node: len(node.shape(0)),
-    reads_only_shape=True,
-    keeps_symbols=True,
 )
 BROADCAST_ARGS = OpDef(
     "BROADCAST_ARGS",
@@ -79,25 +78,21 @@ BROADCAST_ARGS = OpDef(
     evaluate=lambda node: np.array(_broadcast_sizes(node), object),
     keeps_symbols=True,
 )
-FILL = OpDef(
+FILL = moving(
     "FILL",
     "dims:index input",
     "result",
     fb.FillOptions,
-    same_scale=ALL_QUANTIZED,
     shape=given_by(0),
     evaluate=lambda node: np.broadcast_to(node.array(1), node.result),
-    moves=True,
 )
-ZEROS_LIKE = OpDef(
+ZEROS_LIKE = _from_shape(
     "ZEROS_LIKE",
     "input",
     "output",
     fb.ZerosLikeOptions,
     shape=like(0),
     evaluate=lambda node: np.broadcast_to(0, node.result),
-    reads_only_shape=True,
-    keeps_symbols=True,
 )
 RANGE = OpDef(
     "RANGE", "start limit delta", "result", fb.RangeOptions, shape=_range_shape, evaluate=_range

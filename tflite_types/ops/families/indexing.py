@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
+from tflite_types.ops.definition import ALL_QUANTIZED, OpDef, moving
 from tflite_types.ops.shape_rules.node import Node, Unknowable, given_by, like
 from tflite_types.ops.shape_rules.sizes import (
     Misfit,
@@ -99,50 +101,40 @@ def _lookup_shapes(node: Node) -> list[Shape]:
     return [(*count, *node.shape_from(2, 1)[1:]), count]
 
 
-SLICE = OpDef(
+_gathering = partial(moving, reads_table=True, table_axis=0)
+
+SLICE = moving(
     "SLICE",
     "input begin:index size:index",
     "output",
     fb.SliceOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_slice_shape,
     evaluate=_slice,
-    moves=True,
 )
-STRIDED_SLICE = OpDef(
+STRIDED_SLICE = moving(
     "STRIDED_SLICE",
     "input begin:index end:index strides:index",
     "output",
     fb.StridedSliceOptions,
-    same_scale=ALL_QUANTIZED,
     shape=lambda node: strided_slicing(node).result,
     evaluate=_strided_slice,
-    moves=True,
 )
-GATHER = OpDef(
+GATHER = _gathering(
     "GATHER",
     "params indices:index",
     "output",
     fb.GatherOptions,
-    same_scale=ALL_QUANTIZED,
-    reads_table=True,
-    table_axis=0,
     index_limit=lambda op: entries_along(op.input(0), op.option("axis", 0)),
     shape=_gather_shape,
     evaluate=_gather,
-    moves=True,
 )
-GATHER_ND = OpDef(
+GATHER_ND = _gathering(
     "GATHER_ND",
     "params indices:index",
     "output",
     fb.GatherNdOptions,
-    same_scale=ALL_QUANTIZED,
-    reads_table=True,
-    table_axis=0,
     shape=_gather_nd_shape,
     evaluate=_gather_nd,
-    moves=True,
 )
 SCATTER_ND = OpDef(
     "SCATTER_ND",

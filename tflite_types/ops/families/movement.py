@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
-from tflite_types.ops.definition import ALL_QUANTIZED, OpDef
+from tflite_types.ops.definition import ALL_QUANTIZED, OpDef, moving
 from tflite_types.ops.operand_type import QI8, QI16
 from tflite_types.ops.shape_rules.node import Node, Unknowable, like
 from tflite_types.ops.shape_rules.sizes import (
@@ -183,49 +185,23 @@ def _dilated(node: Node) -> Shape:
     return tuple((size - 1) * factor + 1 for size, factor in pairs)
 
 
-RESHAPE = OpDef(
-    "RESHAPE",
-    "input shape:index?",
-    "output",
-    fb.ReshapeOptions,
-    same_scale=ALL_QUANTIZED,
-    in_place=True,
-    shape=_reshaped,
-    evaluate=_reshape,
-    moves=True,
-    reshapes=True,
+_reshaping = partial(moving, reshapes=True, evaluate=_reshape)
+_padding = partial(OpDef, same_scale=ALL_QUANTIZED, shape=_padded, evaluate=_pad)
+
+RESHAPE = _reshaping(
+    "RESHAPE", "input shape:index?", "output", fb.ReshapeOptions, in_place=True, shape=_reshaped
 )
-SQUEEZE = OpDef(
-    "SQUEEZE",
-    "input",
-    "output",
-    fb.SqueezeOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_squeezed,
-    evaluate=_reshape,
-    moves=True,
-    reshapes=True,
+SQUEEZE = _reshaping("SQUEEZE", "input", "output", fb.SqueezeOptions, shape=_squeezed)
+EXPAND_DIMS = _reshaping(
+    "EXPAND_DIMS", "input dim:index", "output", fb.ExpandDimsOptions, shape=_expanded
 )
-EXPAND_DIMS = OpDef(
-    "EXPAND_DIMS",
-    "input dim:index",
-    "output",
-    fb.ExpandDimsOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_expanded,
-    evaluate=_reshape,
-    moves=True,
-    reshapes=True,
-)
-TRANSPOSE = OpDef(
+TRANSPOSE = moving(
     "TRANSPOSE",
     "input perm:index",
     "output",
     fb.TransposeOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_transposed,
     evaluate=lambda node: node.array(0).transpose(permutation(node)),
-    moves=True,
 )
 REVERSE_V2 = OpDef(
     "REVERSE_V2",
@@ -249,84 +225,56 @@ CONCATENATION = OpDef(
     ),
     moves=True,
 )
-PACK = OpDef(
+PACK = moving(
     "PACK",
     "values*",
     "output",
     fb.PackOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_packed,
     evaluate=lambda node: np.stack(node.arrays(), node.option("axis", 0)),
-    moves=True,
 )
-UNPACK = OpDef(
+UNPACK = moving(
     "UNPACK",
     "input",
     "outputs*",
     fb.UnpackOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_unpacked,
     evaluate=lambda node: list(np.moveaxis(node.array(0), node.option("axis", 0), 0)),
-    moves=True,
 )
-SPLIT = OpDef(
+SPLIT = moving(
     "SPLIT",
     "split_dim:index value",
     "outputs*",
     fb.SplitOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_split,
     evaluate=lambda node: np.split(node.array(1), len(node.op.outputs), node.integers(0)[0]),
-    moves=True,
 )
-SPLIT_V = OpDef(
+SPLIT_V = moving(
     "SPLIT_V",
     "value size_splits:index split_dim:index",
     "outputs*",
     fb.SplitVOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_split_unevenly,
     evaluate=_uneven_parts,
-    moves=True,
 )
-TILE = OpDef(
+TILE = moving(
     "TILE",
     "input multiples:index",
     "output",
     fb.TileOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_tiled,
     evaluate=lambda node: np.tile(node.array(0), node.integers(1)),
-    moves=True,
 )
-BROADCAST_TO = OpDef(
+BROADCAST_TO = moving(
     "BROADCAST_TO",
     "input shape:index",
     "output",
     fb.BroadcastToOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_broadcast_shape,
     evaluate=lambda node: np.broadcast_to(node.array(0), node.result),
-    moves=True,
 )
-PAD = OpDef(
-    "PAD",
-    "input padding:index",
-    "output",
-    fb.PadOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_padded,
-    evaluate=_pad,
-)
-PADV2 = OpDef(
-    "PADV2",
-    "input padding:index constant_values",
-    "output",
-    fb.PadV2Options,
-    same_scale=ALL_QUANTIZED,
-    shape=_padded,
-    evaluate=_pad,
-)
+PAD = _padding("PAD", "input padding:index", "output", fb.PadOptions)
+PADV2 = _padding("PADV2", "input padding:index constant_values", "output", fb.PadV2Options)
 MIRROR_PAD = OpDef(
     "MIRROR_PAD",
     "input pad:index",

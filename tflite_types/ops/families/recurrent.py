@@ -41,12 +41,36 @@ def _lstm_shapes(node: Node) -> Shape | list[Shape]:
     return [node.shape(1), node.shape(4), (batch, joined), (batch, gates)]
 
 
+def _each_way(operands: str) -> str:
+    """These operands for the forward direction, and then again for the backward one."""
+    return " ".join(f"{way}_{operand}" for way in ("fw", "bw") for operand in operands.split())
+
+
+_GATES = (
+    "input_to_input_weights:weight? input_to_forget_weights:weight "
+    "input_to_cell_weights:weight input_to_output_weights:weight "
+    "recurrent_to_input_weights:weight? recurrent_to_forget_weights:weight "
+    "recurrent_to_cell_weights:weight recurrent_to_output_weights:weight "
+    "cell_to_input_weights:weight? cell_to_forget_weights:weight? "
+    "cell_to_output_weights:weight? input_gate_bias:bias? forget_gate_bias:bias "
+    "cell_bias:bias output_gate_bias:bias projection_weights:weight? projection_bias:bias?"
+)
+_STATES = "input_activation_state:state input_cell_state:state"
+_LAYER_NORMS = (
+    "input_layer_norm_coefficients:weight? forget_layer_norm_coefficients:weight? "
+    "cell_layer_norm_coefficients:weight? output_layer_norm_coefficients:weight?"
+)
+_AUXILIARY_WEIGHTS = (
+    "aux_input_to_input_weights:weight? aux_input_to_forget_weights:weight? "
+    "aux_input_to_cell_weights:weight? aux_input_to_output_weights:weight?"
+)
+_LSTM_INPUTS = f"input {_GATES} {_STATES} {_LAYER_NORMS}"
+
 RNN = OpDef(
     "RNN",
     "input weights:weight recurrent_weights:weight bias:bias hidden_state:state",
     "output",
     fb.RNNOptions,
-    pure=False,
     shape=lambda node: _through_cell(node, 2, 1, 2, 4),
 )
 UNIDIRECTIONAL_SEQUENCE_RNN = OpDef(
@@ -55,7 +79,6 @@ UNIDIRECTIONAL_SEQUENCE_RNN = OpDef(
     "input_gate_bias:bias hidden_state:state",
     "output",
     fb.SequenceRNNOptions,
-    pure=False,
     shape=lambda node: _through_cell(node, 3, 1, 2, 4),
 )
 BIDIRECTIONAL_SEQUENCE_RNN = OpDef(
@@ -65,7 +88,6 @@ BIDIRECTIONAL_SEQUENCE_RNN = OpDef(
     "aux_input? fw_aux_weights:weight? bw_aux_weights:weight?",
     "fw_output bw_output?",
     fb.BidirectionalSequenceRNNOptions,
-    pure=False,
     shape=lambda node: _both_ways(node, (1, 2, 4), node.shape(6)[-1]),
 )
 SVDF = OpDef(
@@ -73,68 +95,20 @@ SVDF = OpDef(
     "input feature_weights:weight time_weights:weight input_gate_bias:bias? activation_state:state",
     "output",
     fb.SVDFOptions,
-    pure=False,
     shape=_svdf_shape,
 )
-LSTM = OpDef(
-    "LSTM",
-    "input input_to_input_weights:weight? input_to_forget_weights:weight "
-    "input_to_cell_weights:weight input_to_output_weights:weight "
-    "recurrent_to_input_weights:weight? recurrent_to_forget_weights:weight "
-    "recurrent_to_cell_weights:weight recurrent_to_output_weights:weight "
-    "cell_to_input_weights:weight? cell_to_forget_weights:weight? "
-    "cell_to_output_weights:weight? input_gate_bias:bias? forget_gate_bias:bias "
-    "cell_bias:bias output_gate_bias:bias projection_weights:weight? projection_bias:bias? "
-    "input_activation_state:state input_cell_state:state "
-    "input_layer_norm_coefficients:weight? forget_layer_norm_coefficients:weight? "
-    "cell_layer_norm_coefficients:weight? output_layer_norm_coefficients:weight?",
-    "output",
-    fb.LSTMOptions,
-    pure=False,
-    shape=_lstm_shapes,
-)
+LSTM = OpDef("LSTM", _LSTM_INPUTS, "output", fb.LSTMOptions, shape=_lstm_shapes)
 UNIDIRECTIONAL_SEQUENCE_LSTM = OpDef(
     "UNIDIRECTIONAL_SEQUENCE_LSTM",
-    "input input_to_input_weights:weight? input_to_forget_weights:weight "
-    "input_to_cell_weights:weight input_to_output_weights:weight "
-    "recurrent_to_input_weights:weight? recurrent_to_forget_weights:weight "
-    "recurrent_to_cell_weights:weight recurrent_to_output_weights:weight "
-    "cell_to_input_weights:weight? cell_to_forget_weights:weight? "
-    "cell_to_output_weights:weight? input_gate_bias:bias? forget_gate_bias:bias "
-    "cell_bias:bias output_gate_bias:bias projection_weights:weight? projection_bias:bias? "
-    "input_activation_state:state input_cell_state:state "
-    "input_layer_norm_coefficients:weight? forget_layer_norm_coefficients:weight? "
-    "cell_layer_norm_coefficients:weight? output_layer_norm_coefficients:weight?",
+    _LSTM_INPUTS,
     "output",
     fb.UnidirectionalSequenceLSTMOptions,
-    pure=False,
     shape=lambda node: _through_cell(node, 3, 4, 8, 18),
 )
 BIDIRECTIONAL_SEQUENCE_LSTM = OpDef(
     "BIDIRECTIONAL_SEQUENCE_LSTM",
-    "input fw_input_to_input_weights:weight? fw_input_to_forget_weights:weight "
-    "fw_input_to_cell_weights:weight fw_input_to_output_weights:weight "
-    "fw_recurrent_to_input_weights:weight? fw_recurrent_to_forget_weights:weight "
-    "fw_recurrent_to_cell_weights:weight fw_recurrent_to_output_weights:weight "
-    "fw_cell_to_input_weights:weight? fw_cell_to_forget_weights:weight? "
-    "fw_cell_to_output_weights:weight? fw_input_gate_bias:bias? fw_forget_gate_bias:bias "
-    "fw_cell_bias:bias fw_output_gate_bias:bias fw_projection_weights:weight? "
-    "fw_projection_bias:bias? bw_input_to_input_weights:weight? "
-    "bw_input_to_forget_weights:weight bw_input_to_cell_weights:weight "
-    "bw_input_to_output_weights:weight bw_recurrent_to_input_weights:weight? "
-    "bw_recurrent_to_forget_weights:weight bw_recurrent_to_cell_weights:weight "
-    "bw_recurrent_to_output_weights:weight bw_cell_to_input_weights:weight? "
-    "bw_cell_to_forget_weights:weight? bw_cell_to_output_weights:weight? "
-    "bw_input_gate_bias:bias? bw_forget_gate_bias:bias bw_cell_bias:bias "
-    "bw_output_gate_bias:bias bw_projection_weights:weight? bw_projection_bias:bias? "
-    "fw_input_activation_state:state fw_input_cell_state:state "
-    "bw_input_activation_state:state bw_input_cell_state:state aux_input? "
-    "fw_aux_input_to_input_weights:weight? fw_aux_input_to_forget_weights:weight? "
-    "fw_aux_input_to_cell_weights:weight? fw_aux_input_to_output_weights:weight? "
-    "bw_aux_input_to_input_weights:weight? bw_aux_input_to_forget_weights:weight? "
-    "bw_aux_input_to_cell_weights:weight? bw_aux_input_to_output_weights:weight?",
+    f"input {_each_way(_GATES)} {_each_way(_STATES)} aux_input? {_each_way(_AUXILIARY_WEIGHTS)}",
     "fw_output bw_output?",
     fb.BidirectionalSequenceLSTMOptions,
-    pure=False,
     shape=lambda node: _both_ways(node, (4, 8, 35), node.shape(25)[-1]),
 )

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tflite_types.format._generated import tflite as fb
+from tflite_types.format.table import Table
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef, op_def
-from tflite_types.ops.shape_rules.node import Evaluation, Node, like
+from tflite_types.ops.shape_rules.node import Node, like
 from tflite_types.ops.shape_rules.sizes import (
     Misfit,
     Shape,
@@ -36,10 +37,6 @@ def _reduced(node: Node) -> Shape:
     if node.option("keep_dims"):
         return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)
-
-
-def _reducing(function: Callable[..., Any]) -> Evaluation:
-    return lambda node: np.reshape(function(node.array(0), reduced_axes(node)), node.result)
 
 
 def _without_axis(node: Node) -> Shape:
@@ -69,66 +66,28 @@ def _windows(node: Node) -> Shape:
     return window_counts(node.shape(0), *map(node.integers, (2, 3, 4)))
 
 
-MEAN = OpDef(
-    "MEAN",
-    "input axis:index",
-    "output",
-    fb.ReducerOptions,
-    keeps_range=True,
-    shape=_reduced,
-    evaluate=_reducing(np.mean),
-)
-SUM = OpDef(
-    "SUM",
-    "input axes:index",
-    "output",
-    fb.ReducerOptions,
-    shape=_reduced,
-    evaluate=_reducing(np.sum),
-)
-REDUCE_PROD = OpDef(
-    "REDUCE_PROD",
-    "input axes:index",
-    "output",
-    fb.ReducerOptions,
-    shape=_reduced,
-    evaluate=_reducing(np.prod),
-    keeps_symbols=True,
-)
-REDUCE_MAX = OpDef(
-    "REDUCE_MAX",
-    "input axes:index",
-    "output",
-    fb.ReducerOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_reduced,
-    evaluate=_reducing(np.max),
-)
-REDUCE_MIN = OpDef(
-    "REDUCE_MIN",
-    "input axes:index",
-    "output",
-    fb.ReducerOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_reduced,
-    evaluate=_reducing(np.min),
-)
-REDUCE_ANY = OpDef(
-    "REDUCE_ANY",
-    "input reduction_indices:index",
-    "output",
-    fb.ReducerOptions,
-    shape=_reduced,
-    evaluate=_reducing(np.any),
-)
-REDUCE_ALL = OpDef(
-    "REDUCE_ALL",
-    "input reduction_indices:index",
-    "output",
-    fb.ReducerOptions,
-    shape=_reduced,
-    evaluate=_reducing(np.all),
-)
+def _reduction(name: str, axes: str, function: Callable[..., Any], **traits: Any) -> OpDef:
+    """Define an operator that applies a NumPy reduction along the axes in its operand `axes`."""
+
+    def evaluate(node: Node) -> Any:
+        return np.reshape(function(node.array(0), reduced_axes(node)), node.result)
+
+    inputs, options = f"input {axes}:index", fb.ReducerOptions
+    return OpDef(name, inputs, "output", options, shape=_reduced, evaluate=evaluate, **traits)
+
+
+def _unsorted_segment(name: str, options: type[Table]) -> OpDef:
+    inputs = "input segment_ids:index num_segments:index"
+    return OpDef(name, inputs, "output", options, shape=_unsorted_segments)
+
+
+MEAN = _reduction("MEAN", "axis", np.mean, keeps_range=True)
+SUM = _reduction("SUM", "axes", np.sum)
+REDUCE_PROD = _reduction("REDUCE_PROD", "axes", np.prod, keeps_symbols=True)
+REDUCE_MAX = _reduction("REDUCE_MAX", "axes", np.max, same_scale=ALL_QUANTIZED)
+REDUCE_MIN = _reduction("REDUCE_MIN", "axes", np.min, same_scale=ALL_QUANTIZED)
+REDUCE_ANY = _reduction("REDUCE_ANY", "reduction_indices", np.any)
+REDUCE_ALL = _reduction("REDUCE_ALL", "reduction_indices", np.all)
 REDUCTIONS = (MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, REDUCE_ANY, REDUCE_ALL)
 ARG_MAX = OpDef(
     "ARG_MAX",
@@ -168,34 +127,10 @@ CUMSUM = OpDef("CUMSUM", "input axis:index", "output", fb.CumsumOptions, shape=l
 SEGMENT_SUM = OpDef(
     "SEGMENT_SUM", "input segment_ids:index", "output", fb.SegmentSumOptions, shape=_segments
 )
-UNSORTED_SEGMENT_SUM = OpDef(
-    "UNSORTED_SEGMENT_SUM",
-    "input segment_ids:index num_segments:index",
-    "output",
-    fb.UnsortedSegmentSumOptions,
-    shape=_unsorted_segments,
-)
-UNSORTED_SEGMENT_PROD = OpDef(
-    "UNSORTED_SEGMENT_PROD",
-    "input segment_ids:index num_segments:index",
-    "output",
-    fb.UnsortedSegmentProdOptions,
-    shape=_unsorted_segments,
-)
-UNSORTED_SEGMENT_MAX = OpDef(
-    "UNSORTED_SEGMENT_MAX",
-    "input segment_ids:index num_segments:index",
-    "output",
-    fb.UnsortedSegmentMaxOptions,
-    shape=_unsorted_segments,
-)
-UNSORTED_SEGMENT_MIN = OpDef(
-    "UNSORTED_SEGMENT_MIN",
-    "input segment_ids:index num_segments:index",
-    "output",
-    fb.UnsortedSegmentMinOptions,
-    shape=_unsorted_segments,
-)
+UNSORTED_SEGMENT_SUM = _unsorted_segment("UNSORTED_SEGMENT_SUM", fb.UnsortedSegmentSumOptions)
+UNSORTED_SEGMENT_PROD = _unsorted_segment("UNSORTED_SEGMENT_PROD", fb.UnsortedSegmentProdOptions)
+UNSORTED_SEGMENT_MAX = _unsorted_segment("UNSORTED_SEGMENT_MAX", fb.UnsortedSegmentMaxOptions)
+UNSORTED_SEGMENT_MIN = _unsorted_segment("UNSORTED_SEGMENT_MIN", fb.UnsortedSegmentMinOptions)
 REDUCE_WINDOW = OpDef(
     "REDUCE_WINDOW",
     "input init_value window_shape:index window_strides:index window_dilations:index",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from tflite_types.format._generated import tflite as fb
@@ -51,79 +53,42 @@ def _unbatched(node: Node) -> Shape:
     return batch, *(n * block - cropped for n, block, cropped in blocks), shape[-1]
 
 
-AVERAGE_POOL_2D = OpDef(
-    "AVERAGE_POOL_2D",
-    "input",
-    "output",
-    fb.Pool2DOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_pooled,
-    on_images=True,
-)
-MAX_POOL_2D = OpDef(
-    "MAX_POOL_2D",
-    "input",
-    "output",
-    fb.Pool2DOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_pooled,
-    on_images=True,
-)
+_resampling = partial(OpDef, on_images=True, same_scale=ALL_QUANTIZED)
+"""Defines an operator whose result is an image with the scale of its input."""
+
+AVERAGE_POOL_2D = _resampling("AVERAGE_POOL_2D", "input", "output", fb.Pool2DOptions, shape=_pooled)
+MAX_POOL_2D = _resampling("MAX_POOL_2D", "input", "output", fb.Pool2DOptions, shape=_pooled)
 L2_POOL_2D = OpDef("L2_POOL_2D", "input", "output", fb.Pool2DOptions, shape=_pooled, on_images=True)
 POOLS = (AVERAGE_POOL_2D, L2_POOL_2D, MAX_POOL_2D)
-RESIZE_BILINEAR = OpDef(
-    "RESIZE_BILINEAR",
-    "input size:index",
-    "output",
-    fb.ResizeBilinearOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_resized,
-    on_images=True,
+RESIZE_BILINEAR = _resampling(
+    "RESIZE_BILINEAR", "input size:index", "output", fb.ResizeBilinearOptions, shape=_resized
 )
-RESIZE_NEAREST_NEIGHBOR = OpDef(
+RESIZE_NEAREST_NEIGHBOR = _resampling(
     "RESIZE_NEAREST_NEIGHBOR",
     "input size:index",
     "output",
     fb.ResizeNearestNeighborOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_resized,
-    on_images=True,
 )
-SPACE_TO_DEPTH = OpDef(
-    "SPACE_TO_DEPTH",
-    "input",
-    "output",
-    fb.SpaceToDepthOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_deepened,
-    on_images=True,
+SPACE_TO_DEPTH = _resampling(
+    "SPACE_TO_DEPTH", "input", "output", fb.SpaceToDepthOptions, shape=_deepened
 )
-DEPTH_TO_SPACE = OpDef(
-    "DEPTH_TO_SPACE",
-    "input",
-    "output",
-    fb.DepthToSpaceOptions,
-    same_scale=ALL_QUANTIZED,
-    shape=_spread,
-    on_images=True,
+DEPTH_TO_SPACE = _resampling(
+    "DEPTH_TO_SPACE", "input", "output", fb.DepthToSpaceOptions, shape=_spread
 )
-SPACE_TO_BATCH_ND = OpDef(
+SPACE_TO_BATCH_ND = _resampling(
     "SPACE_TO_BATCH_ND",
     "input block_shape:index paddings:index",
     "output",
     fb.SpaceToBatchNDOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_batched,
-    on_images=True,
 )
-BATCH_TO_SPACE_ND = OpDef(
+BATCH_TO_SPACE_ND = _resampling(
     "BATCH_TO_SPACE_ND",
     "input block_shape:index indices:index",
     "output",
     fb.BatchToSpaceNDOptions,
-    same_scale=ALL_QUANTIZED,
     shape=_unbatched,
-    on_images=True,
 )
 
 

@@ -86,11 +86,14 @@ def _gathered(node: Node) -> Shape:
     return tuple(shape)
 
 
-OpDef("STABLEHLO_LOGISTIC", "input", "output", shape=like(0))
-OpDef("STABLEHLO_ADD", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_DIVIDE", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_MULTIPLY", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_MAXIMUM", "lhs rhs", "output", shape=like(0))
+_UNARY = "ABS CBRT CONVERT COSINE EXPONENTIAL FLOOR LOG LOGISTIC NEGATE RSQRT TANH"
+_BINARY = "ADD AND DIVIDE MAXIMUM MINIMUM MULTIPLY OR POWER REMAINDER SUBTRACT"
+
+for _name in _UNARY.split():
+    OpDef(f"STABLEHLO_{_name}", "input", "output", shape=like(0))
+for _name in _BINARY.split():
+    OpDef(f"STABLEHLO_{_name}", "lhs rhs", "output", shape=like(0))
+
 OpDef("STABLEHLO_RESHAPE", "input", "output", shape=stated)
 OpDef("STABLEHLO_CLAMP", pure=False, shape=like(1))
 OpDef(
@@ -106,21 +109,7 @@ OpDef("STABLEHLO_CONVOLUTION", options=fb.StablehloConvolutionOptions, pure=Fals
 OpDef("STABLEHLO_SLICE", "input", "output", fb.StablehloSliceOptions, shape=_sliced)
 OpDef("STABLEHLO_CUSTOM_CALL", options=fb.StablehloCustomCallOptions, pure=False, shape=stated)
 OpDef("STABLEHLO_REDUCE", options=fb.StablehloReduceOptions, pure=False, shape=_reduced)
-OpDef("STABLEHLO_ABS", "input", "output", shape=like(0))
-OpDef("STABLEHLO_AND", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_COSINE", "input", "output", shape=like(0))
-OpDef("STABLEHLO_EXPONENTIAL", "input", "output", shape=like(0))
-OpDef("STABLEHLO_FLOOR", "input", "output", shape=like(0))
-OpDef("STABLEHLO_LOG", "input", "output", shape=like(0))
-OpDef("STABLEHLO_MINIMUM", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_NEGATE", "input", "output", shape=like(0))
-OpDef("STABLEHLO_OR", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_POWER", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_REMAINDER", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_RSQRT", "input", "output", shape=like(0))
 OpDef("STABLEHLO_SELECT", pure=False, shape=like(1))
-OpDef("STABLEHLO_SUBTRACT", "lhs rhs", "output", shape=like(0))
-OpDef("STABLEHLO_TANH", "input", "output", shape=like(0))
 OpDef(
     "STABLEHLO_SCATTER",
     "input scatter_indices:index updates",
@@ -129,7 +118,6 @@ OpDef(
     shape=like(0),
 )
 OpDef("STABLEHLO_COMPARE", options=fb.StablehloCompareOptions, pure=False, shape=like(0))
-OpDef("STABLEHLO_CONVERT", "input", "output", shape=like(0))
 OpDef(
     "STABLEHLO_DYNAMIC_SLICE",
     options=fb.StablehloDynamicSliceOptions,
@@ -172,4 +160,3 @@ OpDef(
     shape=lambda node: [node.shape(0), *stated(node)[1:]],
 )
 OpDef("STABLEHLO_SHIFT_LEFT", "lhs rhs", "output", fb.StablehloShiftLeftOptions, shape=like(0))
-OpDef("STABLEHLO_CBRT", "input", "output", shape=like(0))
