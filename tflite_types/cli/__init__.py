@@ -1,6 +1,7 @@
 """The command line: the only part of the package that prints.
 
-A command imports what it needs when it runs, which keeps the start of every other one quick.
+A command imports what it needs when it runs, which keeps the start of every other one quick. The
+public names, such as `tt.check`, do that by themselves.
 """
 
 import gc

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import tflite_types as tt
 from tflite_types.text import quantization_text, shape_text, short, visible
-
-if TYPE_CHECKING:
-    from tflite_types.reports.inspect.summary import Summary
 
 _MOST_LINES = 10
 
@@ -22,7 +20,7 @@ class _Row(NamedTuple):
     quantization: str = ""
 
 
-def boundary_lines(found: Summary, width: int) -> list[str]:
+def boundary_lines(found: tt.Summary, width: int) -> list[str]:
     """All, if they fit. Else one for each type and shape, and then only the first of those."""
     sides = {"in": found.inputs, "out": found.outputs}
     groups = {side: [[record] for record in records] for side, records in sides.items()}

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
+import tflite_types as tt
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_model
 from tflite_types.text import counted, size
-
-if TYPE_CHECKING:
-    from tflite_types.checking.findings import Finding
-    from tflite_types.reports.check.check import CheckResult
 
 
 @click.command("check", epilog=options.MODEL_HELP)
@@ -58,10 +54,9 @@ def command(
     """
     from tflite_types.io.containers.base import nesting
     from tflite_types.io.records import plain
-    from tflite_types.reports.check.check import check
 
     with open_model(path, member) as model:
-        result = check(
+        result = tt.check(
             model,
             target=target,
             require=require,
@@ -82,10 +77,10 @@ def command(
     sys.exit(0 if result.ok else 1)
 
 
-def _show(name: str, result: CheckResult, runtime: str | None, rewrite: str) -> None:
+def _show(name: str, result: tt.CheckResult, runtime: str | None, rewrite: str) -> None:
     from tflite_types.targets import target_named
 
-    causes: dict[tuple[str, str, str | None], list[Finding]] = {}
+    causes: dict[tuple[str, str, str | None], list[tt.Finding]] = {}
     for finding in result.findings:
         causes.setdefault((finding.severity, finding.code, finding.remedy), []).append(finding)
     for (severity, code, _), findings in causes.items():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import tflite_types as tt
 from tflite_types.advice import DEFAULT_TARGET
 from tflite_types.cli import options, output, sample_data
 from tflite_types.cli.options import open_models
@@ -15,9 +16,6 @@ from tflite_types.text import counted, short, some
 
 if TYPE_CHECKING:
     from tflite_types.evaluation.latency import Latency
-    from tflite_types.evaluation.meters.distance import Distance
-    from tflite_types.reports.compare.compare import Comparison
-    from tflite_types.reports.compare.differences import Difference
 
 _SHOWN = 4
 """Differences of one kind in the text view."""
@@ -74,7 +72,6 @@ def command(
       tflite-types compare model.tflite small.tflite --layers --latency
     """
     from tflite_types.io.records import plain
-    from tflite_types.reports.compare.compare import compare
 
     if no_run and (data or layers or min_sqnr is not None or target != DEFAULT_TARGET):
         raise UsageError("--no-run does not go with --data, --layers, --min-sqnr or --target")
@@ -82,7 +79,7 @@ def command(
     with open_models([a, b], member) as (first, second):
         with output.showing_progress():
             layers = layers or bool(html)
-            found = compare(
+            found = tt.compare(
                 first,
                 second,
                 data=samples,
@@ -96,9 +93,7 @@ def command(
     below = [d.name for d in found.outputs if min_sqnr is not None and not d.within(min_sqnr)]
     ok = not (below or found.failures or found.not_timed) and (no_run or found.not_run is None)
     if html:
-        from tflite_types.pages import save_html
-
-        save_html(found, html)
+        tt.save_html(found, html)
     if json:
         output.emit_json({"ok": ok} | plain(found))
     else:
@@ -109,7 +104,7 @@ def command(
     sys.exit(0 if ok else 1)
 
 
-def _complain(found: Comparison, no_run: bool) -> None:
+def _complain(found: tt.Comparison, no_run: bool) -> None:
     if found.not_run and not no_run:
         output.complain("warning", f"outputs were not compared: {found.not_run}")
     for gap in found.not_run_on:
@@ -120,12 +115,12 @@ def _complain(found: Comparison, no_run: bool) -> None:
         output.complain("error", f"not timed: {found.not_timed}")
 
 
-def _show(found: Comparison, names: tuple[str, str]) -> None:
+def _show(found: tt.Comparison, names: tuple[str, str]) -> None:
     output.say(
         f"{names[0]} -> {names[1]}: {counted(len(found.differences), 'difference')}",
         style="bold",
     )
-    kinds: dict[str, list[Difference]] = {}
+    kinds: dict[str, list[tt.Difference]] = {}
     for difference in found.differences:
         kinds.setdefault(difference.kind, []).append(difference)
     for kind, differences in kinds.items():
@@ -156,7 +151,7 @@ def _show(found: Comparison, names: tuple[str, str]) -> None:
         _show_latency(found.latency)
 
 
-def _show_outputs(found: Comparison) -> None:
+def _show_outputs(found: tt.Comparison) -> None:
     inputs = counted(found.samples, "random input" if found.random_inputs else "sample")
     paired = f", paired by {found.paired_by}" if len(found.outputs) > 1 else ""
     output.heading(f"Outputs on {inputs}{paired}")
@@ -178,7 +173,7 @@ def _show_outputs(found: Comparison) -> None:
     output.say(f"{lowest}{' and '.join(found.engines)}.", style="dim")
 
 
-def _show_scores(found: Comparison) -> None:
+def _show_scores(found: tt.Comparison) -> None:
     if accuracy := found.accuracy:
         output.heading(f"Accuracy on {counted(accuracy.count, 'label')}")
         change = f"{100 * (accuracy.b - accuracy.a):+.1f} points"
@@ -227,7 +222,7 @@ def _speed(timing: Latency) -> str:
     return "no clear difference"
 
 
-def _db(distance: Distance) -> str:
+def _db(distance: tt.Distance) -> str:
     return "identical" if distance.sqnr_db is None else f"{distance.sqnr_db:.1f} dB"
 
 

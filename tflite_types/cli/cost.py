@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from tflite_types.cli import output
-from tflite_types.reports.inspect.cost import Cost, Layer
 from tflite_types.text import short, size
+
+if TYPE_CHECKING:
+    from tflite_types.reports.inspect.cost import Cost, Layer
 
 _HEADER = ("#", "Operator", "MACs", "Live", "Kept")
 

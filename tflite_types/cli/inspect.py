@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+import tflite_types as tt
 from tflite_types.cli import options, output
 from tflite_types.cli.boundary import boundary_lines
+from tflite_types.cli.cost import show_cost
 from tflite_types.cli.options import open_input, take_model
 from tflite_types.text import counted, quantization_text, shape_text, size, some
 
 if TYPE_CHECKING:
-    from tflite_types.graph.model import Model
     from tflite_types.io.load import Input
-    from tflite_types.reports.inspect.cost import Cost
-    from tflite_types.reports.inspect.resolver import Resolver
-    from tflite_types.reports.inspect.summary import Summary
 
 _FACT_WIDTH = 68
 _SHOWN = 4
@@ -53,7 +52,7 @@ def command(
       tflite-types inspect model.tflite --resolver > resolver.inc
       tflite-types inspect bundle.task --member detector.tflite
     """
-    from tflite_types.reports.inspect.summary import inspect
+    from tflite_types.io.listings import operator_records, tensor_records
 
     with open_input(path) as opened:
         detailed = tensors or ops or cost or resolver or html
@@ -62,84 +61,68 @@ def command(
             return
         model = take_model(opened, member)
     with model:
-        found = inspect(model)
+        found = tt.inspect(model)
         for warning in found.warnings:
             output.complain("warning", f"{model.name}: {warning}")
-        setup = _resolver(model) if resolver else None
-        needs = _cost(model) if cost else None
+        details = _Details(
+            tensor_records(model) if tensors else None,
+            operator_records(model) if ops else None,
+            _resolver(model) if resolver else None,
+            tt.cost(model) if cost else None,
+        )
         if html:
-            from tflite_types.pages import save_html
-
             with output.showing_progress():
-                save_html(model, html)
+                tt.save_html(model, html)
         if json:
-            _emit(model, found, setup, needs, tensors, ops)
+            _emit(found, details)
         else:
-            _print(model, found, setup, needs, tensors, ops)
+            _print(model.name, found, details)
 
 
-def _cost(model: Model) -> Cost:
-    from tflite_types.reports.inspect.cost import cost
+class _Details(NamedTuple):
+    """What the flags add to the summary. Each is None unless it was asked for."""
 
-    return cost(model)
+    tensors: Iterator[dict[str, Any]] | None
+    operators: Iterator[dict[str, Any]] | None
+    resolver: tt.Resolver | None
+    cost: tt.Cost | None
 
 
-def _resolver(model: Model) -> Resolver:
-    from tflite_types.reports.inspect.resolver import micro_resolver
-
-    setup = micro_resolver(model)
+def _resolver(model: tt.Model) -> tt.Resolver:
+    setup = tt.micro_resolver(model)
     if setup.missing:
         output.complain("warning", f"{model.name}: TFLite Micro lacks {', '.join(setup.missing)}")
     return setup
 
 
-def _emit(
-    model: Model,
-    found: Summary,
-    setup: Resolver | None,
-    cost: Cost | None,
-    tensors: bool,
-    ops: bool,
-) -> None:
-    from tflite_types.io.listings import operator_records, tensor_records
+def _emit(found: tt.Summary, details: _Details) -> None:
     from tflite_types.io.records import plain
 
     record = dict(vars(found))
-    if tensors:
-        record["tensors"] = list(tensor_records(model))
-    if ops:
-        record["operators"] = list(operator_records(model))
-    if cost:
-        record |= plain(cost)
-    if setup:
-        record["resolver"] = vars(setup)
+    if details.tensors:
+        record["tensors"] = list(details.tensors)
+    if details.operators:
+        record["operators"] = list(details.operators)
+    if details.cost:
+        record |= plain(details.cost)
+    if details.resolver:
+        record["resolver"] = vars(details.resolver)
     output.emit_json(record)
 
 
-def _print(
-    model: Model,
-    found: Summary,
-    setup: Resolver | None,
-    cost: Cost | None,
-    tensors: bool,
-    ops: bool,
-) -> None:
-    from tflite_types.io.listings import operator_records, tensor_records
-
-    if setup:
-        output.lines(setup.code.splitlines())
+def _print(name: str, found: tt.Summary, details: _Details) -> None:
+    if details.resolver:
+        output.lines(details.resolver.code.splitlines())
     else:
-        _show(model.name, found)
-    if tensors:
+        _show(name, found)
+    if details.tensors:
         output.heading("Tensors (subgraph:index, type, shape, constant bytes, name, quantization)")
-        output.lines(map(_tensor_line, tensor_records(model)))
-    if ops:
+        output.lines(map(_tensor_line, details.tensors))
+    if details.operators:
         output.heading("Operators (subgraph:index, name, version, tensor indices, types)")
-        output.lines(map(_operator_line, operator_records(model)))
-    if cost:
-        from tflite_types.cli.cost import show_cost
-
-        show_cost(cost)
+        output.lines(map(_operator_line, details.operators))
+    if details.cost:
+        show_cost(details.cost)
 
 
 def _list_members(opened: Input, json: bool) -> None:
@@ -167,7 +150,7 @@ def _operator_line(record: dict[str, Any]) -> str:
     return f"  {place:<7} {kind} {wiring}  {record['types']}".rstrip()
 
 
-def _show(name: str, found: Summary) -> None:
+def _show(name: str, found: tt.Summary) -> None:
     operators = counted(sum(found.operator_counts.values()), "operator")
     graphs = f" in {found.subgraph_count} subgraphs" if found.subgraph_count > 1 else ""
     facts = f"{found.scheme}, {size(found.size)}"
@@ -181,7 +164,7 @@ def _show(name: str, found: Summary) -> None:
     output.labelled([row for row in _facts(found) if row[1]])
 
 
-def _facts(found: Summary) -> list[tuple[str, str]]:
+def _facts(found: tt.Summary) -> list[tuple[str, str]]:
     def versions(name: str) -> str:
         if name in found.custom_operators:
             return "custom"
@@ -206,7 +189,7 @@ def _facts(found: Summary) -> list[tuple[str, str]]:
     ]
 
 
-def _signatures(found: Summary) -> list[str]:
+def _signatures(found: tt.Summary) -> list[str]:
     """The names of a single one stand beside its inputs and outputs."""
     items = [
         f"{s['key']}({some(list(s['inputs']), _SHOWN)}) -> {some(list(s['outputs']), _SHOWN)}"

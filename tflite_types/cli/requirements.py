@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import tflite_types as tt
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_model
 from tflite_types.text import counted, size, some
 
 if TYPE_CHECKING:
     from tflite_types.checking.placement import Placement
-    from tflite_types.reports.requirements.requirements import Requirements
 
 _COLUMNS = {
     "int8": "i8",
@@ -94,7 +94,6 @@ def command(
       tflite-types requirements --op CONV_2D
     """
     from tflite_types.ops.definition import definition_named
-    from tflite_types.reports.requirements.operator_details import operator_requirements
     from tflite_types.reports.requirements.requirements import computing_operators, survey
 
     kinds, operators = [definition_named(name).name for name in op], list[str]()
@@ -108,7 +107,7 @@ def command(
             found, operators = survey(model, list(mode), target), computing_operators(model)
             files = options.rewrite_arguments(path, member, model)
     details = {
-        kind: {r.mode: vars(operator_requirements(kind, r.mode, target=target)) for r in found}
+        kind: {r.mode: vars(tt.operator_requirements(kind, r.mode, target=target)) for r in found}
         for kind in kinds
     }
     commands = {r.mode: _command(files, r) for r in found}
@@ -125,7 +124,7 @@ def command(
     sys.exit(1 if mode and any(r.ok is False for r in found) else 0)
 
 
-def _record(found: Requirements, command: str | None, details: dict[str, Any]) -> dict[str, Any]:
+def _record(found: tt.Requirements, command: str | None, details: dict[str, Any]) -> dict[str, Any]:
     from tflite_types.io.records import plain
 
     record: dict[str, Any] = plain(found) | {"command": command}
@@ -145,36 +144,28 @@ def _title(target: str) -> str:
     return support_named(target).title
 
 
-def _command(files: str | None, found: Requirements) -> str | None:
+def _command(files: str | None, found: tt.Requirements) -> str | None:
     if files is None or found.rewrite_options is None:
         return None
     return f"tflite-types rewrite {files} {found.rewrite_options}"
 
 
-def _show_modes(found: list[Requirements]) -> None:
+def _show_modes(found: list[tt.Requirements]) -> None:
 
     output.say(f"Quantization modes on {_title(found[0].target)}", style="bold")
     for mode in found:
         output.heading(f"{mode.mode} (requires {', '.join(mode.required_types)})")
         types = f"activations {mode.activations}, weights {mode.weights}, bias {mode.bias}".lower()
         rows = [("Types", types), ("Zero points", mode.zero_points), ("Scales", mode.granularity)]
-        output.table(
-            None,
-            [
-                *rows,
-                (
-                    counted(len(mode.operators), "operator"),
-                    ", ".join(mode.operators) or "none",
-                ),
-            ],
-        )
+        rows.append((counted(len(mode.operators), "operator"), ", ".join(mode.operators) or "none"))
+        output.table(None, rows)
     if found[0].unverified:
         output.say()
         output.say(f"Unverified, as no probe runs them: {', '.join(found[0].unverified)}")
 
 
 def _show_model(
-    operators: list[str], found: list[Requirements], commands: dict[str, str | None]
+    operators: list[str], found: list[tt.Requirements], commands: dict[str, str | None]
 ) -> None:
     _show_table(operators, found)
     shown: dict[str, str] = {}
@@ -195,7 +186,7 @@ def _show_model(
             output.lines([f"  {command_line}"])
 
 
-def _show_table(operators: list[str], found: list[Requirements]) -> None:
+def _show_table(operators: list[str], found: list[tt.Requirements]) -> None:
     """Modes are spelled out, unless there are too many."""
     from tflite_types.reports.requirements.requirements import verdict
 
@@ -213,7 +204,7 @@ def _show_table(operators: list[str], found: list[Requirements]) -> None:
     output.say()
 
 
-def _outlook(mode: Requirements) -> str:
+def _outlook(mode: tt.Requirements) -> str:
     blocked = sum(blocker.count for blocker in mode.blockers)
     parts = [f"blocked by {counted(blocked, 'operator')}" if blocked else "ok"]
     if mode.estimated_size:
@@ -246,7 +237,7 @@ def _kinds(operators: dict[str, int]) -> str:
     return "+".join(operators) if few else counted(sum(operators.values()), "operator")
 
 
-def _show_blockers(mode: Requirements) -> None:
+def _show_blockers(mode: tt.Requirements) -> None:
     for blocker in mode.blockers:
         nodes = some(list(map(_place, blocker.subgraphs, blocker.nodes)), 5)
         output.say(
