@@ -32,6 +32,7 @@ from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.families.indexing import GATHER
 from tflite_types.ops.numerics import clamping
 from tflite_types.ops.options import options_for_types
+from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import axis_of, product
 from tflite_types.ops.shapes.evaluation import evaluate
 from tflite_types.ops.shapes.facts import Shapes
@@ -110,9 +111,8 @@ def clamp(draft: Draft) -> Tensor:
 
 def unfused(draft: Draft) -> Tensor:
     """fused activations made operators of their own"""
-    fused = clamping.fused(draft.op)
+    fused = certain(clamping.fused(draft.op))
     require(fused in clamping.FUSABLE and len(draft.op.outputs) == 1)
-    assert fused
     plain = {clamping.FUSED: fb.ActivationFunctionType.NONE}
     return draft.add(fused, draft.again(draft.op, draft.op.inputs, **plain)[0], like=draft.output)
 
@@ -276,9 +276,7 @@ def lookup_table(draft: Draft) -> Tensor:
     low, high = row(x.type).limits
     steps, table = draft.stored(range(low, high + 1), x.type, x.quantization), output.copy()
     table.shape, every_step = steps.shape, Shapes(limit=steps.size)
-    results = evaluate(draft.op.copy([steps], [table]), every_step)
-    require(results)
-    assert results
+    results = certain(evaluate(draft.op.copy([steps], [table]), every_step))
     position = _with(draft, SUB, draft.add(CAST, x, like=_INT32), low)
     return draft.add(GATHER, draft.stored(results[0], output.type, output.quantization), position)
 

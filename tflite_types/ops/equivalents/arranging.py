@@ -16,7 +16,7 @@ from tflite_types.ops.families.indexing import GATHER, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, TILE
 from tflite_types.ops.families.reduction import MEAN
 from tflite_types.ops.numerics import clamping
-from tflite_types.ops.shape_rules.node import Unknowable
+from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import known, product
 
 MAX_JOINED = 10
@@ -66,9 +66,7 @@ def tile_as_upsampling(draft: Draft) -> Tensor:
         require(count > MAX_JOINED)  # Fewer copies are as cheaply joined.
         sizes, side = (rows, 1, 1, product(shape[axis:])), 2
         image = draft.reshape(draft.tensor(0), sizes)
-    old = known(sizes[1:3])
-    if old is None:
-        raise Unknowable
+    old = certain(known(sizes[1:3]))
     new = [n * count if k == side else n for k, n in enumerate(old, 1)]
     require(all(map(spatial.repeats_exactly, old, new)))
     return draft.as_output(draft.add(spatial.RESIZE_NEAREST_NEIGHBOR, image, draft.indices(new)))
@@ -161,9 +159,7 @@ def slice_as_strided(draft: Draft) -> list[Tensor]:
 
 def points_as_rows(draft: Draft) -> Tensor:
     """GATHER_ND with constant indices written as GATHER"""
-    shape, points = known(draft.shape(0)), draft.real_constant(draft.tensor(1))
-    if shape is None:
-        raise Unknowable
+    shape, points = certain(known(draft.shape(0))), draft.real_constant(draft.tensor(1))
     indexed = shape[: points.shape[-1]]
     rows = np.ravel_multi_index(tuple(points.reshape(-1, len(indexed)).T), indexed)
     table = draft.reshape(draft.tensor(0), (product(indexed), product(shape[len(indexed) :])))

@@ -12,7 +12,7 @@ from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.families import indexing, movement, reduction
 from tflite_types.ops.families.arithmetic import ADD_N
-from tflite_types.ops.shape_rules.node import Node, Unknowable
+from tflite_types.ops.shape_rules.node import Node, certain
 from tflite_types.ops.shape_rules.sizes import Size, axis_of, known
 from tflite_types.ops.shape_rules.slicing import Run, strided_slicing
 
@@ -35,10 +35,7 @@ def data_inputs(node: Node) -> list[Tensor]:
 
 
 def _rank(node: Node) -> int:
-    shape = node.knowledge.shape(data_inputs(node)[0])
-    if shape is None:
-        raise Unknowable
-    return len(shape)
+    return len(certain(node.knowledge.shape(data_inputs(node)[0])))
 
 
 def _marking(node: Node, axes: Sequence[int]) -> Settings:

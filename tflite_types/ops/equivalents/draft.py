@@ -23,8 +23,8 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import OpDef, Range, Role, op_def
 from tflite_types.ops.families.movement import RESHAPE, TRANSPOSE
 from tflite_types.ops.options import options_for_types
-from tflite_types.ops.shape_rules.node import Node, Unknowable
-from tflite_types.ops.shape_rules.sizes import Misfit, Shape, Size, Unknown, differ
+from tflite_types.ops.shape_rules.node import Node, Unknowable, certain
+from tflite_types.ops.shape_rules.sizes import Misfit, Shape, Size, Unknown, differ, is_known
 from tflite_types.ops.shapes.constants import Constants
 from tflite_types.ops.shapes.facts import NONSENSE
 from tflite_types.ops.shapes.inference import Inference
@@ -85,15 +85,12 @@ class Draft(Node):
         return Node(op, self.knowledge)
 
     def shape_of(self, tensor: Tensor) -> Shape:
-        if (shape := self.knowledge.shape(tensor)) is None:
-            raise Unknowable
-        return shape
+        return certain(self.knowledge.shape(tensor))
 
     def writer(self, tensor: Tensor, *kinds: OpDef) -> Operator:
         """The operator that writes a tensor, which has to be of one of these kinds."""
-        op = self.graph.producer(tensor)
-        if op is None or op_def(op) not in kinds or len(op.outputs) != 1:
-            raise Unknowable
+        op = certain(self.graph.producer(tensor))
+        require(op_def(op) in kinds and len(op.outputs) == 1)
         return op
 
     def own_writer(self, tensor: Tensor, *kinds: OpDef) -> Operator:
@@ -112,9 +109,8 @@ class Draft(Node):
 
     def real_constant(self, tensor: Tensor) -> Any:
         """The numbers that a constant stands for, even if an operator has to decode it."""
-        stored = self.around.constants.values(tensor)
-        require(stored is not None and not tensor.blocks)
-        assert stored is not None
+        stored = certain(self.around.constants.values(tensor))
+        require(not tensor.blocks)
         if not (tensor.quantized and tensor.is_real):
             return stored
         return tensor.affine().dequantize(Values.of(stored)).all().reshape(stored.shape)
@@ -143,7 +139,7 @@ class Draft(Node):
         return tensor
 
     def indices(self, values: Any) -> Tensor:
-        require(not any(isinstance(n, Unknown) for n in np.array(values, object).flat))
+        require(is_known(np.array(values, object).flat))
         return self.stored(values, TensorType.INT32)
 
     def constant(self, values: Any, like: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from tflite_types.ops.equivalents.draft import Draft, require, same_type
 from tflite_types.ops.families.conversion import CAST, DEQUANTIZE, QUANTIZE
 from tflite_types.ops.families.movement import TRANSPOSE, permutation
 from tflite_types.ops.patterns.decoding import is_conversion
+from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import exceeds, known, product
 
 _SMALL = 4096
@@ -29,11 +30,10 @@ def computed(draft: Draft) -> list[Tensor]:
     copies = definition.moves and all(same_type(tensor, data[0]) for tensor in data)
     # An integer kernel rounds in its own way, which only it can repeat.
     require(not rounds or copies or (definition is QUANTIZE and not draft.tensor(0).quantized))
-    results = draft.around.constants.results(op)
-    require(results is not None)
+    results = certain(draft.around.constants.results(op))
     return [
         draft.stored(values, tensor.type, tensor.quantization)
-        for values, tensor in zip(results or (), op.outputs, strict=True)
+        for values, tensor in zip(results, op.outputs, strict=True)
     ]
 
 
@@ -76,10 +76,9 @@ def _transposed(draft: Draft, source: Tensor) -> Tensor:
 
 
 def _reshaped(draft: Draft, source: Tensor) -> Tensor:
-    shape = known(draft.shape_of(draft.output))
-    require(shape is not None)
+    shape = certain(known(draft.shape_of(draft.output)))
     moved = draft.keep(source.copy())
-    moved.shape, moved.shape_signature = shape or (), ()
+    moved.shape, moved.shape_signature = shape, ()
     if source.quantization and source.quantization.per_axis:
         moved.quantization = _on_same_channels(source.quantization, source.shape, moved.shape)
     return moved

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
@@ -14,7 +12,7 @@ from tflite_types.ops.families.arithmetic import ADD, MUL, SUB
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import UNPACK, permutation
 from tflite_types.ops.numerics import clamping
-from tflite_types.ops.shape_rules.node import Unknowable
+from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import Size, axis_of, known, product
 
 _RANK = 4
@@ -134,7 +132,7 @@ def split_as_slices(draft: Draft) -> list[Tensor]:
         (axis,) = axes.touched(axes.AXISWISE[draft.definition].read(draft))
         lengths = [draft.shape_of(tensor)[axis] for tensor in draft.op.outputs]
     parts, begin, size = [], [0] * len(shape), [-1] * len(shape)
-    for length in _sizes(lengths):
+    for length in certain(known(lengths)):
         size[axis] = length
         parts.append(draft.add(SLICE, data, draft.indices(begin), draft.indices(size)))
         begin[axis] += length
@@ -144,18 +142,12 @@ def split_as_slices(draft: Draft) -> list[Tensor]:
 def padding_as_crop(draft: Draft) -> Tensor:
     """the SAME padding of TRANSPOSE_CONV written as SLICE"""
     require(draft.option("padding") == fb.Padding.SAME)
-    result = _sizes(draft.shape_of(draft.output))
+    result = certain(known(draft.shape_of(draft.output)))
     whole, begin = list(result), [0] * _RANK
     for axis, stride in ((1, "stride_h"), (2, "stride_w")):
-        size, kernel = _sizes([draft.shape(2)[axis], draft.shape(1)[axis]])
+        size, kernel = certain(known([draft.shape(2)[axis], draft.shape(1)[axis]]))
         whole[axis] = max((size - 1) * draft.option(stride) + kernel, result[axis])
         begin[axis] = (whole[axis] - result[axis]) // 2
     inputs = draft.indices(whole), *draft.op.inputs[1:]
     (uncropped,) = draft.again(draft.op, inputs, padding=fb.Padding.VALID)
     return draft.add(SLICE, uncropped, draft.indices(begin), draft.indices(result))
-
-
-def _sizes(shape: Sequence[Size]) -> tuple[int, ...]:
-    if (sizes := known(shape)) is None:
-        raise Unknowable
-    return sizes

@@ -23,7 +23,7 @@ from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.families.movement import PAD
 from tflite_types.ops.families.spatial import BATCH_TO_SPACE_ND, SPACE_TO_BATCH_ND
 from tflite_types.ops.numerics import clamping
-from tflite_types.ops.shape_rules.node import Unknowable
+from tflite_types.ops.shape_rules.node import Unknowable, certain
 from tflite_types.ops.shape_rules.sizes import Shape, known
 from tflite_types.ops.shape_rules.windows import reach, same_padding
 
@@ -36,9 +36,8 @@ def fused_activation(draft: Draft) -> Tensor:
     """activations fused into the operator before them"""
     source = draft.before_reshapes(draft.tensor(0))
     writer = draft.own_writer(source, *_FUSING)
-    activation = clamping.together(clamping.fused(writer), draft.definition)
-    require(activation and source.is_real and same_type(source, draft.output))
-    assert activation
+    activation = certain(clamping.together(clamping.fused(writer), draft.definition))
+    require(source.is_real and same_type(source, draft.output))
     changes = {clamping.FUSED: ActivationFunctionType[activation.name]}
     return draft.as_output(draft.again(writer, writer.inputs, **changes)[0])
 
@@ -120,9 +119,8 @@ def fused_padding(draft: Draft) -> Tensor:
     require(amounts[0] == amounts[3] == (0, 0))
     shape = [n - before - after for n, (before, after) in zip(draft.shape(0), amounts, strict=True)]
     for axis, letter in ((1, "h"), (2, "w")):
-        window = known(draft.shape(1)[axis : axis + 1])
-        require(window)
-        span = reach(window[0] if window else 0, draft.option(f"dilation_{letter}_factor", 1))
+        (window,) = certain(known([draft.shape(1)[axis]]))
+        span = reach(window, draft.option(f"dilation_{letter}_factor", 1))
         require(same_padding(shape[axis], span, draft.option(f"stride_{letter}")) == amounts[axis])
     source = pad.tensor(0) if padded is draft.tensor(0) else draft.reshape(pad.tensor(0), shape)
     return draft.again(draft.op, [source, *draft.op.inputs[1:]], padding=Padding.SAME)[0]
@@ -169,9 +167,8 @@ def _next_past_reshapes(draft: Draft, op: Operator) -> Operator:
     """The one operator that takes another's result as its first input."""
     while True:
         tensor = op.outputs[0]
-        reader = draft.graph.only_consumer(tensor)
-        if reader is None or reader.inputs[0] is not tensor or tensor in reader.inputs[1:]:
-            raise Unknowable
+        reader = certain(draft.graph.only_consumer(tensor))
+        require(reader.inputs[0] is tensor and tensor not in reader.inputs[1:])
         if not op_def(reader).reshapes:
             return reader
         require(same_type(tensor, reader.outputs[0]))

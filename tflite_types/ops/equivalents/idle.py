@@ -11,6 +11,7 @@ from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
 from tflite_types.ops.families import activation, arithmetic, conversion, movement, spatial
 from tflite_types.ops.numerics import clamping
+from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import known
 
 RESHAPERS = (movement.RESHAPE, movement.SQUEEZE, movement.EXPAND_DIMS)
@@ -81,9 +82,7 @@ def there_and_back(draft: Draft) -> Tensor:
 
 def already_clamped(draft: Draft) -> Tensor:
     """operators that change nothing removed"""
-    writer = draft.graph.producer(draft.tensor(0))
-    require(writer)
-    assert writer
+    writer = certain(draft.graph.producer(draft.tensor(0)))
     (low, high), (least, most) = clamping.bounds(writer), draft.definition.bounds
     require(least <= low and high <= most)
     return draft.tensor(0)

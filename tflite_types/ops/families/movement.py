@@ -11,7 +11,7 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import Array
 from tflite_types.ops.definition import ALL_QUANTIZED, OpDef, moving
 from tflite_types.ops.operand_type import QI8, QI16
-from tflite_types.ops.shape_rules.node import Node, Unknowable, like
+from tflite_types.ops.shape_rules.node import Node, certain, like
 from tflite_types.ops.shape_rules.sizes import (
     Misfit,
     Shape,
@@ -64,9 +64,7 @@ def _squeezed(node: Node) -> Shape:
     shape = node.shape(0)
     axes = {axis_of(axis, len(shape)) for axis in node.option("squeeze_dims", ())}
     if not axes:
-        if known(shape) is None:
-            raise Unknowable
-        return tuple(size for size in shape if size != 1)
+        return tuple(size for size in certain(known(shape)) if size != 1)
     if any(differ(shape[axis], 1) for axis in axes):
         raise Misfit(f"it cannot drop the axes {sorted(axes)} of {spelled(shape)}")
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)

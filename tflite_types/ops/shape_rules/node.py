@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
@@ -20,12 +20,21 @@ from tflite_types.ops.shape_rules.sizes import (
     unknown,
 )
 
+_Value = TypeVar("_Value")
+
 MAX_INDICES = 64
 """The most elements that a list of sizes or axes can have."""
 
 
 class Unknowable(Exception):
     """The answer depends on something that only a run would show."""
+
+
+def certain(value: _Value | None) -> _Value:
+    """Return the value, or raise Unknowable if it is None."""
+    if value is None:
+        raise Unknowable
+    return value
 
 
 class Knowledge(Protocol):
@@ -46,18 +55,14 @@ class Node:
         return self.op.input(position) is not None
 
     def tensor(self, position: int) -> Tensor:
-        if (tensor := self.op.input(position)) is None:
-            raise Unknowable
-        return tensor
+        return certain(self.op.input(position))
 
     def shape(self, position: int, rank: int | None = None) -> Shape:
         """With `rank`, it has to have that rank, which is then known even if nothing else is."""
         tensor = self.tensor(position)
         shape = self.knowledge.shape(tensor)
         if shape is None:
-            if rank is None:
-                raise Unknowable
-            return unknown(rank)
+            return unknown(certain(rank))
         if rank is not None and len(shape) != rank:
             raise Misfit(f"{named(tensor)} has the shape {spelled(shape)}, not one of rank {rank}")
         return shape
@@ -73,9 +78,7 @@ class Node:
         return [self.shape(position) for position in range(len(self.op.inputs))]
 
     def array(self, position: int) -> Array:
-        if (values := self.knowledge.values(self.tensor(position))) is None:
-            raise Unknowable
-        return values
+        return certain(self.knowledge.values(self.tensor(position)))
 
     def arrays(self) -> list[Array]:
         return [self.array(position) for position in range(len(self.op.inputs))]
@@ -104,9 +107,7 @@ class Node:
         return list(zip(sizes[::2], sizes[1::2], strict=True))
 
     def integers(self, position: int) -> tuple[int, ...]:
-        if (integers := known(self.sizes(position))) is None:
-            raise Unknowable
-        return integers
+        return certain(known(self.sizes(position)))
 
     def size(self, position: int) -> Size:
         """The one element of an index operand."""
@@ -123,9 +124,7 @@ class Node:
     @property
     def result(self) -> tuple[int, ...]:
         """For an evaluation: the shape of the first output."""
-        if (shape := known(self.knowledge.shape(self.op.outputs[0]))) is None:
-            raise Unknowable
-        return shape
+        return certain(known(self.knowledge.shape(self.op.outputs[0])))
 
 
 ShapeRule = Callable[[Node], Shape | Sequence[Shape]]

@@ -13,7 +13,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.definition import OpDef, op_def
 from tflite_types.ops.numerics import clamping
-from tflite_types.ops.shape_rules.node import Knowledge, Node, Unknowable
+from tflite_types.ops.shape_rules.node import Knowledge, Node, Unknowable, certain
 from tflite_types.ops.shape_rules.sizes import Misfit, Shape, is_known, known
 
 _FAULTS = (Unknowable, Misfit, ArithmeticError, IndexError, TypeError, ValueError)
@@ -58,9 +58,7 @@ def _results(definition: OpDef, node: Node) -> list[Array]:
     if definition.function:
         settings = [node.option(name, 0) for name in definition.function_options]
         return [definition.function(*node.arrays(), *settings)]
-    if definition.evaluate is None:
-        raise Unknowable
-    result = definition.evaluate(node)
+    result = certain(definition.evaluate)(node)
     return result if isinstance(result, list) else [result]
 
 
@@ -130,9 +128,7 @@ class _RealValues:
 
     def values(self, tensor: Tensor) -> Array | None:
         stored, quantization = self.knowledge.values(tensor), _parameters(tensor)
-        if tensor.blocks:
-            return None
-        if stored is None:
+        if tensor.blocks or stored is None:
             return None
         if quantization is None:  # Wide integers show an overflow, where narrow ones would wrap.
             return stored.astype(np.int64) if stored.dtype.kind == "i" else stored
