@@ -131,11 +131,7 @@ def batch_as_channels(draft: Draft) -> Tensor:
 def spelled_out(draft: Draft) -> list[Tensor]:
     """masks and axes of slices and reductions spelled out"""
     kind = axes.AXISWISE[draft.definition]
-    results = kind.build(draft, axes.data_inputs(draft), kind.read(draft))
-    return [
-        draft.reshape(new, draft.shape_of(old))
-        for old, new in zip(draft.op.outputs, results, strict=True)
-    ]
+    return draft.as_outputs(kind.build(draft, axes.data_inputs(draft), kind.read(draft)))
 
 
 def one_axis_at_a_time(draft: Draft) -> Tensor:

@@ -216,6 +216,11 @@ class Draft(Node):
     def as_output(self, tensor: Tensor) -> Tensor:
         return self.reshape(tensor, self.shape_of(self.output))
 
+    def as_outputs(self, results: Sequence[Tensor]) -> list[Tensor]:
+        """Reshape each result to the shape of the output that it stands for."""
+        pairs = zip(self.op.outputs, results, strict=True)
+        return [self.reshape(new, self.shape_of(old)) for old, new in pairs]
+
     def transpose(self, tensor: Tensor, order: Sequence[int]) -> Tensor:
         if list(order) == sorted(order):
             return tensor

@@ -7,7 +7,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
-from tflite_types.ops.equivalents.lowering import around, restored
+from tflite_types.ops.equivalents.lowering import around
 from tflite_types.ops.families.arithmetic import ADD, MUL, SUB
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import UNPACK, permutation
@@ -29,7 +29,7 @@ def elementwise(draft: Draft) -> list[Tensor]:
     require(len(draft.shape_of(draft.output)) <= _RANK)
     inputs = [_with_four_axes(draft, draft.tensor(i)) for i in range(len(draft.op.inputs))]
     require(inputs != draft.op.inputs)
-    return restored(draft, draft.again(draft.op, inputs))
+    return draft.as_outputs(draft.again(draft.op, inputs))
 
 
 def flat(draft: Draft) -> list[Tensor]:
@@ -38,7 +38,7 @@ def flat(draft: Draft) -> list[Tensor]:
     require(all(other == shape for other in draft.shapes()))
     inputs = [draft.reshape(tensor, (1, product(shape))) for tensor in draft.op.inputs if tensor]
     require(inputs != draft.op.inputs)
-    return restored(draft, draft.again(draft.op, inputs))
+    return draft.as_outputs(draft.again(draft.op, inputs))
 
 
 def axiswise(draft: Draft) -> list[Tensor]:
@@ -47,8 +47,8 @@ def axiswise(draft: Draft) -> list[Tensor]:
     settings = kind.read(draft)
     require(len(settings) < _RANK)
     inputs = [_with_four_axes(draft, tensor) for tensor in data]
-    return restored(
-        draft, kind.build(draft, inputs, [*[None] * (_RANK - len(settings)), *settings])
+    return draft.as_outputs(
+        kind.build(draft, inputs, [*[None] * (_RANK - len(settings)), *settings])
     )
 
 
@@ -60,7 +60,7 @@ def inner_axis(draft: Draft) -> list[Tensor]:
     (axis,) = axes.touched(settings)
     require(axis in (0, len(settings) - 1))
     inputs = [draft.reshape(tensor, (1, *around(draft.shape_of(tensor), axis))) for tensor in data]
-    return restored(draft, kind.build(draft, inputs, [None, None, settings[axis], None]))
+    return draft.as_outputs(kind.build(draft, inputs, [None, None, settings[axis], None]))
 
 
 def dense_on_rows(draft: Draft) -> list[Tensor]:
@@ -68,7 +68,7 @@ def dense_on_rows(draft: Draft) -> list[Tensor]:
     count = product(draft.shape_of(draft.output)[:-1])
     rows = draft.reshape(draft.tensor(0), (count, draft.shape(1)[-1]))
     require(rows is not draft.tensor(0))
-    return restored(draft, draft.again(draft.op, [rows, *draft.op.inputs[1:]]))
+    return draft.as_outputs(draft.again(draft.op, [rows, *draft.op.inputs[1:]]))
 
 
 def flat_indices(draft: Draft) -> list[Tensor]:
@@ -76,7 +76,7 @@ def flat_indices(draft: Draft) -> list[Tensor]:
     require(len(draft.shape(1)) != 1 and not draft.option("batch_dims"))
     indices = draft.reshape(draft.tensor(1), [product(draft.shape(1))])
     axis = axis_of(draft.option("axis", 0), len(draft.shape(0)))
-    return restored(draft, draft.again(draft.op, [draft.tensor(0), indices], axis=axis))
+    return draft.as_outputs(draft.again(draft.op, [draft.tensor(0), indices], axis=axis))
 
 
 def padding_of_rows(draft: Draft) -> list[Tensor]:
@@ -86,7 +86,7 @@ def padding_of_rows(draft: Draft) -> list[Tensor]:
     require(channels is None and isinstance(depth, int))
     rows = draft.reshape(draft.tensor(0), (batch, height, 1, product((width, depth))))
     amounts = columns and [amount * depth for amount in columns]
-    return restored(draft, kind.build(draft, [rows], [*outer, None, amounts]))
+    return draft.as_outputs(kind.build(draft, [rows], [*outer, None, amounts]))
 
 
 def strides_as_slice(draft: Draft) -> list[Tensor]:
@@ -136,7 +136,7 @@ def split_as_slices(draft: Draft) -> list[Tensor]:
         size[axis] = length
         parts.append(draft.add(SLICE, data, draft.indices(begin), draft.indices(size)))
         begin[axis] += length
-    return restored(draft, parts)
+    return draft.as_outputs(parts)
 
 
 def padding_as_crop(draft: Draft) -> Tensor:

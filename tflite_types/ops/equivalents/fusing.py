@@ -15,7 +15,7 @@ from tflite_types.graph.constant import Computed
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.definition import DEFINITIONS, Role, op_def
+from tflite_types.ops.definition import DEFINITIONS, op_def
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
 from tflite_types.ops.families.arithmetic import ADD, DIV, MUL, SUB
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
@@ -54,7 +54,8 @@ def fused_arithmetic(draft: Draft) -> Tensor:
     require(source.type == TensorType.FLOAT32 and not clamping.fused(layer))
     require(clamping.fused(draft.op) in (None, *clamping.FUSABLE))
     amounts = _by_channel(draft, draft.tensor(1 - side), draft.shape(side), draft.shape_of(source))
-    inputs, bias = _with_bias_slot(layer)
+    bias = operands.bias_position(layer)
+    inputs = layer.inputs + [None] * (bias + 1 - len(layer.inputs))
     given = inputs[bias]
     offsets = draft.real_constant(given).reshape(-1) if given else np.zeros_like(amounts)
     if draft.definition in (ADD, SUB):
@@ -79,11 +80,6 @@ def _by_channel(draft: Draft, constant: Tensor, data: Shape, layer: Shape) -> Ar
     values = draft.real_constant(constant).reshape(-1).astype(np.float64)
     require(np.isfinite(values).all())
     return np.broadcast_to(values, channels)
-
-
-def _with_bias_slot(layer: Operator) -> tuple[list[Tensor | None], int]:
-    position = [operand.role for operand in op_def(layer).inputs].index(Role.BIAS)
-    return layer.inputs + [None] * (position + 1 - len(layer.inputs)), position
 
 
 def _scaled(draft: Draft, layer: Operator, factors: Array) -> Tensor:

@@ -27,11 +27,6 @@ def _merged(draft: Draft, tensor: Tensor, groups: Groups, rank: int | None = Non
     return draft.reshape(tensor, [product(shape[axis] for axis in group) for group in groups])
 
 
-def restored(draft: Draft, results: Sequence[Tensor]) -> list[Tensor]:
-    pairs = zip(draft.op.outputs, results, strict=True)
-    return [draft.reshape(new, draft.shape_of(old)) for old, new in pairs]
-
-
 def around(shape: Shape, axis: int) -> Shape:
     return product(shape[:axis]), shape[axis], product(shape[axis + 1 :])
 
@@ -51,7 +46,7 @@ def elementwise(draft: Draft) -> list[Tensor]:
         tensor if not shape else _merged(draft, tensor, groups, len(whole))
         for tensor, shape in zip(filter(None, draft.op.inputs), draft.shapes(), strict=True)
     ]
-    return restored(draft, draft.again(draft.op, inputs))
+    return draft.as_outputs(draft.again(draft.op, inputs))
 
 
 def broadcast_first(draft: Draft) -> list[Tensor]:
@@ -65,7 +60,7 @@ def broadcast_first(draft: Draft) -> list[Tensor]:
             padded = draft.reshape(tensor, (1,) * (len(whole) - len(shape)) + shape)
             tensor = draft.add(BROADCAST_TO, padded, draft.indices(whole), like=tensor)
         inputs.append(draft.reshape(tensor, [product(whole)]))
-    return restored(draft, draft.again(draft.op, inputs))
+    return draft.as_outputs(draft.again(draft.op, inputs))
 
 
 def axiswise(draft: Draft) -> list[Tensor]:
@@ -78,7 +73,7 @@ def axiswise(draft: Draft) -> list[Tensor]:
     groups = _runs({a: None if settings[a] is None else a * apart for a in kept})
     require(0 < len(groups) < len(shape))
     inputs = [_merged(draft, tensor, groups) for tensor in data]
-    return restored(draft, kind.build(draft, inputs, [settings[group[0]] for group in groups]))
+    return draft.as_outputs(kind.build(draft, inputs, [settings[group[0]] for group in groups]))
 
 
 def last_axis(draft: Draft) -> list[Tensor]:
@@ -86,14 +81,14 @@ def last_axis(draft: Draft) -> list[Tensor]:
     shape = draft.shape(0)
     require(shape and len(shape) != 2)
     rows = draft.reshape(draft.tensor(0), (product(shape[:-1]), shape[-1]))
-    return restored(draft, draft.again(draft.op, [rows, *draft.op.inputs[1:]]))
+    return draft.as_outputs(draft.again(draft.op, [rows, *draft.op.inputs[1:]]))
 
 
 def index_along_axis(draft: Draft) -> list[Tensor]:
     """ranks lowered by reshaping"""
     shape = draft.shape(0)
     data = draft.reshape(draft.tensor(0), around(shape, draft.axis(1, len(shape))))
-    return restored(draft, draft.again(draft.op, [data, draft.indices(1)]))
+    return draft.as_outputs(draft.again(draft.op, [data, draft.indices(1)]))
 
 
 def gather(draft: Draft) -> list[Tensor]:
@@ -104,7 +99,7 @@ def gather(draft: Draft) -> list[Tensor]:
         draft.tensor(0), around(shape, axis_of(draft.option("axis", 0), len(shape)))
     )
     indices = draft.reshape(draft.tensor(1), [product(draft.shape(1))])
-    return restored(draft, draft.again(draft.op, [table, indices], axis=1))
+    return draft.as_outputs(draft.again(draft.op, [table, indices], axis=1))
 
 
 def unpack(draft: Draft) -> list[Tensor]:
@@ -113,7 +108,7 @@ def unpack(draft: Draft) -> list[Tensor]:
     data = draft.reshape(
         draft.tensor(0), around(shape, axis_of(draft.option("axis", 0), len(shape)))
     )
-    return restored(draft, draft.again(draft.op, [data], axis=1))
+    return draft.as_outputs(draft.again(draft.op, [data], axis=1))
 
 
 def matrix_product(draft: Draft) -> list[Tensor]:
@@ -125,7 +120,7 @@ def matrix_product(draft: Draft) -> list[Tensor]:
     require(len(groups) < len(batch))
     groups += [[len(batch)], [len(batch) + 1]]
     inputs = [_merged(draft, draft.tensor(i), groups, len(batch) + 2) for i in (0, 1)]
-    return restored(draft, draft.again(draft.op, inputs))
+    return draft.as_outputs(draft.again(draft.op, inputs))
 
 
 def transpose(draft: Draft) -> Tensor:
