@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
-from tflite_types.graph.model import Model
+from tflite_types.graph.model import Position
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.numerics.work import multiply_accumulates
 from tflite_types.ops.shapes.inference import Inference
@@ -17,14 +18,25 @@ from tflite_types.text import counted
 
 
 @dataclass(frozen=True)
-class OnHost:
-    """Operators of one kind that stay on the CPU. `nodes[i]` is in subgraph `subgraphs[i]`."""
+class OperatorGroup:
+    """Operators of one kind that share a reason. `nodes[i]` is in subgraph `subgraphs[i]`."""
 
     operator: str
     count: int
     nodes: list[int]
     subgraphs: list[int]
     reason: str
+
+    @classmethod
+    def of(cls, members: Sequence[Position], reason: str, *more: Any) -> Self:
+        """`more` are the fields that a subclass adds."""
+        nodes, subgraphs = [m.node for m in members], [m.subgraph for m in members]
+        return cls(members[0].op.name, len(members), nodes, subgraphs, reason, *more)
+
+
+@dataclass(frozen=True)
+class OnHost(OperatorGroup):
+    """Operators that stay on the CPU."""
 
 
 @dataclass(frozen=True)
@@ -98,21 +110,11 @@ class Partitioning:
         return sorted(staying, key=lambda op: op not in self.declined)
 
     def record(self) -> Placement:
-        return placement_of(self.model, self.on_host, self.partitions, self.accelerator)
-
-
-def placement_of(
-    model: Model, on_host: Mapping[Operator, str], partitions: int, accelerator: Accelerator
-) -> Placement:
-    places: dict[tuple[str, str], list[tuple[int, int]]] = {}
-    for number, graph in enumerate(model.subgraphs if on_host else ()):
-        for position, op in enumerate(graph.operators):
-            if op in on_host:
-                places.setdefault((op.name, on_host[op]), []).append((number, position))
-    groups = [
-        OnHost(name, len(found), [i for _, i in found], [n for n, _ in found], reason)
-        for (name, reason), found in places.items()
-    ]
-    groups.sort(key=lambda group: -group.count)
-    total = sum(len(graph.operators) for graph in model.subgraphs)
-    return Placement(total - len(on_host), groups, partitions, accelerator.title)
+        alike: dict[tuple[str, str], list[Position]] = {}
+        for at in self.model.positions() if self.on_host else ():
+            if at.op in self.on_host:
+                alike.setdefault((at.op.name, self.on_host[at.op]), []).append(at)
+        groups = [OnHost.of(members, reason) for (_, reason), members in alike.items()]
+        groups.sort(key=lambda group: -group.count)
+        total = sum(len(graph.operators) for graph in self.model.subgraphs)
+        return Placement(total - len(self.on_host), groups, self.partitions, self.accelerator.title)

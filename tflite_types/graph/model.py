@@ -48,6 +48,14 @@ class Entry(NamedTuple):
     slot: int = 0
 
 
+class Position(NamedTuple):
+    """An operator, with the number of its subgraph and its own number in that."""
+
+    subgraph: int
+    node: int
+    op: Operator
+
+
 class StorageFaults(NamedTuple):
     """How the file stored its buffers, where that matters to a runtime. Saving puts it right."""
 
@@ -158,6 +166,12 @@ class Model:
     def operators(self) -> Iterator[Operator]:
         """The operators of all subgraphs."""
         return chain.from_iterable(graph.operators for graph in self.subgraphs)
+
+    def positions(self) -> Iterator[Position]:
+        """The operators of all subgraphs, each with where it is."""
+        for number, graph in enumerate(self.subgraphs):
+            for index, op in enumerate(graph.operators):
+                yield Position(number, index, op)
 
     def tensor(self, key: str | int, subgraph: int | None = None) -> Tensor:
         """The tensor with this name, or with this index in a subgraph (by default the main one)."""

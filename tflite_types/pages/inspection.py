@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tflite_types.checking.findings import Finding
-from tflite_types.checking.placement import OnHost
+from tflite_types.checking.placement import OperatorGroup
 from tflite_types.graph.model import Model
 from tflite_types.pages import page, rows
 from tflite_types.reports.check.check import CheckResult, check
@@ -94,7 +94,7 @@ def _verdicts(model: Model) -> Iterator[_Verdict]:
         yield _Verdict(target.title, checked, new)
 
 
-def _nodes(group: Blocker | OnHost) -> str:
+def _nodes(group: OperatorGroup) -> str:
     places = zip(group.subgraphs, group.nodes, strict=True)
     return some([f"{subgraph}:{node}" for subgraph, node in places], 5)
 

@@ -90,9 +90,8 @@ def _layers(usage: Usage, work: Mapping[Operator, int]) -> Iterator[Layer]:
     with suppress(ModelError):  # The note on the arena gives the reason.
         live = usage.live
         kept = usage.persistent
-    for number, graph in enumerate(usage.model.subgraphs):
-        for index, op in enumerate(graph.operators):
-            yield Layer(number, index, op.name, op.label, work[op], live.get(op), kept.get(op))
+    for number, index, op in usage.model.positions():
+        yield Layer(number, index, op.name, op.label, work[op], live.get(op), kept.get(op))
 
 
 class _Run:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from tflite_types import progress
 from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
 from tflite_types.checking.examining import examine
-from tflite_types.checking.placement import Placement
+from tflite_types.checking.placement import OperatorGroup, Placement
 from tflite_types.dtypes.table import row
 from tflite_types.errors import Refusal
-from tflite_types.graph.model import Model, as_model, reachable
+from tflite_types.graph.model import Model, Position, as_model, reachable
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
@@ -33,26 +33,16 @@ from tflite_types.targets.modes.table import MODES, Mode
 
 
 @dataclass(frozen=True)
-class Blocker:
-    """Operators of one kind that cannot be in a mode. `nodes[i]` is in subgraph `subgraphs[i]`."""
+class Blocker(OperatorGroup):
+    """Operators of one kind that cannot be in a mode."""
 
-    operator: str
-    count: int
-    nodes: list[int]
-    subgraphs: list[int]
-    reason: str
     _code: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
-class Replaceable:
-    """Operators that would be blockers, had a rewrite no others to put in their place."""
+class Replaceable(OperatorGroup):
+    """Operators that would block a mode, but that a rewrite can replace with others."""
 
-    operator: str
-    count: int
-    nodes: list[int]
-    subgraphs: list[int]
-    reason: str
     replacement: str
     error: str | None
     """How far off the replacement may be. None if it is exact."""
@@ -137,42 +127,34 @@ def _general(mode: Mode, support: ModeSupport) -> Requirements:
     )
 
 
-class _Node(NamedTuple):
-    subgraph: int
-    position: int
-    op: Operator
-
-
 class _Survey:
     """One model on one target."""
 
     def __init__(self, model: Model, support: ModeSupport) -> None:
         self.model, self.support = model, support
         self.decoded = {tensor for graph in model.subgraphs for tensor in decodings(graph)}
-        self.nodes = [
-            _Node(number, position, op)
-            for number, graph in enumerate(model.subgraphs)
-            for position, op in enumerate(graph.operators)
-            if not op.writes(self.decoded)
-        ]
+        self.nodes = [at for at in model.positions() if not at.op.writes(self.decoded)]
 
     def against(self, mode: Mode) -> Requirements:
-        blocked: dict[tuple[str, Refusal], list[_Node]] = {}
-        replaced: dict[tuple[str, Refusal, str, str | None], list[_Node]] = {}
+        blocked: dict[tuple[str, Refusal], list[Position]] = {}
+        replaced: dict[tuple[str, Refusal, str, str | None], list[Position]] = {}
         for node in self.nodes:
             if refusal := self.support.blocker(node.op, mode, self.decoded):
                 if way := self.replacement(node, mode):
                     replaced.setdefault((node.op.name, refusal, *way), []).append(node)
                 else:
                     blocked.setdefault((node.op.name, refusal), []).append(node)
-        blockers = [_blocker(name, refusal, nodes) for (name, refusal), nodes in blocked.items()]
+        blockers = [Blocker.of(nodes, why.reason, why.code) for (_, why), nodes in blocked.items()]
         staying = {node.op for nodes in blocked.values() for node in nodes}
         found = replace(
             _general(mode, self.support),
             ok=not blockers,
             blockers=sorted(blockers, key=lambda blocker: -blocker.count),
             float_islands=self.islands(staying) if mode.static and staying else [],
-            replaceable=[_replaceable(*key, nodes) for key, nodes in replaced.items()],
+            replaceable=[
+                Replaceable.of(nodes, why.reason, *way)
+                for (_, why, *way), nodes in replaced.items()
+            ],
         )
         return self.with_estimates(found, mode, staying)
 
@@ -204,7 +186,7 @@ class _Survey:
             narrowed = narrowed + operands.inputs(op, Role.DATA) + operands.inputs(op, Role.BIAS)
         return any(t.is_real and (t.constant or t in self.decoded) for t in narrowed)
 
-    def replacement(self, node: _Node, mode: Mode) -> tuple[str, str | None] | None:
+    def replacement(self, node: Position, mode: Mode) -> tuple[str, str | None] | None:
         """What a rewrite would put in the place of a blocker, and how far off that may be.
 
         We replace nothing for the converter.
@@ -234,29 +216,9 @@ class _Survey:
 
     def islands(self, staying: set[Operator]) -> list[Island]:
         inside = reachable(callee for op in staying for callee in op.callees)
-        found = []
-        for number, graph in enumerate(self.model.subgraphs):
-            members = [
-                _Node(number, position, op)
-                for position, op in enumerate(graph.operators)
-                if op in staying or (graph in inside and not is_conversion(op))
-                if _float_activations(op) and not op.writes(self.decoded)
-            ]
-            found += _connected(members)
-        return found
-
-
-def _blocker(name: str, refusal: Refusal, nodes: list[_Node]) -> Blocker:
-    nodes = sorted(nodes, key=lambda node: node[:2])
-    positions, subgraphs = [node.position for node in nodes], [node.subgraph for node in nodes]
-    return Blocker(name, len(nodes), positions, subgraphs, refusal.reason, refusal.code)
-
-
-def _replaceable(
-    name: str, refusal: Refusal, how: str, error: str | None, nodes: list[_Node]
-) -> Replaceable:
-    were = _blocker(name, refusal, nodes)
-    return Replaceable(name, were.count, were.nodes, were.subgraphs, were.reason, how, error)
+        called = {op for graph in inside for op in graph.operators if not is_conversion(op)}
+        floating = staying | called
+        return _connected([n for n in self.nodes if n.op in floating and _float_activations(n.op)])
 
 
 def _computes(op: Operator) -> bool:
@@ -269,18 +231,16 @@ def _float_activations(op: Operator) -> list[Tensor]:
     return [tensor for tensor in real if not (op.is_custom and tensor.quantized)]
 
 
-def _connected(members: list[_Node]) -> list[Island]:
+def _connected(members: list[Position]) -> list[Island]:
     groups: Partition[Any] = Partition()
     for node in members:
         for tensor in _float_activations(node.op):
             groups.join(node.op, tensor)
-    islands: dict[Any, list[_Node]] = {}
+    islands: dict[Any, list[Position]] = {}
     for node in members:
         islands.setdefault(groups.find(node.op), []).append(node)
     return [
-        Island(
-            nodes[0].subgraph, [n.position for n in nodes], dict(Counter(n.op.name for n in nodes))
-        )
+        Island(nodes[0].subgraph, [n.node for n in nodes], dict(Counter(n.op.name for n in nodes)))
         for nodes in islands.values()
     ]
 

@@ -88,19 +88,18 @@ def fix_shapes(context: Context, sizes: Sizes) -> None:
 def _require_fit(inference: Inference, faulty: Container[Operator]) -> None:
     stored = inference.at_stored_size
     shapes = inference.at_any_size if inference.needs_resizing else stored
-    for number, graph in enumerate(inference.model.subgraphs):
-        for i, op in enumerate(graph.operators):
-            emptied = [t for t in op.outputs if t.size and 0 in (shapes.shape(t) or ())]
-            if op in shapes.misfits and op not in faulty:
-                reason = shapes.misfits[op]
-            elif emptied and any(tensor.is_real for tensor in emptied):
-                reason = f"its result would be empty, {spelled(shapes.shape(emptied[0]) or ())}"
-            else:
-                continue
-            raise RewriteError(
-                f"at that size, subgraph {number}, operator {i} ({op.name}, which writes "
-                f"{op.label!r}) cannot run: {reason}"
-            )
+    for number, i, op in inference.model.positions():
+        emptied = [t for t in op.outputs if t.size and 0 in (shapes.shape(t) or ())]
+        if op in shapes.misfits and op not in faulty:
+            reason = shapes.misfits[op]
+        elif emptied and any(tensor.is_real for tensor in emptied):
+            reason = f"its result would be empty, {spelled(shapes.shape(emptied[0]) or ())}"
+        else:
+            continue
+        raise RewriteError(
+            f"at that size, subgraph {number}, operator {i} ({op.name}, which writes "
+            f"{op.label!r}) cannot run: {reason}"
+        )
 
 
 def _mind_opaque_operators(
