@@ -8,7 +8,7 @@ from typing import Any
 from tflite_types.advice import FIXED_SHAPE
 from tflite_types.evaluation.pairing import Pairing
 from tflite_types.graph.model import Model
-from tflite_types.samples.random_inputs import Fed, random_samples
+from tflite_types.samples.random_inputs import random_samples
 from tflite_types.samples.samples import Samples, read_samples
 
 
@@ -16,7 +16,7 @@ def samples_for(a: Model, pairings: Sequence[Pairing], data: Any) -> Samples:
     if data is not None:
         return read_samples(a, data)
     fed = [
-        Fed(p.second.graph, [p.second.inputs[p.inputs.index(i)] for i in range(len(p.inputs))])
+        p.second._replace(inputs=[p.second.inputs[p.inputs.index(i)] for i in range(len(p.inputs))])
         for p in pairings
     ]
     return random_samples(a, fed)

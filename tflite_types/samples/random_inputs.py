@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from tflite_types.metadata.description import described_tensors, normalization, 
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.patterns.decoding import is_conversion
-from tflite_types.runtime.entries import Sample, entries
+from tflite_types.runtime.entries import EntryPoint, Sample, entries
 from tflite_types.runtime.session import to_real, to_stored
 from tflite_types.samples.samples import Samples
 
@@ -28,19 +27,15 @@ COUNT = 8
 MAX_ELEMENTS = 1 << 28
 
 
-class Fed(NamedTuple):
-    """An entry point of another model, with its inputs in the order of the first's."""
+def random_samples(first: Model, second: Sequence[EntryPoint]) -> Samples:
+    """Make inputs within the ranges that two models take.
 
-    graph: Subgraph
-    inputs: list[Tensor]
-
-
-def random_samples(first: Model, second: Sequence[Fed]) -> Samples:
-    """Inputs within the ranges that both models take."""
+    `second` are the other model's entry points, with their inputs in the order of the first's.
+    """
     return Samples(_generate(first, second))
 
 
-def _generate(first: Model, second: Sequence[Fed]) -> Iterator[Sample]:
+def _generate(first: Model, second: Sequence[EntryPoint]) -> Iterator[Sample]:
     rng = np.random.default_rng(0)
     for number, (ours, theirs) in enumerate(zip(entries(first), second, strict=True)):
         described = described_ranges(first) if number == 0 else {}
