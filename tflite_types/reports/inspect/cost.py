@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 
 from tflite_types.advice import FIXED_SHAPE, PLAN_MEMORY
 from tflite_types.checking.examining import examine
@@ -72,7 +73,7 @@ def cost(model: Model) -> Cost:
     peak = max(running, key=lambda layer: layer.activations or 0, default=None)
     macs, arena, notes = None, None, []
     try:
-        macs = _Run(found, work).total()
+        macs = _total_work(found, work)
     except ModelError as error:
         notes.append(f"The multiply-accumulates are unknown: {error}.")
     try:
@@ -94,40 +95,33 @@ def _layers(usage: Usage, work: Mapping[Operator, int]) -> Iterator[Layer]:
         yield Layer(number, index, op.name, op.label, work[op], live.get(op), kept.get(op))
 
 
-class _Run:
-    """The multiply-accumulates of a run. Of several branches, the costliest counts."""
+def _total_work(found: Findings, work: Mapping[Operator, int]) -> int:
+    """Count the multiply-accumulates of one run. Of several branches, the costliest counts."""
+    if found.inconsistencies:
+        raise ModelError("the model is inconsistent, as `check` explains")
+    if found.inference.needs_resizing:
+        raise ModelError("it cannot run at the input sizes that it stores")
+    main = found.model.subgraphs[0]
+    calls = {g: [callee for op in g.operators for callee in op.callees] for g in reachable([main])}
+    sums: dict[Subgraph, int] = {}
+    try:
+        for graph in TopologicalSorter(calls).static_order():
+            sums[graph] = sum(_with_callees(op, work[op], sums) for op in graph.operators)
+    except CycleError:
+        raise ModelError("its subgraphs call each other in a circle") from None
+    return sums[main]
 
-    def __init__(self, found: Findings, work: Mapping[Operator, int]) -> None:
-        self.found, self.work = found, work
-        self.sums: dict[Subgraph, int] = {}
 
-    def total(self) -> int:
-        if self.found.inconsistencies:
-            raise ModelError("the model is inconsistent, as `check` explains")
-        if self.found.inference.needs_resizing:
-            raise ModelError("it cannot run at the input sizes that it stores")
-        main = self.found.model.subgraphs[0]
-        pending = reachable([main])
-        while main not in self.sums:
-            ready = [graph for graph in pending if self._callees_known(graph)]
-            if not ready:
-                raise ModelError("its subgraphs call each other in a circle")
-            self.sums |= {graph: sum(map(self._of, graph.operators)) for graph in ready}
-            pending.difference_update(ready)
-        return self.sums[main]
-
-    def _callees_known(self, graph: Subgraph) -> bool:
-        return all(callee in self.sums for op in graph.operators for callee in op.callees)
-
-    def _of(self, op: Operator) -> int:
-        if holds_arena_addresses(op):
-            raise ModelError("its layers are compiled into Ethos-U code")
-        call, inner = op_def(op).call, [self.sums[callee] for callee in op.callees]
-        if call and call.tests and any(inner):
-            raise ModelError(f"each turn of a {op.name} loop takes {sum(inner):,}")
-        if call and call.first_argument is None:  # It runs once, before all runs.
-            return 0
-        return self.work[op] + max(inner, default=0)
+def _with_callees(op: Operator, own: int, sums: Mapping[Subgraph, int]) -> int:
+    """Add the work of the subgraphs that an operator runs to its own."""
+    if holds_arena_addresses(op):
+        raise ModelError("its layers are compiled into Ethos-U code")
+    call, inner = op_def(op).call, [sums[callee] for callee in op.callees]
+    if call and call.tests and any(inner):
+        raise ModelError(f"each turn of a {op.name} loop takes {sum(inner):,}")
+    if call and call.first_argument is None:  # It runs once, before all runs.
+        return 0
+    return own + max(inner, default=0)
 
 
 def _notes_on_model(found: Findings) -> Iterator[str]:
