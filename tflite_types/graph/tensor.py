@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -203,22 +204,7 @@ class Tensor:
             return Affine(grid, scales.values(), zero_points.values() if zero_points else None)
 
     def copy(self) -> Tensor:
-        return Tensor(
-            self.name,
-            self.type,
-            self.shape,
-            self.quantization,
-            self.data,
-            self.shape_signature,
-            self.has_rank,
-            self.blocks,
-            self.annotations,
-            self.is_variable,
-            self.sparsity,
-            self.variant_tensors,
-            self.external_buffer,
-            self.slot,
-        )
+        return Tensor(*_all_fields(self))
 
     def like(
         self, name: str, type_: TensorType, quantization: Quantization | None = None
@@ -226,6 +212,9 @@ class Tensor:
         """A new activation of the same shape."""
         ranked = self.has_rank or self.constant
         return Tensor(name, type_, self.shape, quantization, None, self.shape_signature, ranked)
+
+
+_all_fields = attrgetter(*(field.name for field in fields(Tensor)))
 
 
 def constant_of(name: str, type_: TensorType, array: Array) -> Tensor:
