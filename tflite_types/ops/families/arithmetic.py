@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -52,29 +52,17 @@ def _common_shape(node: Node) -> Shape:
     return reduce(lambda a, b: same_shape(a, b, "its inputs' shapes"), node.shapes())
 
 
-ADD = OpDef(
-    "ADD",
-    "lhs rhs",
-    "output",
-    fb.AddOptions,
-    fuses_activation=True,
-    adds=True,
-    least_output_scale=_least_sum_scale,
-    typed_options=_sum_options,
-    function=np.add,
-    keeps_symbols=True,
-)
-SUB = OpDef(
-    "SUB",
-    "lhs rhs",
-    "output",
-    fb.SubOptions,
+_sum = partial(
+    OpDef,
     fuses_activation=True,
     least_output_scale=_least_sum_scale,
     typed_options=_sum_options,
-    function=np.subtract,
     keeps_symbols=True,
 )
+_extreme = partial(OpDef, same_scale=ALL_QUANTIZED, clamps=True)
+
+ADD = _sum("ADD", "lhs rhs", "output", fb.AddOptions, adds=True, function=np.add)
+SUB = _sum("SUB", "lhs rhs", "output", fb.SubOptions, function=np.subtract)
 MUL = OpDef(
     "MUL",
     "lhs rhs",
@@ -111,24 +99,8 @@ SQUARED_DIFFERENCE = OpDef(
     least_output_scale=lambda _, scales: (2 * max(scales)) ** 2 / 2**14,
     function=lambda a, b: np.square(a - b),
 )
-MAXIMUM = OpDef(
-    "MAXIMUM",
-    "lhs rhs",
-    "max",
-    fb.MaximumMinimumOptions,
-    same_scale=ALL_QUANTIZED,
-    clamps=True,
-    function=np.maximum,
-)
-MINIMUM = OpDef(
-    "MINIMUM",
-    "lhs rhs",
-    "min",
-    fb.MaximumMinimumOptions,
-    same_scale=ALL_QUANTIZED,
-    clamps=True,
-    function=np.minimum,
-)
+MAXIMUM = _extreme("MAXIMUM", "lhs rhs", "max", fb.MaximumMinimumOptions, function=np.maximum)
+MINIMUM = _extreme("MINIMUM", "lhs rhs", "min", fb.MaximumMinimumOptions, function=np.minimum)
 POW = OpDef("POW", "lhs rhs", "output", fb.PowOptions, function=np.power)
 FLOOR_DIV = OpDef(
     "FLOOR_DIV", "lhs rhs", "output", fb.FloorDivOptions, function=_floor_divide, keeps_symbols=True

@@ -76,6 +76,18 @@ def _reduction(name: str, axes: str, function: Callable[..., Any], **traits: Any
     return OpDef(name, inputs, "output", options, shape=_reduced, evaluate=evaluate, **traits)
 
 
+def _index_of(name: str, options: type[Table], find: Callable[..., Any]) -> OpDef:
+    return OpDef(
+        name,
+        "input dim:index",
+        "output:index",
+        options,
+        type_option=("output_type", 0),
+        shape=_without_axis,
+        evaluate=lambda node: find(node.array(0), node.integers(1)[0]),
+    )
+
+
 def _unsorted_segment(name: str, options: type[Table]) -> OpDef:
     inputs = "input segment_ids:index num_segments:index"
     return OpDef(name, inputs, "output", options, shape=_unsorted_segments)
@@ -89,24 +101,8 @@ REDUCE_MIN = _reduction("REDUCE_MIN", "axes", np.min, same_scale=ALL_QUANTIZED)
 REDUCE_ANY = _reduction("REDUCE_ANY", "reduction_indices", np.any)
 REDUCE_ALL = _reduction("REDUCE_ALL", "reduction_indices", np.all)
 REDUCTIONS = (MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, REDUCE_ANY, REDUCE_ALL)
-ARG_MAX = OpDef(
-    "ARG_MAX",
-    "input dim:index",
-    "output:index",
-    fb.ArgMaxOptions,
-    type_option=("output_type", 0),
-    shape=_without_axis,
-    evaluate=lambda node: node.array(0).argmax(node.integers(1)[0]),
-)
-ARG_MIN = OpDef(
-    "ARG_MIN",
-    "input dim:index",
-    "output:index",
-    fb.ArgMinOptions,
-    type_option=("output_type", 0),
-    shape=_without_axis,
-    evaluate=lambda node: node.array(0).argmin(node.integers(1)[0]),
-)
+ARG_MAX = _index_of("ARG_MAX", fb.ArgMaxOptions, np.argmax)
+ARG_MIN = _index_of("ARG_MIN", fb.ArgMinOptions, np.argmin)
 TOPK_V2 = OpDef(
     "TOPK_V2",
     "input k:index",
