@@ -54,11 +54,10 @@ def _take_turns(sides: Sequence[tuple[Session, Sample]]) -> list[list[float]]:
     affordable = int(_SECONDS / sum(max(seconds, _TURN_SECONDS) for seconds in estimates))
     turns = min(max(affordable, _LEAST_TURNS), _MOST_TURNS)
     times: list[list[float]] = [[], []]
-    for turn in range(turns):
+    for turn in progress.counting(f"Timing on {ENGINE.title}", range(turns), turns):
         for side in (1, 0) if turn % 2 else (0, 1):
             session, sample = sides[side]
             times[side] += session.time(*sample, runs[side])
-        progress.report(f"Timing on {ENGINE.title}", turn + 1, turns)
     return times
 
 

@@ -16,11 +16,6 @@ Patterns = str | Sequence[str] | None
 
 
 class Selection:
-    @property
-    def is_everything(self) -> bool:
-        """True only where that is known without a model."""
-        return False
-
     def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
         """`weights` are the tensors that the question is about, if it is about one weight."""
         raise NotImplementedError
@@ -59,12 +54,8 @@ class Matching(Selection):
         self._given = [*_listed(only), *_listed(skip)]
         self._only, self._skip = _compiled(_listed(only)), _compiled(_listed(skip))
 
-    @property
-    def is_everything(self) -> bool:
-        return not (self._only or self._skip)
-
     def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
-        if self.is_everything:
+        if not (self._only or self._skip):
             return True
         if weights is None:
             weights = op.outputs + [tensor for tensor in op.inputs if tensor and tensor.constant]

@@ -69,10 +69,9 @@ def read_items(listing: Listing, reader: Reader) -> Iterator[Item]:
     """One for each invocation. A last batch that is not full is filled with repeats."""
 
     def singles() -> Iterator[Item]:
-        for done, file in enumerate(listing.files, 1):
+        for file in progress.counting("Reading samples", listing.files, len(listing.files)):
             for item in reader.read(file):
                 yield item._replace(labels=[item.labels[0] or listing.class_folder(file)])
-            progress.report("Reading samples", done, len(listing.files))
 
     items = singles()
     if reader.batch is None:

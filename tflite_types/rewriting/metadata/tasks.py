@@ -5,12 +5,9 @@ from __future__ import annotations
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.format._generated import metadata as md
 from tflite_types.graph.tensor import Tensor
+from tflite_types.metadata.description import properties
 
 _T = TensorType
-
-
-def _holds(table: md.TensorMetadata, properties: type) -> bool:
-    return bool(table.content and isinstance(table.content.content_properties, properties))
 
 
 def _objection(what: str, tensor: Tensor, who: str, taken: tuple[TensorType, ...]) -> str | None:
@@ -24,10 +21,10 @@ def _objection(what: str, tensor: Tensor, who: str, taken: tuple[TensorType, ...
 
 
 def objection_to_input(table: md.TensorMetadata, tensor: Tensor) -> str | None:
-    if _holds(table, md.ImageProperties):
+    if properties(table, md.ImageProperties):
         who = "MediaPipe Tasks and the Task Library take images"
         return _objection("an image", tensor, who, (_T.UINT8, _T.FLOAT32))
-    if _holds(table, md.AudioProperties):
+    if properties(table, md.AudioProperties):
         return _objection("audio", tensor, "MediaPipe Tasks takes that", (_T.FLOAT32, _T.FLOAT16))
     return None
 
@@ -39,7 +36,7 @@ def objection_to_output(graph: md.SubGraphMetadata, tensor: Tensor) -> str | Non
         for table in outputs
         for file in table.associated_files
     )
-    if labelled and not any(_holds(table, md.BoundingBoxProperties) for table in outputs):
+    if labelled and not any(properties(table, md.BoundingBoxProperties) for table in outputs):
         who = "MediaPipe Tasks takes those"
         return _objection("a classifier's scores", tensor, who, (_T.UINT8, _T.FLOAT32))
     who = "those of MediaPipe Tasks that are no classifiers, such as FaceDetector, may take it"

@@ -7,10 +7,7 @@ from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.support import ModeSupport
 
 
-def all_supports() -> list[ModeSupport]:
-    return [*map(MeasuredSupport, all_targets().values()), DeclaredSupport()]
-
-
 def support_named(name: str) -> ModeSupport:
-    supports = {support.name: support for support in all_supports()}
+    every = [*map(MeasuredSupport, all_targets().values()), DeclaredSupport()]
+    supports = {support.name: support for support in every}
     return supports[choose("target", name, list(supports))]

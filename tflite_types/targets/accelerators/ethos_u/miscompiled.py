@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflite_types.advice import FIX, FIXED_SHAPE, Remedy
+from tflite_types.advice import FIX, FIXED_SHAPE
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
 from tflite_types.ops import operands
@@ -26,9 +26,9 @@ from tflite_types.targets.base.verdicts import Fault, Outcome
 MISCOMPILED = Limits()
 
 
-def _wrong(how: str, remedy: Remedy | None = None) -> Fault:
+def _wrong(how: str) -> Fault:
     message = f"Vela {how}, so the NPU computes wrong numbers without an error"
-    return Fault("compiler", message, Outcome.WRONG, remedy, how)
+    return Fault("compiler", message, Outcome.WRONG, variant=how)
 
 
 @MISCOMPILED.on(SUM)
