@@ -33,7 +33,7 @@ class Overflow:
 
 
 def overflows(model: Model, target: Target, samples: Iterable[Sample]) -> list[Overflow]:
-    """In the order of the operators, so that the cause comes before its effects.
+    """Find the tensors that overflow, in running order so that a cause precedes its effects.
 
     Of the subgraphs that only loops and branches call, it sees the constants.
     """

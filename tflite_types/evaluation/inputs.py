@@ -23,7 +23,7 @@ def samples_for(a: Model, pairings: Sequence[Pairing], data: Any) -> Samples:
 
 
 def asking_for_data(model: Model, request: str) -> str:
-    """For a model that does not run on random inputs."""
+    """Word the advice to give samples, for a model that does not run on random inputs."""
     open_sizes = any(-1 in tensor.shape_signature[1:] for tensor in model.inputs)
     why = "Random inputs take an open size as 1" if open_sizes else "The inputs were random"
     return f"{why}. {request}" + f", or choose a size with {FIXED_SHAPE.spelled}" * open_sizes + "."

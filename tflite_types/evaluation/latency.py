@@ -14,7 +14,7 @@ from tflite_types.runtime.session import Session, require_runtime
 from tflite_types.targets import REFERENCE
 
 ENGINE = REFERENCE.engines[-1]
-"""With its default delegate, as applications get it."""
+"""Models are timed on LiteRT with its default delegate, as applications run them."""
 
 _TURN_SECONDS, _MOST_RUNS_IN_TURN = 0.02, 500
 _LEAST_TURNS, _MOST_TURNS = 5, 20
@@ -62,7 +62,7 @@ def _take_turns(sides: Sequence[tuple[Session, Sample]]) -> list[list[float]]:
 
 
 def _warm_up(session: Session, sample: Sample) -> float:
-    """Roughly the seconds of a run. The first allocates memory and packs weights."""
+    """Estimate the seconds of a run, ignoring the first, which allocates and packs weights."""
     _, second = session.time(*sample, 2)
     if second > _TURN_SECONDS:
         return second

@@ -20,7 +20,7 @@ _MOST_CLAMPS = 2
 
 
 class Pairing(NamedTuple):
-    """For one entry point of two models."""
+    """Which inputs and outputs correspond, for one entry point of two models."""
 
     first: EntryPoint
     second: EntryPoint
@@ -33,7 +33,7 @@ class Pairing(NamedTuple):
 
 
 def by_position(a: Model, b: Model) -> list[Pairing] | None:
-    """As a program sees them that was written for `a`. None if it could not use `b`."""
+    """Pair inputs and outputs by position. None if a program written for `a` could not use `b`."""
     ours, theirs = (
         [([t.shape for t in entry.inputs], len(entry.outputs)) for entry in entries(model)]
         for model in (a, b)
@@ -49,7 +49,7 @@ def in_order(a: Model, b: Model) -> list[Pairing]:
 
 
 def by_meaning(a: Model, b: Model) -> list[Pairing] | None:
-    """In whatever order each lists them. None if they do not correspond."""
+    """Pair inputs and outputs in whatever order each model lists them. None if that fails."""
     if len(entries(a)) != len(entries(b)):
         return None
     found = []
@@ -69,7 +69,7 @@ _Side = tuple[list[Tensor], list[str]]
 
 
 def _orders(ours: _Side, theirs: _Side) -> Iterator[tuple[str, list[int]]]:
-    """Ways to find each of ours among theirs, from the most telling on."""
+    """Yield each way to match our tensors with theirs, the most reliable first."""
     (x, x_aliases), (y, y_aliases) = ours, theirs
     if len(x) != len(y):
         return
@@ -97,12 +97,12 @@ def _shapes(tensors: list[Tensor]) -> list[tuple[int, ...]]:
 
 
 def _numbered(shapes: list[tuple[int, ...]]) -> list[Hashable]:
-    """Those of one shape go by their order."""
+    """Number the repeats of each shape, so that tensors of one shape match in their order."""
     return [(shape, shapes[:i].count(shape)) for i, shape in enumerate(shapes)]
 
 
 def _may_agree(x: Tensor, y: Tensor) -> bool:
-    """A stored shape says little if it is missing or has an open size."""
+    """Whether two tensors may have the same size. A missing or dynamic shape fits any."""
     return x.size == y.size or any(not t.shape or -1 in t.shape_signature for t in (x, y))
 
 

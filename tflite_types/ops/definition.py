@@ -83,8 +83,7 @@ class OpDef:
 
     # How it behaves in a graph.
     pure: bool = True
-    """Its outputs follow from its inputs, and it does nothing else. A state, a call or a variable
-    rules that out, so such an operator need not say so."""
+    """Its outputs follow from its inputs, and it does nothing else."""
     call: Call | None = None
     accesses_variable: bool = False
     in_place: bool = False
@@ -162,6 +161,7 @@ class OpDef:
     table_axis: int | None = None
 
     def __post_init__(self) -> None:
+        # These are never pure, so their definitions need not say so.
         if self.call or self.accesses_variable or f":{Role.STATE}" in self.input_names:
             self.pure = False
         DEFINITIONS[self.name] = self

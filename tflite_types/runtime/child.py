@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 _PIPE_BYTES = 1 << 20
-"""So that an image passes in one go."""
+"""The pipes are made this large, so that an image passes in one write."""
 
 
 class Crashed(Exception):
-    """Its argument is the exit status."""
+    """The child process has ended. The argument is its exit status."""
 
 
 class Child:
@@ -45,7 +45,7 @@ class Child:
                 self._room = _PIPE_BYTES * 3 // 4
 
     def can_take(self, request: bytes) -> bool:
-        """A second may wait in the pipe, if it fits. Else both sides could block in writing."""
+        """Whether a request can be sent now. A second must fit the pipe, or both sides block."""
         return self.owed == 0 or (self.owed == 1 and len(request) <= self._room)
 
     def send(self, request: bytes) -> None:
@@ -64,7 +64,7 @@ class Child:
         return reply
 
     def stop(self) -> list[str]:
-        """Returns the lines that it has printed."""
+        """End the process, and return the lines that it has printed."""
         self._process.kill()
         with contextlib.suppress(OSError), self._process:
             pass
@@ -82,7 +82,7 @@ def new_child() -> Child:
 
 @contextlib.contextmanager
 def started_early() -> Iterator[None]:
-    """For the command, whose own imports take as long as the start of a child does."""
+    """Start a child ahead of its session, so that it loads while the command does its imports."""
     _waiting.append(Child())
     try:
         yield

@@ -38,7 +38,7 @@ class Digester:
         self._held_bytes = 0
 
     def add(self, run: Sequence[Any]) -> None:
-        """It keeps none of the arrays, so they may be the runtime's own memory."""
+        """Take one run's arrays. None is kept, so they may be the runtime's own memory."""
         for position, array in enumerate(run):
             if array is None:
                 continue
@@ -48,7 +48,7 @@ class Digester:
                 self._digest(position, array[None])
 
     def finish(self) -> list[tuple[int, Any]]:
-        """Each digest, with the position of its tensor."""
+        """Return every digest, each with the position of its tensor."""
         for key, stack in self._stacks.items():
             self._digest(key[0], stack[: self._depths[key]])
         return self._found
@@ -80,7 +80,7 @@ def by_channel(values: Any) -> tuple[Any, Any, Any, int, int, bool] | None:
 
 
 def histogram(values: Any, low: float, high: float) -> Any:
-    """Of the values that are not zero. Of many, some that run through all the channels."""
+    """Count the non-zero values by bin. A large array is sampled, across all its channels."""
     step = -(-values.size // _MOST_COUNTED) or 1
     while math.gcd(step, values.size) > 1 and step > 1:
         step += 1

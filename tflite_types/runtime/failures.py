@@ -13,7 +13,7 @@ from tflite_types.targets.target import Engine
 
 
 def failing_operator(model: Model, engine: Engine, sample: Sample) -> Operator | None:
-    """The last of the fewest leading operators that fail on their own; None if it is no one's."""
+    """Find the first operator that fails, by bisection. None if no operator is to blame."""
     operators = entries(model)[sample.entry].graph.operators
     with Session() as session:
 
@@ -45,6 +45,6 @@ def _keep_leading(model: Model, entry: int, count: int) -> None:
 
 
 def with_operator(error: RunError, model: Model, engine: Engine, sample: Sample) -> RunError:
-    """The error, with the operator that it comes from."""
+    """Add to an error's message the operator that causes it, if one can be found."""
     op = failing_operator(model, engine, sample)
     return RunError(f"{error} It is the {op.name} that writes {op.label!r}.") if op else error

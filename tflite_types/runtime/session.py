@@ -75,7 +75,7 @@ class Session:
         return result
 
     def _calls(self, method: str, requests: Iterable[Sequence[Any]]) -> Iterator[Any]:
-        """While the child works on one, we use its last result and prepare the next."""
+        """Yield each request's result. The next request is prepared while the child works."""
         if self._child and self._child.owed:  # With a series that was broken off.
             self._stop()
         child = self._child = self._child or new_child()
@@ -148,7 +148,7 @@ class Session:
         runs: Iterable[tuple[int, Sequence[Array]]],
         wanted: Sequence[Sequence[Tensor]] | None = None,
     ) -> Iterator[list[Array]]:
-        """As `run`, but faster. `wanted` is by entry point. `runs` must not use this session."""
+        """Yield each run's results. `wanted` is by entry point. `runs` may not use the session."""
         asked: deque[Sequence[Tensor]] = deque()
 
         def job(number: int, values: Sequence[Array]) -> list[Any]:

@@ -42,7 +42,7 @@ def _discard(file: IO[bytes]) -> None:
 
 
 class _TemporaryFile:
-    """It goes when it is closed or collected."""
+    """A temporary file that is deleted when it is closed or garbage-collected."""
 
     def __init__(self) -> None:
         with writing_temporary():
@@ -106,7 +106,7 @@ class Shelf(_TemporaryFile):
         self._lock = threading.Lock()
 
     def put(self, parts: Iterable[Array], dtype: type) -> Values:
-        """The elements of all the parts, one after the other."""
+        """Store the parts one after the other, and return their elements, read on demand."""
         first, size = self._file.seek(0, 2), 0
         for part in parts:
             with self._lock, writing_temporary():

@@ -63,7 +63,7 @@ class LiteRT:
             return None
 
     def view(self, index: int, subgraph: int) -> Any:
-        """As `tensor`, but maybe no copy. The runtime refuses to run again while it exists."""
+        """Read a tensor, if possible without a copy. No run can start while the view exists."""
         with suppress(ValueError):
             return self.tensor(index, subgraph) if subgraph else self.interpreter.tensor(index)()
         return None
@@ -153,7 +153,7 @@ def _digests() -> dict[str, Any]:
 
 
 def _warm_up() -> None:
-    """While the parent is still preparing its first request."""
+    """Load LiteRT and reserve memory while the parent prepares its first request."""
     _digests()
     with suppress(ImportError):  # A request for it will say so.
         import_module("ai_edge_litert.interpreter")

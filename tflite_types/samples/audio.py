@@ -21,7 +21,7 @@ _WAV = "a WAV file"
 
 
 class WaveLayout(NamedTuple):
-    """Of one clip in an input. A length of -1 is open."""
+    """How an input holds one audio clip. A length of -1 means that any length fits."""
 
     length: int
     channels: int
@@ -59,7 +59,7 @@ class WavReader:
         self._rate, self._rate_from = audio.sample_rate if audio else 0, "the model's metadata says"
 
     def clips(self, file: Path) -> Iterator[Array]:
-        """As many whole clips as the file holds, or one that ends in silence."""
+        """Yield the file's whole clips. A file too short for one is padded with silence."""
         length = self._layout.length
         with reading(file, _WAV):
             import soundfile

@@ -29,7 +29,7 @@ _NUMBER = re.compile(
 )
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _COMMENT = re.compile(r"#(?![A-Z/0#]+[!?]?$)")
-"""But not a spreadsheet's error, such as #DIV/0! or #N/A."""
+"""Matches the start of a comment, but not a spreadsheet's error such as #DIV/0! or #N/A."""
 
 
 class Row(NamedTuple):
@@ -37,7 +37,7 @@ class Row(NamedTuple):
     values: Array
     label: str | None
     names: list[str]
-    """Of the values' columns; empty without a header."""
+    """The names of the values' columns. It is empty if the file has no header."""
 
 
 class _Line(NamedTuple):
@@ -81,14 +81,14 @@ def _open(file: Path) -> Iterator[tuple[list[str], Iterator[_Line], str]]:
 
 
 def _delimiter(head: list[str]) -> str:
-    """The first that most lines with numbers have."""
+    """Choose the first of the known delimiters that most lines with numbers contain."""
     numeric = [line for line in head if re.search(r"(?<![\w.])\d", line)]
     numeric = [line.strip(" \r\n") for line in numeric[len(numeric) // 2 :]]
     return next((d for d in _DELIMITERS if 2 * sum(d in x for x in numeric) > len(numeric)), ",")
 
 
 def _lines(file: Path, stream: Iterator[str], delimiter: str) -> Iterator[_Line]:
-    """Those that hold something."""
+    """Yield the lines that are not blank, split into cells."""
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in reader:
@@ -160,7 +160,7 @@ class _Numbers:
         self._file = file
         self._usual_mark = "," if delimiter == ";" else "."
         self._first_with: dict[str, tuple[int, str]] = {}
-        """By mark, the line and the cell."""
+        """For each decimal mark, the line number and the cell in which it first occurs."""
         self._mark_is_decimal = False
 
     def parse(self, cells: list[str], line: int) -> Array:

@@ -18,7 +18,7 @@ from tflite_types.runtime.spool import Series, Spool
 from tflite_types.samples.samples import Samples
 
 _MOST_ROUNDS = 10_000
-"""Of one loop on one sample."""
+"""The most rounds of one loop that are followed for one sample."""
 
 _Runs = Spool[Sequence[Array]]
 
@@ -26,7 +26,7 @@ _Runs = Spool[Sequence[Array]]
 def feeds(
     session: Session, model: Model, samples: Samples, numbers: Sequence[int]
 ) -> dict[Subgraph, Feed]:
-    """For those subgraphs that the samples with these numbers reach, callers first.
+    """Collect the inputs of each subgraph that the samples with these numbers reach.
 
     A runtime shows only the last round of a loop, so loops are driven from here.
     """

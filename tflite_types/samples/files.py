@@ -96,7 +96,7 @@ def list_files(path: Path) -> Listing:
 
 
 def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
-    """Through links too, but not in circles, and not into hidden folders."""
+    """Yield the files below a folder. It follows links, but skips circles and hidden folders."""
     above = above | {folder.resolve()}
     for name in sorted(os.listdir(folder)):
         child = folder / name
@@ -108,7 +108,7 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
 
 @contextmanager
 def reading(file: Path, expected: str) -> Iterator[None]:
-    """For calls into a decoder. On a damaged file, those raise errors of nearly every class."""
+    """Turn whatever a decoder raises on a damaged file into a UsageError that names the file."""
     try:
         yield
     except (Error, MemoryError):
@@ -146,7 +146,7 @@ class ArrayFile:
         self._first_row, self._block = 0, np.empty(0)
 
     def __getitem__(self, key: slice | EllipsisType) -> Array:
-        """All of it, or the rows from one number to another."""
+        """Read the whole array for `...`, or a range of rows for a slice."""
         if not isinstance(key, slice):
             return self._read(key)
         if not self._first_row <= key.start < key.stop <= self._first_row + len(self._block):

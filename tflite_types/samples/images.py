@@ -73,7 +73,7 @@ class Scaling(NamedTuple):
         return cls(np.array([low]), np.array([high]))
 
     def apply(self, pixels: Array, tensor: Tensor) -> Array:
-        """`pixels` is laid out as the tensor is."""
+        """Turn pixels, which are laid out as the tensor is, into the values that it takes."""
         shape = [1] * pixels.ndim
         if (channels := max(self.black.size, self.white.size)) > 1:
             layout = ImageLayout.of(tensor)
@@ -93,7 +93,7 @@ def _example(low: str, high: str) -> str:
 
 
 def described_scaling(tensor: Tensor, table: md.TensorMetadata | None, where: Path) -> Scaling:
-    """What the model's metadata says, or else a question to the user."""
+    """Read the pixel range from the metadata, or raise a UsageError that asks for it."""
     if table and (scaling := _stated(tensor, table)):
         sizes = {scaling.black.size, scaling.white.size} - {1}
         if len(sizes) < 2 and np.isfinite(span := scaling.white - scaling.black).all():
@@ -130,7 +130,7 @@ def _stated(tensor: Tensor, table: md.TensorMetadata) -> Scaling | None:
 
 
 class ImageLayout(NamedTuple):
-    """Of one picture in an input. A size of -1 is open."""
+    """How an input holds one picture. A size of -1 means that any size fits."""
 
     height: int
     width: int
@@ -188,7 +188,7 @@ def read_image(file: Path, layout: ImageLayout) -> Array:
 
 
 def _to_8_bits(pixels: Array, file: Path) -> Array:
-    """Pillow would clip 16-bit grey instead of scaling it."""
+    """Scale 16-bit grey down to 8 bits. Pillow would clip it instead."""
     if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 0xFFFF:
         raise UsageError(
             f"{file}: its pixels are floats or 32-bit or signed integers, so nothing says what "

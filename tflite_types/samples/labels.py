@@ -34,7 +34,7 @@ class Labels(Spool[tuple[int, Array] | None]):
 
     entry: int
     class_names: list[str] | None = None
-    """In the order of the model's scores, if the user has listed them."""
+    """The classes' names in the order of the model's scores, if the user has listed them."""
 
 
 def read_labelled(model: Model, data: Any, labels: Any) -> tuple[Samples, Labels]:
@@ -122,7 +122,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _refuse_unclear_order(listing: Listing) -> None:
-    """By characters 10.png comes before 2.png, and the labels may follow either order."""
+    """Refuse names such as 2.png and 10.png, which sort differently as text and as numbers."""
 
     def by_number(file: Path) -> list[str]:
         return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in file.parts]

@@ -31,7 +31,7 @@ class Item(NamedTuple):
     where: str
     arrays: list[Array]
     labels: list[str | None]
-    """For each one that the user gave, its class if that is known."""
+    """The class of each picture, clip or row that the user gave, or None if it is unknown."""
 
 
 class Reader(NamedTuple):
@@ -66,7 +66,7 @@ def _batch(tensor: Tensor, batched: bool) -> int | None:
 
 
 def read_items(listing: Listing, reader: Reader) -> Iterator[Item]:
-    """One for each invocation. A last batch that is not full is filled with repeats."""
+    """Yield an item for each invocation. A last batch that is not full is filled with repeats."""
 
     def singles() -> Iterator[Item]:
         for file in progress.counting("Reading samples", listing.files, len(listing.files)):
@@ -123,7 +123,7 @@ def _table(point: EntryPoint, batched: bool, file: Path) -> Iterator[Item]:
 
 
 def _rows_per_sample(tensor: Tensor, shape: list[int], first: Row, file: Path) -> int | None:
-    """One if a row is a whole sample; more if it is one step of a series; None for all of them."""
+    """Return how many rows make one sample, or None if the whole file is one series."""
     width, fixed = len(first.values), math.prod(size for size in shape if size >= 0)
     long = [size for size in shape if size != 1]
     step = math.prod(long[1:]) if len(long) > 1 and -1 not in long[1:] else None

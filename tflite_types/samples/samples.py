@@ -36,9 +36,9 @@ _NEEDS = {
 class Samples(Spool[Sample]):
     def __init__(self, samples: Iterable[Sample] = ()) -> None:
         self.entries: list[int] = []
-        """That of each sample."""
+        """The number of the entry point that each sample is for."""
         self.passed_over = 0
-        """The files of their folder that were not read."""
+        """How many files in the folder of samples were not read."""
         super().__init__(samples)
 
     def append(self, item: Sample) -> None:
@@ -47,7 +47,7 @@ class Samples(Spool[Sample]):
 
     @property
     def counts(self) -> Counter[int]:
-        """By entry point."""
+        """The number of samples for each entry point."""
         return Counter(self.entries)
 
 
@@ -58,7 +58,7 @@ class Taken(NamedTuple):
     items: int
     """How many of the user's images, clips or rows it holds: more than one in a batch."""
     labels: Array | None
-    """Theirs, from `y`, a label column or class folders."""
+    """The labels of those items, from `y`, a label column or class folders."""
 
 
 class SampleData:
@@ -89,7 +89,7 @@ class SampleData:
 
 
 def read_samples(model: Model, data: Any) -> Samples:
-    """From whatever `SampleData` takes, or from samples that were read for this model before."""
+    """Read whatever `SampleData` takes, or copy samples that were already read for this model."""
     if isinstance(data, Samples):
         return Samples(data)
     source = SampleData(data)
@@ -207,7 +207,7 @@ def _split(
 
 
 def _without_labels(points: list[EntryPoint], batch: Any, where: str) -> tuple[Any, Any]:
-    """The inputs, and the labels if there are any."""
+    """Split a batch into its inputs and its labels, which are None if it has none."""
     if not isinstance(batch, Mapping):
         return batch, None
     names = {name for p in points for name in (*p.input_names, *(t.name for t in p.inputs))}
@@ -280,7 +280,7 @@ class _Layout(NamedTuple):
         return np.reshape(part, self.shape)
 
     def labels(self, array: Any, i: int) -> Array | None:
-        """Those of one sample, if the array has some for each."""
+        """Return the labels of sample `i`, or None unless the array has labels for every sample."""
         if array is None:
             return None
         if self.count_ == 1:

@@ -34,7 +34,7 @@ class Accuracy:
     b: float
     count: int
     engine: str
-    """Of those that ran `b`, the one on which it fares worst."""
+    """The engine on which `b` fares worst."""
 
 
 class Task:
@@ -55,7 +55,7 @@ class Task:
             raise UsageError("the classes' names were given, but the data's labels are numbers")
 
     def _classes(self, values: Array) -> int | None:
-        """None if the output is itself the number of a class."""
+        """Count the classes that the output scores. None if it is itself the number of a class."""
         if not self.output.is_real:
             return None
         if values.ndim and values.shape[-1] > 1:
@@ -125,7 +125,7 @@ def _class_output(model: Model, point: EntryPoint) -> Tensor:
 
 
 class AccuracyMeter:
-    """Negative labels mark places that do not count."""
+    """Counts the right answers of two models. Places with a negative label do not count."""
 
     def __init__(self, task: Task) -> None:
         self._task, self._labels = task, enumerate(task.labels)

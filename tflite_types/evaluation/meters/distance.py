@@ -14,10 +14,10 @@ MIN_AGREEMENT = 0.8
 """For outputs that are indices, flags or text, SQNR means nothing: this share must be equal."""
 
 _NEAR_EXACT_DB = 60.0
-"""A demand this high gets no such allowance."""
+"""If this SQNR or more is demanded, it is not enough that most indices or flags are equal."""
 
 WORST_DB = -200.0
-"""For a NaN or infinity on one side only. Strict JSON cannot hold minus infinity."""
+"""The SQNR if only one side has a NaN or infinity. Strict JSON cannot hold minus infinity."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Distance:
     """The joined tensor or the group of small channels that fares worse than the whole."""
     part_sqnr_db: float | None = None
     engine: str | None = None
-    """Of those that ran it, the one on which it fares worst."""
+    """The engine on which this output fares worst."""
 
     def within(self, min_sqnr: float) -> bool:
         """Whether the whole and each of its parts have this SQNR."""
@@ -45,18 +45,18 @@ class Distance:
 
 
 def lowest_db(distance: Distance) -> float:
-    """Infinite for identical values."""
+    """Return the lower SQNR of the whole and of its worst part; infinity if nothing differs."""
     levels = distance.sqnr_db, distance.part_sqnr_db
     return min([level for level in levels if level is not None], default=math.inf)
 
 
 def worst(distances: Iterable[Distance]) -> Distance | None:
-    """The lowest, but for indices and flags that mostly agree."""
+    """Pick the output with the lowest SQNR. Indices and flags that mostly agree come last."""
     return min(distances, key=lambda d: (_mostly_equal(d), lowest_db(d)), default=None)
 
 
 def worse(old: list[Distance], new: list[Distance]) -> list[Distance]:
-    """Output by output. One engine may have run fewer signatures than another."""
+    """Keep the worse distance of each output. One list may cover fewer signatures."""
     common = [min(pair, key=lowest_db) for pair in zip(old, new, strict=False)]
     return common + max(old, new, key=len)[len(common) :]
 
@@ -66,7 +66,7 @@ def _mostly_equal(distance: Distance) -> bool:
 
 
 def decibels(signal: float, noise: float) -> float:
-    """Against a reference of zeros, whatever else there is counts as all error: 0 dB."""
+    """Return the ratio of two powers in dB. Any noise on a signal of zero gives 0 dB."""
     if not noise:
         return math.inf
     if not math.isfinite(noise):
@@ -115,7 +115,7 @@ class Meter:
         self.worst = max(self.worst, float(np.abs(error).max(initial=0)))
 
     def _add_unrelated(self, reference: Array) -> None:
-        """A result of another size has nothing right."""
+        """Count a result whose size differs from the reference's as wholly wrong."""
         numbers = reference.dtype.kind not in "SUO"
         power = float(np.nansum(np.abs(reference).astype(np.float64) ** 2)) if numbers else 0.0
         self.signal += power

@@ -84,7 +84,7 @@ def _finite(values: Array) -> Array:
 def _quiet_channels(
     signal: Array, _: Array, total: Array, nonzero: Array, count: Array
 ) -> list[int]:
-    """Those that are small throughout, and not for being mostly zero."""
+    """Find the channels whose values are all small, other than those that are mostly zero."""
     variance = signal - total**2 / count
     small = (signal < _QUIET * signal.max()) & (variance < _QUIET * variance.max())
     quiet = small & (nonzero > 0.9 * count)
@@ -99,7 +99,7 @@ def _runs(numbers: list[int]) -> str:
 
 
 def standing(distance: Distance) -> str:
-    """What an output that is not identical has, as a clause."""
+    """Word the SQNR of an output that differs, and that of its worst part, as a clause."""
     whole = f"{distance.name} has {distance.sqnr_db:.1f} dB SQNR"
     if distance.worst_part is None:
         return whole

@@ -35,7 +35,7 @@ class TokenScores:
     perplexity_b: float | None
     tokens: int
     engine: str
-    """Of those that ran `b`, the one on which it fares worst."""
+    """The engine on which `b` fares worst."""
 
 
 class TokenOutput(NamedTuple):
@@ -75,7 +75,7 @@ def _is_index(tensor: Tensor) -> bool:
 
 
 def _table_sizes(ids: Tensor, graph: Subgraph) -> set[int]:
-    """Of the tables that these integers look up, also after arithmetic on them."""
+    """Find the sizes of the tables that these integers index, also after arithmetic on them."""
     derived, sizes = {ids}, set()
     for op in graph.operators:
         if derived.isdisjoint(op.inputs):

@@ -26,7 +26,7 @@ class Resolver:
 
 
 def micro_resolver(model: Model) -> Resolver:
-    """Covers every subgraph, called or not: the interpreter prepares them all."""
+    """Write the resolver for every subgraph, called or not: the interpreter prepares them all."""
     methods, missing, notes = set(), [], []
     codes = {(op.code.kind, op.name): op.code for op in as_model(model).operators()}
     for (kind, name), code in sorted(codes.items()):

@@ -23,7 +23,7 @@ _COMPUTE_SCHEMES = {
 
 
 def scheme(model: Model, repeats: Container[Operator] = ()) -> str:
-    """It skips `repeats`, the operators that are like an earlier one."""
+    """Name a model's scheme, skipping `repeats`, the operators that are like an earlier one."""
     decoded = {t: decoding for g in model.subgraphs for t, decoding in decodings(g).items()}
     operators = [op for op in model.operators() if not (op in repeats or op.writes(decoded))]
     computing = _computing_types(model, operators)
@@ -41,7 +41,7 @@ def _computes(op: Operator) -> bool:
 
 
 def _computing_types(model: Model, operators: list[Operator]) -> set[TensorType]:
-    """Conversions, calls and custom operators count only where there is nothing else."""
+    """Find the types computed in. Conversions, calls and custom operators are a last resort."""
     found: set[TensorType] = set()
     for op in filter(_computes, operators):
         found.update([tensor.type for tensor in operands.data_operands(op) if tensor.is_real][:1])

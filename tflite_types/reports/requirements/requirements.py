@@ -226,7 +226,7 @@ def _computes(op: Operator) -> bool:
 
 
 def _float_activations(op: Operator) -> list[Tensor]:
-    """Those of an operator that stays. A custom one keeps the types that it has."""
+    """List the activations that stay float at a blocked operator. A custom one keeps its types."""
     real = [tensor for tensor in op.operands() if tensor.is_real and not tensor.constant]
     return [tensor for tensor in real if not (op.is_custom and tensor.quantized)]
 
