@@ -94,11 +94,8 @@ def _example(low: str, high: str) -> str:
 
 def described_scaling(tensor: Tensor, table: md.TensorMetadata | None, where: Path) -> Scaling:
     """Read the pixel range from the metadata, or raise a UsageError that asks for it."""
-    if table and (scaling := _stated(tensor, table)):
-        sizes = {scaling.black.size, scaling.white.size} - {1}
-        if len(sizes) < 2 and np.isfinite(span := scaling.white - scaling.black).all():
-            if span.all():
-                return scaling
+    if scaling := stated_scaling(tensor, table):
+        return scaling
     hint = ""
     if tensor.quantized and tensor.quantization:
         low, high = real_range(tensor.type, tensor.quantization)
@@ -109,6 +106,16 @@ def described_scaling(tensor: Tensor, table: md.TensorMetadata | None, where: Pa
         f"pixels 0 to 255. Give the range that it was trained with: {_example('0', '1')}, "
         f"or {others}.{hint}"
     )
+
+
+def stated_scaling(tensor: Tensor, table: md.TensorMetadata | None) -> Scaling | None:
+    """What the metadata says of an input's pixels, if that makes sense."""
+    if not (table and (scaling := _stated(tensor, table))):
+        return None
+    if len({scaling.black.size, scaling.white.size} - {1}) > 1:
+        return None
+    span = scaling.white - scaling.black
+    return scaling if np.isfinite(span).all() and span.all() else None
 
 
 def _stated(tensor: Tensor, table: md.TensorMetadata) -> Scaling | None:
@@ -155,6 +162,12 @@ class ImageLayout(NamedTuple):
     def channel_axis(self) -> int:
         return self.order.index("C") - len(self.order)
 
+    def arranged(self, pixels: Array) -> Array:
+        """A picture of height x width x channels, in this layout's order."""
+        if self.order == "HW":
+            return pixels[..., 0]
+        return pixels.transpose(2, 0, 1) if self.order == "CHW" else pixels
+
 
 def tensor_sizes(tensor: Tensor) -> list[int]:
     """The stored sizes, with -1 where a size is open and the stored one only a placeholder."""
@@ -181,10 +194,7 @@ def read_image(file: Path, layout: ImageLayout) -> Array:
         width = layout.width if layout.width > 0 else image.width
         height = layout.height if layout.height > 0 else image.height
         image = image.resize((width, height), Image.Resampling.BILINEAR)
-    pixels = np.atleast_3d(np.asarray(image))
-    if layout.order == "HW":
-        return pixels[..., 0]
-    return pixels.transpose(2, 0, 1) if layout.order == "CHW" else pixels
+    return layout.arranged(np.atleast_3d(np.asarray(image)))
 
 
 def _to_8_bits(pixels: Array, file: Path) -> Array:

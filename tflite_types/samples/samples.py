@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,11 +39,19 @@ class Samples(Spool[Sample]):
         """The number of the entry point that each sample is for."""
         self.passed_over = 0
         """How many files in the folder of samples were not read."""
+        self.made_up = self.are_photos = False
+        """Whether they are synthetic, and then whether they stand for photographs."""
         super().__init__(samples)
 
     def append(self, item: Sample) -> None:
         super().append(item)
         self.entries.append(item.entry)
+
+    def copy(self, numbers: Sequence[int] | None = None) -> Samples:
+        """All or some of them, in a file of their own."""
+        other = Samples(self if numbers is None else self.picked(numbers))
+        other.made_up, other.are_photos = self.made_up, self.are_photos
+        return other
 
     @property
     def counts(self) -> Counter[int]:
@@ -91,7 +99,7 @@ class SampleData:
 def read_samples(model: Model, data: Any) -> Samples:
     """Read whatever `SampleData` takes, or copy samples that were already read for this model."""
     if isinstance(data, Samples):
-        return Samples(data)
+        return data.copy()
     source = SampleData(data)
     samples = Samples(taken.sample for taken in source.take(model))
     samples.passed_over = source.passed_over

@@ -94,7 +94,7 @@ def _table_sizes(ids: Tensor, graph: Subgraph) -> set[int]:
 class TokenMeter:
     def __init__(self, output: TokenOutput, *, real_text: bool) -> None:
         self._output, self._real_text = output, real_text
-        self._divergence, self._tokens = 0.0, 0
+        self._divergence, self._knowledge, self._tokens = 0.0, 0.0, 0
         self._surprise, self._predicted = np.zeros(2), 0
 
     @np.errstate(all="ignore")
@@ -119,9 +119,16 @@ class TokenMeter:
             self._divergence += float(
                 np.sum(np.exp(log_p) * (log_p - log_q), where=log_p != -np.inf)
             )
+            gains = np.exp(log_p) * (log_p + np.log(classes))
+            self._knowledge += float(np.sum(gains, where=np.isfinite(gains)))
             known = np.flatnonzero((following[rows] >= 0) & (following[rows] < classes))
             self._surprise -= [x[known, following[rows][known]].sum() for x in (log_p, log_q)]
             self._tokens, self._predicted = self._tokens + len(rows), self._predicted + len(known)
+
+    @property
+    def knowledge(self) -> float:
+        """By how many nats per token the first model expects to beat a blind guess."""
+        return self._knowledge / max(self._tokens, 1)
 
     def _text(self, sample: Sample, places: int) -> tuple[Array, Array]:
         """For each place, whether it is no padding, and the next token or -1."""

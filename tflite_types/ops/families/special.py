@@ -76,3 +76,9 @@ def is_flex(op: Operator) -> bool:
 def holds_arena_addresses(op: Operator) -> bool:
     """Whether it is Vela's code for an Ethos-U, which has its operands' offsets built in."""
     return op.is_custom and op.name == "ethos-u"
+
+
+def picks_detections(op: Operator) -> bool:
+    """Whether it is the last operator of an SSD, which gives boxes, classes, scores and a count."""
+    named = op.is_custom and op.name == "TFLite_Detection_PostProcess"
+    return named and len(op.outputs) == 4 and len(op.operands()) > 5

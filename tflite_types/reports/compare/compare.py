@@ -20,8 +20,8 @@ from tflite_types.graph.model import Model, as_model
 from tflite_types.reports.compare.differences import Difference, differences
 from tflite_types.runtime.entries import Sample, entries
 from tflite_types.samples.labels import read_labelled
-from tflite_types.samples.random_inputs import random_samples
 from tflite_types.samples.samples import Samples
+from tflite_types.samples.synthetic import synthetic_samples
 from tflite_types.targets import target_named
 
 
@@ -171,6 +171,6 @@ def _separate_inputs(a: Model, b: Model) -> list[tuple[Sample, Sample]]:
     """Make random inputs for each model on its own, for models that take different shapes."""
     sides = []
     for model in (a, b):
-        with random_samples(model, entries(model)) as samples:
+        with synthetic_samples(model, entries(model)) as samples:
             sides.append(_first_of_each_entry(samples))
     return list(zip(*sides, strict=True)) if len(sides[0]) == len(sides[1]) else []

@@ -7,15 +7,16 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from tflite_types.graph.model import Model
-from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.definition import Range, Role, op_def
+from tflite_types.ops.definition import Range, Role
+from tflite_types.ops.patterns.decoding import Decoding
+from tflite_types.ops.patterns.first_layer import layer_gain
 from tflite_types.ops.patterns.parts import Parts, bounds
 from tflite_types.rewriting.quantization.statistics import Observed
 from tflite_types.runtime.entries import entries
-from tflite_types.samples.random_inputs import described_ranges, held_range
+from tflite_types.samples.input_ranges import described_ranges, held_range
 from tflite_types.samples.samples import Samples
 from tflite_types.text import short
 
@@ -93,7 +94,10 @@ def _about_first_layer(graph: Subgraph, observed: Mapping[Tensor, Observed]) -> 
     """The first layer's weights show how large the inputs were that it was trained for."""
     op = next((op for op in graph.operators if operands.first(op, Role.WEIGHT)), None)
     data = op and operands.first(op, Role.DATA)
-    if not (op and data and data in observed and (gain := _gain(op))):
+    weight = op and operands.first(op, Role.WEIGHT)
+    if not (op and data in observed and data and weight and weight.constant):
+        return
+    if not (gain := layer_gain(op, Decoding(weight))):
         return
     low, high = observed[data].low, observed[data].high
     peak, bias = max(-low, high), operands.first(op, Role.BIAS)
@@ -108,15 +112,6 @@ def _about_first_layer(graph: Subgraph, observed: Mapping[Tensor, Observed]) -> 
         f"The samples look too {size} for this model: its first layer gets {low:.3g}..{high:.3g}, "
         f"and has weights that suit values of about {1 / gain:.2g}. {_PREPARE}"
     )
-
-
-def _gain(op: Operator) -> float | None:
-    """By how much a typical channel of a layer amplifies independent inputs."""
-    weight, axis = operands.first(op, Role.WEIGHT), operands.weight_axis(op)
-    if not (weight and weight.constant and weight.size) or axis is None or op_def(op).recurrent:
-        return None
-    channels = np.moveaxis(weight.real_values().all().reshape(weight.shape), axis, 0)
-    return float(np.median(np.linalg.norm(channels.reshape(len(channels), -1), axis=1)))
 
 
 def _about_scores(graph: Subgraph, observed: Mapping[Tensor, Observed]) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""One file for each kind of output: how to recognize it, and when it counts as ruined."""
