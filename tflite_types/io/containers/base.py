@@ -59,6 +59,9 @@ class Container:
         """Whether one item alone, written over the file, would lose something."""
         return True
 
+    def open(self, index: int) -> Contained:
+        return Contained(self, index)
+
     def symbols(self, index: int) -> c_array.Symbols | None:
         """What C code calls an item, if it does."""
         return None

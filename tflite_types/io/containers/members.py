@@ -31,12 +31,12 @@ class Located(NamedTuple):
     @contextmanager
     def opened(self) -> Iterator[Contained]:
         with ExitStack() as stack:
-            source = Contained(self.outermost, self.route[0])
+            source = self.outermost.open(self.route[0])
             stack.enter_context(source.storage)
             for index in self.route[1:]:
                 inner = _binary_container(source)
                 assert inner
-                source = Contained(inner, index)
+                source = inner.open(index)
                 stack.enter_context(source.storage)
             yield source
 
@@ -80,7 +80,7 @@ class _Search:
             if is_model(head):
                 yield Located(name, item.size, self.outermost, (*route, index))
             elif not item.compressed or b"PK\3\4" in head or head.startswith(litertlm.MAGIC):
-                source = Contained(container, index)
+                source = container.open(index)
                 with source.storage:
                     if inner := _binary_container(source):
                         yield from self.within(inner, f"{name}/", (*route, index))
