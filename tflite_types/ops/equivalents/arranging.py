@@ -16,7 +16,7 @@ from tflite_types.ops.families.indexing import GATHER, STRIDED_SLICE
 from tflite_types.ops.families.movement import CONCATENATION, TILE
 from tflite_types.ops.families.reduction import MEAN
 from tflite_types.ops.numerics import clamping
-from tflite_types.ops.shape_rules.node import Unknowable
+from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import known, product
 
 MAX_JOINED = 10
@@ -66,9 +66,7 @@ def tile_as_upsampling(draft: Draft) -> Tensor:
         require(count > MAX_JOINED)  # Fewer copies are as cheaply joined.
         sizes, side = (rows, 1, 1, product(shape[axis:])), 2
         image = draft.reshape(draft.tensor(0), sizes)
-    old = known(sizes[1:3])
-    if old is None:
-        raise Unknowable
+    old = certain(known(sizes[1:3]))
     new = [n * count if k == side else n for k, n in enumerate(old, 1)]
     require(all(map(spatial.repeats_exactly, old, new)))
     return draft.as_output(draft.add(spatial.RESIZE_NEAREST_NEIGHBOR, image, draft.indices(new)))
@@ -133,11 +131,7 @@ def batch_as_channels(draft: Draft) -> Tensor:
 def spelled_out(draft: Draft) -> list[Tensor]:
     """masks and axes of slices and reductions spelled out"""
     kind = axes.AXISWISE[draft.definition]
-    results = kind.build(draft, axes.data_inputs(draft), kind.read(draft))
-    return [
-        draft.reshape(new, draft.shape_of(old))
-        for old, new in zip(draft.op.outputs, results, strict=True)
-    ]
+    return draft.as_outputs(kind.build(draft, axes.data_inputs(draft), kind.read(draft)))
 
 
 def one_axis_at_a_time(draft: Draft) -> Tensor:
@@ -161,9 +155,7 @@ def slice_as_strided(draft: Draft) -> list[Tensor]:
 
 def points_as_rows(draft: Draft) -> Tensor:
     """GATHER_ND with constant indices written as GATHER"""
-    shape, points = known(draft.shape(0)), draft.real_constant(draft.tensor(1))
-    if shape is None:
-        raise Unknowable
+    shape, points = certain(known(draft.shape(0))), draft.real_constant(draft.tensor(1))
     indexed = shape[: points.shape[-1]]
     rows = np.ravel_multi_index(tuple(points.reshape(-1, len(indexed)).T), indexed)
     table = draft.reshape(draft.tensor(0), (product(indexed), product(shape[len(indexed) :])))
