@@ -53,7 +53,6 @@ def races():
         Race("mobilenet", "agreement", f"{int8} --weights int4 {data}", ["static_wi4_ai8"], 0.58),
         Race("mobilenet", "SQNR", f"{alone} {data}", ["weight_only_wi8_afp32"], 26),
         Race("mobilenet", "SQNR", f"{int8} {data}", ["static_wi8_ai8"], 16.5),
-        Race("mobilenet", "SQNR", f"{int8} --weights int8 {data}", ["static_wi8_ai8"], 16.5),
     ]
 
 

@@ -13,7 +13,7 @@ import pytest
 import tflite_types as tt
 from tests.support import ROOT, TESTDATA, cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
