@@ -8,7 +8,7 @@ from tests import judges
 from tests.accelerators import agreement
 from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import rewritten
-from tests.support import CLASSIFIER, SAMPLES, cli, cli_json, public_model
+from tests.support import CLASSIFIER, SAMPLES, cli, cli_json, public_model, shared
 
 
 def layers(count=3, between="RELU"):
@@ -126,3 +126,22 @@ def test_a_branch_may_get_an_argument_that_no_input_changes():
     graph = generate(212)
     data = [[np.asarray(values)[None] for values in graph.inputs(n)] for n in range(2)]
     assert rewritten(graph.model, tt.Activations("int8", data))[1].sqnr_db > 10
+
+
+def host_remedies(model, target):
+    found = tt.check(model, target=target).findings
+    return {f.message.split()[0]: f.remedy for f in found if f.code == "on-host"}
+
+
+@pytest.mark.parametrize("target", ["gpu", "ethos-u55"])
+def test_calibration_is_not_advised_for_an_operator_that_it_cannot_quantize(target):
+    model = tt.load(shared("cases/built/state_between_runs.tflite"))
+    assert host_remedies(model, target) == {"UNIDIRECTIONAL_SEQUENCE_RNN": None}
+
+
+def test_calibration_is_advised_for_float_layers_and_not_for_conversions():
+    assert "--calibration" in host_remedies(tt.load(layers()), "ethos-u55")["FULLY_CONNECTED"]
+    samples = np.random.default_rng(0).normal(size=(8, *tt.load(layers()).inputs[0].shape))
+    step = tt.Activations("int8", samples.astype("f4"), keep_io=True)
+    quantized, _ = tt.rewrite(tt.load(layers()), step)
+    assert host_remedies(quantized, "ethos-u55") == {"QUANTIZE": None, "DEQUANTIZE": None}

@@ -154,8 +154,8 @@ def _apply(context: Context, passes: list[Pass], original: Model) -> Validator:
             _state_min_runtime(validator.latest)
         validator.blame(step._step())
     validator.require_no_worse()
-    for clamp in filter(context.added_clamps.__contains__, model.operators()):
-        context.journal.change("clamp", *context.added_clamps[clamp])
+    for message, tensor_name in context.added_clamps.values():
+        context.journal.change("clamp", message, tensor_name)
     follow_boundary(context)
     return validator
 

@@ -132,11 +132,6 @@ def _split_unevenly(draft: Draft, data: Sequence[Tensor], settings: Settings) ->
     return draft.again(draft.op, [data[0], draft.tensor(1), draft.indices(_one_axis(settings))])
 
 
-REDUCERS = (
-    *(reduction.MEAN, reduction.SUM, reduction.REDUCE_PROD, reduction.REDUCE_MAX),
-    *(reduction.REDUCE_MIN, reduction.REDUCE_ANY, reduction.REDUCE_ALL),
-)
-
 AXISWISE: dict[OpDef, Axiswise] = {
     indexing.SLICE: Axiswise(_slice_runs, _slice, in_steps=True),
     indexing.STRIDED_SLICE: Axiswise(
@@ -155,7 +150,7 @@ AXISWISE: dict[OpDef, Axiswise] = {
         lambda node: _marking(node, node.integers(1)), _along_axes, in_steps=True
     ),
     **dict.fromkeys(
-        REDUCERS,
+        reduction.REDUCTIONS,
         Axiswise(lambda node: _marking(node, reduction.reduced_axes(node)), _reduce, in_steps=True),
     ),
     reduction.CUMSUM: Axiswise(lambda node: _marking(node, node.integers(1)), _along_axis),

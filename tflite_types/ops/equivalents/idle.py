@@ -9,7 +9,14 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef, op_def
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require, same_type
-from tflite_types.ops.families import activation, arithmetic, conversion, movement, spatial
+from tflite_types.ops.families import (
+    activation,
+    arithmetic,
+    conversion,
+    movement,
+    reduction,
+    spatial,
+)
 from tflite_types.ops.numerics import clamping
 from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import known
@@ -47,7 +54,7 @@ def no_axis_touched(draft: Draft) -> Tensor:
     """operators that change nothing removed"""
     source, *others = axes.data_inputs(draft)
     settings, shape = axes.AXISWISE[draft.definition].read(draft), draft.shape_of(source)
-    if draft.definition in (*axes.REDUCERS, movement.REVERSE_V2):
+    if draft.definition in (*reduction.REDUCTIONS, movement.REVERSE_V2):
         settings = [s for s, size in zip(settings, shape, strict=True) if size != 1]
     require(not others and not axes.touched(settings))
     return draft.as_output(source)

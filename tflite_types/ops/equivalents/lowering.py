@@ -8,6 +8,7 @@ from itertools import groupby
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
+from tflite_types.ops.families import reduction
 from tflite_types.ops.families.movement import BROADCAST_TO, permutation
 from tflite_types.ops.shape_rules.sizes import Shape, axis_of, broadcast, product
 
@@ -69,7 +70,7 @@ def axiswise(draft: Draft) -> list[Tensor]:
     settings, shape = kind.read(draft), draft.shape_of(data[0])
     kept = [axis for axis, size in enumerate(shape) if size != 1 or settings[axis] is not None]
     # Axes that are reduced together are as good as one.
-    apart = draft.definition not in axes.REDUCERS
+    apart = draft.definition not in reduction.REDUCTIONS
     groups = _runs({a: None if settings[a] is None else a * apart for a in kept})
     require(0 < len(groups) < len(shape))
     inputs = [_merged(draft, tensor, groups) for tensor in data]

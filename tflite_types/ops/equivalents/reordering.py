@@ -11,6 +11,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
+from tflite_types.ops.families import reduction
 from tflite_types.ops.shape_rules.node import Node, Unknowable
 from tflite_types.ops.shape_rules.sizes import Misfit, product
 
@@ -42,7 +43,7 @@ def laid_out(node: Node, order: Order) -> list[Tensor] | None:
         if len(shapes[node.op.outputs[0]] or ()) != len(order):
             # Axes that a reduction drops leave the others, which must not have changed places.
             left = [axis for axis in order if settings[axis] is None]
-            require(definition in axes.REDUCERS and left == sorted(left))
+            require(definition in reduction.REDUCTIONS and left == sorted(left))
         return axes.data_inputs(node)
     return None
 
@@ -55,6 +56,6 @@ def reordered(draft: Draft, order: Order, twin: Callable[[Tensor], Tensor]) -> S
     kind = axes.AXISWISE[draft.definition]
     before = kind.read(draft)
     settings = [before[axis] for axis in order]
-    if draft.definition in axes.REDUCERS:
+    if draft.definition in reduction.REDUCTIONS:
         return draft.again(draft.op, [twin(data[0]), draft.indices(axes.touched(settings))])
     return kind.build(draft, list(map(twin, data)), settings)

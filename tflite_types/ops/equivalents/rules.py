@@ -15,7 +15,7 @@ from tflite_types.ops.equivalents import (
     idle,
     lowering,
 )
-from tflite_types.ops.equivalents.axes import AXISWISE, REDUCERS
+from tflite_types.ops.equivalents.axes import AXISWISE
 from tflite_types.ops.equivalents.draft import Rule
 from tflite_types.ops.families import activation as act
 from tflite_types.ops.families import arithmetic as arith
@@ -137,7 +137,7 @@ REPLACEMENTS = Rules(
     (lowering.broadcast_first, (arith.MAXIMUM, arith.MINIMUM)),
     (arranging.batch_as_channels, idle.RESIZERS),
     (arranging.one_axis_at_a_time, AXISWISE),
-    (arranging.reduced_axes_together, REDUCERS),
+    (arranging.reduced_axes_together, reduction.REDUCTIONS),
     (idle.as_reshape, (move.SQUEEZE, move.EXPAND_DIMS)),
     (for_gpus.split_as_slices, (move.SPLIT, move.SPLIT_V, move.UNPACK)),
     (for_gpus.padding_as_crop, [convolution.TRANSPOSE_CONV]),

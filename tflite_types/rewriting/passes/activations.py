@@ -18,8 +18,7 @@ from tflite_types.rewriting.passes.base import (
     require_whole,
     type_among,
 )
-from tflite_types.rewriting.quantization.plan import Plan
-from tflite_types.rewriting.quantization.quantize import IntegerRequest, quantize_activations
+from tflite_types.rewriting.quantization.plan import IntegerRequest, Plan
 from tflite_types.rewriting.selection import Matching, Patterns
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
 from tflite_types.rewriting.transforms.dequantizing import dequantize
@@ -90,6 +89,8 @@ class Activations(Pass):
         if request.plan.activations == _T.FLOAT32:
             self._dequantize(context, request.plan)
         else:
+            from tflite_types.rewriting.quantization.quantize import quantize_activations
+
             data = None if self.calibration is DATA else self.calibration
             quantize_activations(context, request, data, self.min_sqnr)
 

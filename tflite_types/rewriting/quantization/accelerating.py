@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.equivalents.axes import REDUCERS
+from tflite_types.ops.families.reduction import REDUCTIONS
 from tflite_types.ops.operands import gives_quantized
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
@@ -27,7 +27,7 @@ def accelerate_before_quantizing(
     """Reductions wait until they are quantized, so that normalizations stay recognizable."""
 
     def chosen(op: Operator) -> bool:
-        return op in candidates and op_def(op) not in REDUCERS
+        return op in candidates and op_def(op) not in REDUCTIONS
 
     def is_wanted(op: Operator, site: Site) -> bool:
         # Other ways to move data lose nothing, so they had better be ones that can be verified.

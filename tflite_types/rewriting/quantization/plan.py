@@ -61,3 +61,13 @@ class Plan:
         return replace(self, operators=operators).with_weights(
             types={**self.weights.types, **types}
         )
+
+
+class IntegerRequest(NamedTuple):
+    """What the user asks of full integer quantization."""
+
+    plan: Plan
+    """The types. It names no operators yet."""
+    overrides: Mapping[str, TensorType]
+    named_sides: tuple[bool, bool]
+    """Whether the user named the type of the inputs, and that of the outputs."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 
-from tflite_types.dtypes.table import TensorType, label
+from tflite_types.dtypes.table import label
 from tflite_types.errors import Refusal
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
@@ -18,11 +18,9 @@ from tflite_types.rewriting.editing import bypass
 from tflite_types.rewriting.quantization.accelerating import accelerate_before_quantizing
 from tflite_types.rewriting.quantization.statistics import Observed
 from tflite_types.rewriting.selection import AllBut, Selection
-from tflite_types.rewriting.transforms.casting import FLOATS, cast_model
-from tflite_types.rewriting.transforms.dequantizing import dequantize
 from tflite_types.rewriting.transforms.inlining import inline_composites
+from tflite_types.rewriting.transforms.plain_float import make_plain_float
 from tflite_types.rewriting.transforms.replacing import replace_operators
-from tflite_types.rewriting.transforms.weight_routes import fold_weight_routes
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.replacing import FitsMode, ModeReplacements
 from tflite_types.targets.modes.support import computes_in
@@ -77,15 +75,8 @@ class Candidates:
         return bool(chosen)
 
     def make_float32(self) -> None:
-        context, model = self.context, self.context.model
-        staying = set(filter(self._stays, model.operators()))
-        redone = AllBut(self.excluded | staying)
-        fold_weight_routes(context, redone)
-        dequantize(context, redone, keep_io=True)
-        for other in FLOATS[1:]:
-            if any(tensor.type == other for tensor in model.tensors()):
-                cast_model(context, other, TensorType.FLOAT32, redone, keep_io=True)
-        fold_weight_routes(context, redone)  # Those that shared compressed weights.
+        staying = set(filter(self._stays, self.context.model.operators()))
+        make_plain_float(self.context, AllBut(self.excluded | staying), keep_io=True)
 
     def _stays(self, op: Operator) -> bool:
         """Whether an operator is better left with the integers that it has."""
@@ -143,6 +134,8 @@ def drop_idle_clamps(context: Context, observed: Mapping[Tensor, Observed]) -> l
         if gone := [op for op in clamps if _is_idle(op, observed) and bypass(graph, op)]:
             context.prune(graph)
             dropped += gone
+    for clamp in dropped:
+        del context.added_clamps[clamp]
     return dropped
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from tflite_types.advice import DATA, Step, option
 from tflite_types.checking.examining import runs_on
@@ -22,7 +22,7 @@ from tflite_types.rewriting.quantization.accelerating import accelerate_quantize
 from tflite_types.rewriting.quantization.apply import apply, try_plan
 from tflite_types.rewriting.quantization.budget import within_budget
 from tflite_types.rewriting.quantization.mixed_ranges import with_wide_boundary
-from tflite_types.rewriting.quantization.plan import Plan
+from tflite_types.rewriting.quantization.plan import IntegerRequest, Plan
 from tflite_types.rewriting.quantization.prepare import Candidates, drop_idle_clamps
 from tflite_types.rewriting.quantization.refinements.normalization import with_int16_normalizations
 from tflite_types.rewriting.quantization.refining import refine
@@ -44,16 +44,6 @@ from tflite_types.text import counted, short
 
 PLACEHOLDERS = object()
 """In place of samples, for a model that is made only to learn its size, arena and placement."""
-
-
-class IntegerRequest(NamedTuple):
-    """What the user asks of full integer quantization."""
-
-    plan: Plan
-    """The types. It names no operators yet."""
-    overrides: Mapping[str, TensorType]
-    named_sides: tuple[bool, bool]
-    """Whether the user named the type of the inputs, and that of the outputs."""
 
 
 def calibrate_on(context: Context, data: Any, min_sqnr: float | None) -> Calibration:

@@ -13,18 +13,18 @@ from tflite_types.rewriting.selection import Selection
 
 
 def fold_weight_routes(context: Context, selection: Selection) -> None:
-    if not any(_routes(graph, selection) for graph in context.model.subgraphs):
+    if not any(weight_routes(graph, selection) for graph in context.model.subgraphs):
         return
     from tflite_types.ops.equivalents.rules import FOLDS
     from tflite_types.rewriting.transforms.editor import Editor
 
     editor = Editor(context)
     for graph in context.model.subgraphs:
-        editor.apply(FOLDS, "fold", graph, _routes(graph, selection))
+        editor.apply(FOLDS, "fold", graph, weight_routes(graph, selection))
     editor.finish()
 
 
-def _routes(graph: Subgraph, selection: Selection) -> list[Operator]:
+def weight_routes(graph: Subgraph, selection: Selection) -> list[Operator]:
     """In order, the operators that make weights from constants, other than by plain decoding."""
     origins: dict[Tensor, Tensor] = {}
     for op in graph.operators:
