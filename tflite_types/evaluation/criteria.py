@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tflite_types.evaluation.evaluator import Evaluation
+from tflite_types.evaluation.kinds.answers import Form
 from tflite_types.evaluation.kinds.base import Kind, Quality, margin_db
 from tflite_types.evaluation.kinds.classes import Classes, gives_classes
 from tflite_types.evaluation.kinds.detections import (
@@ -114,20 +115,20 @@ class Criteria:
             ]
             return f"{point.key}/" * (len(self._points) > 1) + outputs[0].name, entry, own + logits
 
-        def form(output: Tensor) -> dict[str, bool]:
+        def form(output: Tensor) -> Form:
             sources = Parts(graph, output).sources
             squashed = logits_of(graph, output) or all(bounds(graph, t) == (0, 1) for t in sources)
-            return {"made_up": self._made_up, "squashed": bool(squashed)}
+            return Form(self._made_up, bool(squashed))
 
         if picked := picked_detections(point):
-            yield PickedDetections(*place(*picked), **form(picked[2]))
+            yield PickedDetections(*place(*picked), form(picked[2]))
         elif scores := anchor_scores(point):
-            kind = AnchorScores(*place(scores), **form(scores))
+            kind = AnchorScores(*place(scores), form(scores))
             kind.has_background = is_softmax(graph, scores)
             yield kind
         for output in [t for i, t in enumerate(point.outputs) if i not in taken]:
             if gives_classes(self._original, point, output):
-                yield Classes(*place(output), **form(output))
+                yield Classes(*place(output), form(output))
             elif gives_embedding(self._original, point, output):
                 yield Embedding(*place(output))
 

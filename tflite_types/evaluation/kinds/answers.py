@@ -8,7 +8,7 @@ accuracy of image classifiers on photographs; docs/performance.md has the figure
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -28,16 +28,20 @@ _PREDICTION_WEIGHT, _MADE_UP_WEIGHT = 16.0, 0.25
 """In real answers: what the prediction counts for, and what one on a made-up sample does."""
 
 
+class Form(NamedTuple):
+    made_up: bool
+    """Whether the samples are."""
+    squashed: bool
+    """Whether the scores are probabilities. The last position may then be their logits."""
+
+
 class Answers(Kind):
     measure: ClassVar[str]
     noun: ClassVar[str]
 
-    def __init__(
-        self, name: str, entry: int, positions: Sequence[int], *, made_up: bool, squashed: bool
-    ) -> None:
-        """`squashed` scores are probabilities. The last position may then be their logits."""
+    def __init__(self, name: str, entry: int, positions: Sequence[int], form: Form) -> None:
         super().__init__(name, entry, positions)
-        self.squashed, self._weight = squashed, _MADE_UP_WEIGHT if made_up else 1.0
+        self.squashed, self._weight = form.squashed, _MADE_UP_WEIGHT if form.made_up else 1.0
         self._count = self._lost = self._worth = 0.0
         self._signal = self._noise = self._values = 0.0
         self._are_logits = False

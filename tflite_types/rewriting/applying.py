@@ -1,0 +1,95 @@
+"""Applying passes one after another, and checking the model after each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tflite_types.checking.findings import Findings
+from tflite_types.errors import ModelError, RewriteError, RunError
+from tflite_types.graph.constant import InMemory
+from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model
+from tflite_types.graph.operator import Operator
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.metadata.description import follow_boundary
+from tflite_types.rewriting.metadata.indexed import IndexedMetadata
+from tflite_types.rewriting.passes.base import Pass, Preserved
+from tflite_types.rewriting.transforms.shaping import store_true_shapes
+from tflite_types.rewriting.validation import Validator
+from tflite_types.targets.versions import min_runtime
+
+
+def apply_passes(context: Context, passes: list[Pass], original: Model) -> Validator:
+    model, validator = context.model, Validator(original, context.model, context.target)
+    if any(Preserved.GRAPH not in step._preserves for step in passes):
+        validator.require_editable()
+    indexed = IndexedMetadata(model)
+    for step in passes:
+        revision = model.revision
+        with blamed(model, str(step._step())), _keeping_what_fits_the_samples(context):
+            if Preserved.SHAPES in step._preserves and validator.latest.inference.stale():
+                _apply_on_true_shapes(context, step)
+            else:
+                step._apply(context)
+        context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
+        edited = model.revision != revision and Preserved.GRAPH not in step._preserves
+        if edited:
+            indexed.refresh(context.journal)
+        if (broken := validator.examine()) and edited:
+            _replace_broken(context, broken)
+            indexed.refresh(context.journal)
+            validator.examine()
+        if edited:
+            _state_min_runtime(validator.latest)
+        validator.blame(step._step())
+    validator.require_no_worse()
+    for message, tensor_name in context.added_clamps.values():
+        context.journal.change("clamp", message, tensor_name)
+    follow_boundary(context)
+    return validator
+
+
+@contextmanager
+def _keeping_what_fits_the_samples(context: Context) -> Iterator[None]:
+    """If a pass changes the inputs or outputs, earlier samples score the model from before it."""
+    waiting = [calibration for calibration in context.calibrations if calibration.result is None]
+    before = context.resources.enter_context(context.model.copy()) if waiting else context.model
+    yield
+    if before.boundary_edits != context.model.boundary_edits:
+        for calibration in waiting:
+            calibration.result = before
+
+
+def _state_min_runtime(found: Findings) -> None:
+    repeats = set[Operator]().union(*map(found.inference.repeats, found.model.subgraphs))
+    if release := min_runtime(found.model, repeats):
+        found.model.set_entry(MIN_RUNTIME_ENTRY, InMemory(release.encode().ljust(16, b"\0")))
+
+
+def _replace_broken(context: Context, broken: set[Operator]) -> None:
+    """A pass chooses by types, and the new kernel may have limits that the old had not."""
+    from tflite_types.rewriting.transforms.replacing import replace_operators
+
+    replace_operators(context, broken)
+
+
+def _apply_on_true_shapes(context: Context, step: Pass) -> None:
+    """A pass that finds nothing to do leaves the model as it was, wrong shapes and all."""
+    undo = context.checkpoint()
+    store_true_shapes(context)
+    revision = context.model.revision
+    step._apply(context)
+    if context.model.revision == revision:
+        journal = context.journal.copy()
+        undo()
+        context.journal.take_remarks(journal)
+
+
+@contextmanager
+def blamed(model: Model, culprit: str) -> Iterator[None]:
+    """Start the message of an error with what it came from."""
+    try:
+        yield
+    except (RewriteError, ModelError, RunError) as error:
+        message = str(error).removeprefix(f"{model.name}: ")
+        raise type(error)(f"{culprit}: {message}") from error
