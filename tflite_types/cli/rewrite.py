@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from tflite_types.io.save import Destination
     from tflite_types.rewriting.options import Options
     from tflite_types.rewriting.passes.base import Pass
-    from tflite_types.rewriting.pipeline import Settings
     from tflite_types.rewriting.report import Report
+    from tflite_types.rewriting.settings import Settings
 
 
 def _type(flag: str, what: str, *choices: str) -> options.Decorator:
@@ -106,11 +106,12 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.value(
     "--verify",
     "[DATA]",
-    "Run before and after, on samples or random inputs; write only if close.",
+    "The samples to judge the result on. Alone, it also runs a rewrite that needs no run.",
     is_flag=False,
     flag_value="",
     type=options.FILE,
 )
+@options.flag("--no-verify", "Write what was asked: no run, no rescue, no refusal for quality.")
 @options.heading("Graph and metadata")
 @options.flag("--simplify", "Fold, fuse and drop operators, losing nothing.")
 @options.flag("--channels-last", "Simplify, and make NCHW inputs and outputs NHWC.")
@@ -130,6 +131,7 @@ def command(
     pixels: str | None,
     min_sqnr: float | None,
     verify: str | None,
+    no_verify: bool,
     effort: str,
     strict: bool,
     dry_run: bool,
@@ -143,7 +145,7 @@ def command(
 
     \b
     Examples:
-      tflite-types rewrite model.tflite -o half.tflite --weights float16 --verify
+      tflite-types rewrite model.tflite -o small.tflite --weights int8
       tflite-types rewrite model.tflite -o micro.cc --fix --target tflm
       tflite-types rewrite model.tflite -o int8.tflite \\
           --activations int8 --calibration samples.npy
@@ -154,7 +156,7 @@ def command(
         click.get_current_context().with_resource(started_early())
     from tflite_types.io.records import plain
     from tflite_types.rewriting.effort import effort_named
-    from tflite_types.rewriting.pipeline import Settings
+    from tflite_types.rewriting.settings import Settings
     from tflite_types.targets import target_named
 
     if not out and not dry_run:
@@ -168,8 +170,8 @@ def command(
     asked = _options(changes, min_sqnr, verify)
     chosen, spent = target_named(target, runtime), effort_named(effort)
     asked.passes()  # A mistake in the options comes before one in the files.
-    calibration, checked = sample_data.prepare([asked.calibration, verify or None], pixels)
-    settings = Settings(chosen, strict, spent, checked or verify is not None, min_sqnr)
+    calibration, judged = _samples(asked, verify, no_verify, pixels)
+    settings = Settings(chosen, strict, spent, judged, min_sqnr, pixels)
     with options.destination(None if dry_run else out, json) as destination:
         paths = [path, *filter(None, [metadata_from])]
         with open_models(paths, member) as (model, *originals), output.showing_progress():
@@ -180,8 +182,8 @@ def command(
         if json:
             output.emit_json(plain(report) | {"written": done.written})
         else:
+            _show_outcome(done)
             _show(report, bool(passes))
-            _show_ending(done)
             if done.written:
                 _show_header(model, Path(done.written), header)
     if done.written and report.bytes_after != report.bytes_before:
@@ -210,6 +212,19 @@ def _options(changes: dict[str, Any], min_sqnr: float | None, verify: str | None
     for name in ("shape", "input_tensor", "output_tensor"):
         given[f"{name}s"] = given.pop(name)
     return Options(**given, min_sqnr=min_sqnr if given["calibration"] else None)
+
+
+def _samples(
+    asked: Options, verify: str | None, no_verify: bool, pixels: str | None
+) -> tuple[Any, Any]:
+    """The calibration data, and the value of the library's `verify`."""
+    if no_verify and verify is not None:
+        raise UsageError("--verify and --no-verify exclude each other")
+    paths = [asked.calibration, verify or None]
+    retypes = asked.weights or asked.overrides or asked.cast or asked.activations
+    makes_up = not (any(paths) or no_verify) and (retypes or verify is not None)
+    calibration, checked = sample_data.prepare(paths, None if makes_up else pixels)
+    return calibration, False if no_verify else None if verify is None else checked or True
 
 
 def _cast(text: str) -> tuple[str, str]:
@@ -255,9 +270,7 @@ def _rewrite(
     return _Done(report, None, out if isinstance(out, str) else "to standard output", file_size)
 
 
-def _show_ending(done: _Done) -> None:
-    if verification := done.report.verification:
-        output.say(f"{'Verified' if verification else 'Not verified'}: {verification.message}.")
+def _show_outcome(done: _Done) -> None:
     before, after = done.report.bytes_before, done.report.bytes_after
     sizes = f"{size(before)} -> {size(after)} ({after / before:.0%})"
     if done.file_size is not None and done.file_size != after:
@@ -268,6 +281,20 @@ def _show_ending(done: _Done) -> None:
         else f"Nothing written. It would be {sizes}."
     )
     output.say(ending, style="bold")
+    report = done.report
+    if report.rescue:
+        output.say(f"Rescued. {report.rescue}")
+    if (verification := report.verification) is not None:
+        output.say(
+            f"{'Verified' if verification else 'Failed'}: {verification.message.rstrip('.')}."
+        )
+    elif report.not_run:
+        output.say(f"Not run: {report.not_run.rstrip('.')}.")
+    for each in report.latency:
+        name = (
+            f" of {short(each.signature)!r}" if len(report.latency) > 1 and each.signature else ""
+        )
+        output.say(f"Time{name} on {each.engine}: {each.a_ms:.3g} ms -> {each.b_ms:.3g} ms.")
 
 
 def _show_header(model: Model, out: Path, header: bool) -> None:

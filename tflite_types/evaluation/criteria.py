@@ -47,16 +47,17 @@ class Criteria:
     """How to judge other models against one original, on some samples.
 
     On made-up samples, scores may saturate and hide their error. So the tensors before them are
-    judged too, where `other` has them as well.
+    judged too, where the `other` model has them as well.
     """
 
-    def __init__(self, original: Model, other: Model, samples: Samples) -> None:
+    def __init__(self, original: Model, samples: Samples, other: Model | None = None) -> None:
         self._made_up, self._entered = samples.made_up, sorted(samples.counts)
         self._original, self._points = original, entries(original)
         self._tokens = list(token_outputs(original))
+        looks_inside = samples.made_up and other is not None
         self._exposed: list[list[_Key]] = [
-            [key for key in _inner(ours) if key in _inner(theirs)] if samples.made_up else []
-            for ours, theirs in zip(self._points, entries(other), strict=True)
+            [key for key in _inner(ours) if key in _inner(theirs)] if looks_inside else []
+            for ours, theirs in zip(self._points, entries(other or original), strict=True)
         ]
         self.exposes = any(self._exposed)
 
@@ -79,8 +80,11 @@ class Criteria:
         return [distance for (n, i), distance in pairs if i < len(self._points[n].outputs)]
 
     def judge(self, evaluation: Evaluation, *, fitted: bool = False) -> list[Quality]:
-        """The quality of each output, the worst first. `fitted` is to samples like these."""
-        optimism = _FITTED_OPTIMISM if fitted and self._made_up else 1.0
+        """The quality of each output, the worst first.
+
+        `fitted` says that the model was fitted to these samples, or to ones made up like them.
+        """
+        optimism = _FITTED_OPTIMISM if fitted else 1.0
         found, claimed = [], set[tuple[int, int]]()
         for engine, meters in evaluation.task_meters.items():
             for kind in (meter for meter in meters if isinstance(meter, Kind)):
@@ -149,11 +153,10 @@ def _by_signal(distance: Distance, optimism: float) -> Quality:
     name, engine, share = distance.name, distance.engine, distance.equal_share
     sqnr_db = lowest_db(distance) - 10 * math.log10(optimism)
     if not distance.real and sqnr_db < 3 * RUINED_DB:
-        clause, margin = (
-            f"{name} keeps {share:.0%} of its values",
-            margin_db(1 - share, 1 - MIN_AGREEMENT),
-        )
-        return Quality(name, "equal_share", share, MIN_AGREEMENT, margin, clause, engine)
+        words = f"{name} keeps {share:.0%} of its values", f"{MIN_AGREEMENT:.0%}"
+        margin = margin_db(1 - share, 1 - MIN_AGREEMENT)
+        return Quality(name, "equal_share", share, MIN_AGREEMENT, margin, words, engine)
     clause = f"{name} is identical" if distance.sqnr_db is None else standing(distance)
-    clause += f", or about {sqnr_db:.0f} dB on photographs" * (optimism > 1 and sqnr_db < math.inf)
-    return Quality(name, "sqnr_db", sqnr_db, RUINED_DB, sqnr_db - RUINED_DB, clause, engine)
+    clause += f", or about {sqnr_db:.0f} dB on other inputs" * (optimism > 1 and sqnr_db < math.inf)
+    words = clause, f"{RUINED_DB:g} dB"
+    return Quality(name, "sqnr_db", sqnr_db, RUINED_DB, sqnr_db - RUINED_DB, words, engine)

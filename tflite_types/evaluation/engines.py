@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from tflite_types.checking.examining import runs_on
 from tflite_types.graph.model import Model
 from tflite_types.runtime.entries import Sample
-from tflite_types.runtime.session import how_to_install
 from tflite_types.targets import REFERENCE, all_targets
 from tflite_types.targets.target import Engine, Target
 
@@ -27,7 +26,7 @@ def usable_engines(
     usable, gaps = [], []
     for engine in target.engines:
         if not engine.installed:
-            gaps.append(f"{engine.title}, which needs {how_to_install(engine)}")
+            gaps.append(f"{engine.title}, which needs {engine.source}")
             continue
         if not engine.flexible:
             fed = [can_feed(sample, model, engine) for sample in samples]

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 from tflite_types import progress
 from tflite_types.errors import RunError
 from tflite_types.evaluation.engines import can_feed, reference_engines, usable_engines
+from tflite_types.evaluation.latency import TIMED_ENGINE, Latency, latency_of_runs
 from tflite_types.evaluation.meters.distance import Distance, Meter, lowest_db, worse, worst
 from tflite_types.evaluation.meters.parts import OutputMeter
 from tflite_types.evaluation.pairing import Pairing, in_order, paired_results
@@ -22,7 +23,7 @@ from tflite_types.io.layout import FileLayout
 from tflite_types.io.unchanged import original_bytes
 from tflite_types.runtime.entries import Sample
 from tflite_types.runtime.failures import with_operator
-from tflite_types.runtime.session import Session, require_runtime
+from tflite_types.runtime.session import Seconds, Session, require_runtime
 from tflite_types.runtime.spool import Spool
 from tflite_types.samples.samples import Samples
 from tflite_types.targets import REFERENCE
@@ -51,6 +52,8 @@ class Evaluation:
     """Whether the original ran on other kernels, which round in their own way."""
     task_meters: dict[str, Sequence[TaskMeter]] = field(default_factory=dict)
     """By the title of the engine."""
+    latency: list[Latency] = field(default_factory=list)
+    """From the runs themselves, if both models had enough of them on LiteRT with its delegate."""
 
     @property
     def worst(self) -> Distance | None:
@@ -72,6 +75,8 @@ class Subject(NamedTuple):
     """How its inputs and outputs go with the original's. By default, in their order."""
     layout: FileLayout | None = None
     """Its file, if the caller has laid that out already."""
+    task_meters: Callable[[], Sequence[TaskMeter]] = tuple
+    """Makes further meters, for one engine."""
 
 
 class _OriginalError(RunError):
@@ -98,7 +103,6 @@ class Evaluator(ExitStack):
         *,
         engine: Engine | None = None,
         session: Session | None = None,
-        task_meters: Callable[[], Sequence[TaskMeter]] = tuple,
     ) -> None:
         """With an `engine`, the original runs only there, and its outputs are kept on disk.
 
@@ -106,13 +110,15 @@ class Evaluator(ExitStack):
         """
         super().__init__()
         self.original, self.name, self.samples = original, name, samples
-        self._engine, self._task_meters = engine, task_meters
+        self._engine = engine
         self._session = session or self.enter_context(Session())
         self._original_session = self._session if engine else self.enter_context(Session())
         self._places: dict[int, int] = {}
         """For the number of a sample, where its outputs are kept."""
         self._failures: dict[Engine, str] = {}
         """How the original has failed on each engine."""
+        self._seconds: Seconds = {}
+        """The times of its latest runs."""
 
     def evaluate(
         self,
@@ -185,7 +191,10 @@ class Evaluator(ExitStack):
         """Run the original on `other` and the subject on `engine`, and add to what was found."""
         outputs = [_outputs(pairing, subject) for pairing in subject.pairings]
         inner = [_layers(pairing, subject) if layers else [] for pairing in subject.pairings]
-        watched, meters = [a + b for a, b in zip(outputs, inner, strict=True)], self._task_meters()
+        watched, meters = (
+            [a + b for a, b in zip(outputs, inner, strict=True)],
+            subject.task_meters(),
+        )
         expected = self._expected(
             other, numbers, [[w.original for w in x] for x in watched], layers
         )
@@ -206,6 +215,8 @@ class Evaluator(ExitStack):
         found.engines.append(engine.title)
         found.task_meters[engine.title] = meters
         found.across_engines |= other != engine
+        if other == engine == TIMED_ENGINE:
+            found.latency = latency_of_runs(self.original, self._seconds, self._session.seconds)
 
     @cached_property
     def _kept(self) -> Spool[list[Array]]:
@@ -231,6 +242,7 @@ class Evaluator(ExitStack):
     ) -> Iterator[list[Array]]:
         try:
             self._original_session.load(self.original, self.name, engine, keep_tensors=layers)
+            self._seconds = self._original_session.seconds
             yield from self._original_session.run_each(self.samples.picked(numbers), wanted)
         except RunError as error:
             raise _OriginalError(str(error)) from error
@@ -244,7 +256,7 @@ class Evaluator(ExitStack):
         layers: bool,
     ) -> Iterator[list[Array]]:
         """If it fails, the error names the operator."""
-        model, name, pairings, layout = subject
+        model, name, pairings, layout, _ = subject
 
         def reordered(number: int) -> Sample:
             entry, values = self.samples.read(number)

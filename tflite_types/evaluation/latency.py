@@ -10,16 +10,14 @@ from dataclasses import dataclass
 from tflite_types import progress
 from tflite_types.graph.model import Model
 from tflite_types.runtime.entries import Sample, entries
-from tflite_types.runtime.session import Session, require_runtime
+from tflite_types.runtime.session import Seconds, Session, require_runtime
 from tflite_types.targets import REFERENCE
 
-ENGINE = REFERENCE.engines[-1]
+TIMED_ENGINE = REFERENCE.engines[-1]
 """Models are timed on LiteRT with its default delegate, as applications run them."""
 
 _TURN_SECONDS, _MOST_RUNS_IN_TURN = 0.02, 500
 _LEAST_TURNS, _MOST_TURNS = 5, 20
-_SECONDS = 5.0
-"""Slow models get fewer turns, to end in about this time."""
 
 
 @dataclass(frozen=True)
@@ -35,26 +33,42 @@ class Latency:
     b_runs: int
     engine: str
 
+    @property
+    def factor(self) -> float:
+        """How many times as long the second model takes."""
+        return self.b_ms / self.a_ms
 
-def time_models(a: Model, b: Model, inputs: Iterable[tuple[Sample, Sample]]) -> list[Latency]:
-    """`inputs` has a sample for `a` and one for `b`, for each entry point to time."""
+
+def latency_of_runs(model: Model, a: Seconds, b: Seconds) -> list[Latency]:
+    """From runs that were made anyway. The first of each, which allocates, is left out."""
+    points, timed = entries(model), [n for n in a if min(len(a[n]), len(b.get(n, ()))) > 2]
+    return [_latency(points[n].key, a[n][1:], b[n][1:]) for n in timed]
+
+
+def time_models(
+    a: Model, b: Model, inputs: Iterable[tuple[Sample, Sample]], seconds: float = 5.0
+) -> list[Latency]:
+    """`inputs` has a sample for `a` and one for `b`, for each entry point to time.
+
+    Slow models get fewer turns, to end in about so many `seconds`.
+    """
     require_runtime()
     with Session() as first, Session() as second:
-        first.load(a, a.name, ENGINE)
-        second.load(b, b.name, ENGINE)
+        first.load(a, a.name, TIMED_ENGINE)
+        second.load(b, b.name, TIMED_ENGINE)
         return [
-            _latency(entries(a)[ours.entry].key, *_take_turns([(first, ours), (second, theirs)]))
-            for ours, theirs in inputs
+            _latency(entries(a)[x.entry].key, *_take_turns([(first, x), (second, y)], seconds))
+            for x, y in inputs
         ]
 
 
-def _take_turns(sides: Sequence[tuple[Session, Sample]]) -> list[list[float]]:
+def _take_turns(sides: Sequence[tuple[Session, Sample]], seconds: float) -> list[list[float]]:
     estimates = [_warm_up(*side) for side in sides]
-    runs = [_runs_in_turn(seconds) for seconds in estimates]
-    affordable = int(_SECONDS / sum(max(seconds, _TURN_SECONDS) for seconds in estimates))
+    runs = list(map(_runs_in_turn, estimates))
+    affordable = int(seconds / sum(max(estimate, _TURN_SECONDS) for estimate in estimates))
     turns = min(max(affordable, _LEAST_TURNS), _MOST_TURNS)
     times: list[list[float]] = [[], []]
-    for turn in progress.counting(f"Timing on {ENGINE.title}", range(turns), turns):
+    for turn in progress.counting(f"Timing on {TIMED_ENGINE.title}", range(turns), turns):
         for side in (1, 0) if turn % 2 else (0, 1):
             session, sample = sides[side]
             times[side] += session.time(*sample, runs[side])
@@ -79,4 +93,4 @@ def _latency(signature: str | None, a: list[float], b: list[float]) -> Latency:
         for times in (a, b)
     )
     spreads = (a_low, a_high), (b_low, b_high)
-    return Latency(signature, a_ms, b_ms, *spreads, len(a), len(b), ENGINE.title)
+    return Latency(signature, a_ms, b_ms, *spreads, len(a), len(b), TIMED_ENGINE.title)

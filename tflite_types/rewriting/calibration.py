@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
-from tflite_types.dtypes.table import TensorType
+from tflite_types.evaluation.criteria import Criteria
 from tflite_types.evaluation.engines import fastest_engine
-from tflite_types.evaluation.evaluator import Evaluator
+from tflite_types.evaluation.evaluator import Evaluation, Evaluator
 from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.numerics.work import multiply_accumulates
@@ -17,10 +17,27 @@ from tflite_types.rewriting.effort import Effort
 from tflite_types.runtime.pieces import Feed
 from tflite_types.runtime.session import Session, require_runtime
 from tflite_types.samples.feeds import feeds
-from tflite_types.samples.samples import read_samples
+from tflite_types.samples.images import Scaling
+from tflite_types.samples.samples import Samples, read_samples
+from tflite_types.samples.synthetic import synthetic_samples
 
 HELD_BACK = 4
 """At most one sample in so many is held back to score the result."""
+
+
+_MADE_UP_COUNT, _MADE_UP_SEED = 96, 1
+"""The seed is not that of the samples on which a result is judged."""
+
+
+class MadeUp(NamedTuple):
+    """In place of data, for fitting weights. Ranges are never taken from such samples."""
+
+    pixels: Scaling | None
+
+    def samples(self, model: Model) -> Samples:
+        return synthetic_samples(
+            model, pixels=self.pixels, count=_MADE_UP_COUNT, seed=_MADE_UP_SEED
+        )
 
 
 class Calibration(ExitStack):
@@ -30,11 +47,12 @@ class Calibration(ExitStack):
         super().__init__()
         require_runtime()
         self.session, self.min_sqnr = self.enter_context(Session()), min_sqnr
-        self.samples = self.enter_context(read_samples(model, data))
+        samples = data.samples(model) if isinstance(data, MadeUp) else read_samples(model, data)
+        self.data, self.samples = data, self.enter_context(samples)
         self.is_stream = keeps_state(model)
         """Whether the model keeps state, so that the samples have to stay in order."""
         everything, scored = range(len(self.samples)), _scored_count(model, effort)
-        enough = min(self.samples.counts.values()) >= HELD_BACK * (3 if min_sqnr is None else 1)
+        enough = min(self.samples.counts.values()) >= HELD_BACK
         self.held_back = self._some(
             everything, lambda count: min(count // HELD_BACK, scored) if enough else 0, last=True
         )
@@ -48,8 +66,12 @@ class Calibration(ExitStack):
         """The samples on which a budget has to hold, and on which the result is scored."""
         self.summary: str | None = None
         """What the pass did with the samples, for the report. None if it changed nothing."""
-        self.activations: TensorType | None = None
-        """The type that the pass gave the activations, if it did."""
+        self.fitted = 0
+        """How many weights the pass fitted to them."""
+        self.follows_loss = False
+        """Whether an earlier pass has lost something, which scores then leave out."""
+        self.score: Evaluation | None = None
+        """Of the final model."""
         self.result: Model | None = None
         """The last model that took these samples, if a later pass changed the inputs or outputs."""
         self.compare_with(model)
@@ -58,6 +80,8 @@ class Calibration(ExitStack):
         """Score other models against this one, as it is now."""
         original = self.enter_context(model.copy())
         original.shares_structure = False  # That only makes the file smaller, and takes time.
+        self.criteria = Criteria(original, self.samples, original)
+        self.criteria.expose(original)
         self.engine = fastest_engine(original)
         self.evaluator = self.enter_context(
             Evaluator(

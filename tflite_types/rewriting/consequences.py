@@ -34,16 +34,19 @@ def warn_of_arena(context: Context, before: Arena | None, after: Arena | None) -
     context.journal.warn(message)
 
 
-def warn_of_fallbacks(context: Context, original: Inference, after: Partitioning) -> None:
+def warn_of_fallbacks(
+    context: Context, original: Inference, after: Partitioning, *, timed: bool
+) -> None:
+    """Of a result that was `timed`, the report has the measured factor instead."""
     if not after.on_host:
         return
     before = Partitioning.of(original, context.target)
     assert before
-    if change := _worsening(before, after):
+    if not timed and (change := _worsening(before, after)):
         timing = spell("compare(latency=True)", f"`compare {option('latency')}`")
         measuring = f" {timing} times both." if after.accelerator.shares_processor else ""
         context.journal.warn(
-            f"The result may be slower: {change}. {after.message(after.costliest)}.{measuring}"
+            f"The result was not timed, but {change}. {after.message(after.costliest)}.{measuring}"
         )
     explained = any(skip.code == "on-host" for skip in context.journal.skipped)
     if not (after.accelerator.shares_processor or explained):

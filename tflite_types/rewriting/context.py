@@ -54,6 +54,8 @@ class Context:
         """Whether every input and output still has its position."""
         self.calibrations: list[Calibration] = []
         """One for each pass that had samples. The pipeline scores the result on them."""
+        self.rescuing = False
+        """Whether passes have to keep layers wider where the model would otherwise be ruined."""
         self.resources = ExitStack()
 
     def prune(self, graph: Subgraph) -> None:

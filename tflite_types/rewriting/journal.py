@@ -6,6 +6,7 @@ import copy
 import math
 
 from tflite_types.rewriting.report import Change, Skip
+from tflite_types.rewriting.tolerances import DECODED
 
 
 class Journal:
@@ -21,6 +22,8 @@ class Journal:
         """As measured by calibration."""
         self.expected_db = math.inf
         """The output SQNR that the changes so far can be expected to keep."""
+        self.lossy = False
+        """Whether any of them is more than another order of the same arithmetic."""
 
     def copy(self) -> Journal:
         other = copy.copy(self)
@@ -34,6 +37,7 @@ class Journal:
         self._skips, self.warnings = other._skips, other.warnings
 
     def change(self, code: str, message: str, name: str | None, *, lossy: bool = False) -> None:
+        self.lossy |= lossy
         self._changes.setdefault((code, message, lossy), []).extend([] if name is None else [name])
 
     def skip(self, code: str, reason: str, name: str | None, *, partial: bool = True) -> None:
@@ -44,6 +48,7 @@ class Journal:
             self.warnings.append(message)
 
     def expect(self, sqnr_db: float) -> None:
+        self.lossy |= sqnr_db < DECODED
         self.expected_db = min(self.expected_db, sqnr_db, self._ceiling_db)
 
     @property

@@ -1,46 +1,25 @@
-"""Running passes on a copy of a model, and reporting on the result."""
+"""Running passes on a copy of a model, and handing over only a result that is usable."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tflite_types.advice import DEFAULT_TARGET, Step, option
-from tflite_types.errors import QualityError, UsageError
+from tflite_types.advice import DEFAULT_TARGET, Step
+from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model, as_model
-from tflite_types.graph.twins import Twins
-from tflite_types.io.layout import FileLayout
 from tflite_types.io.writable import require_writable
-from tflite_types.rewriting.applying import apply_passes, blamed
-from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.effort import EFFORTS, Effort, effort_named
+from tflite_types.rewriting.attempt import Rewritten, attempt
+from tflite_types.rewriting.effort import effort_named
 from tflite_types.rewriting.passes.base import Pass
+from tflite_types.rewriting.passes.by_name import pass_for
 from tflite_types.rewriting.passes.repack import Repack
-from tflite_types.rewriting.report import IncompleteError, Report
-from tflite_types.rewriting.reporting import changed_boundary, report_on
+from tflite_types.rewriting.report import Report
+from tflite_types.rewriting.settings import Settings
 from tflite_types.targets import target_named
-from tflite_types.targets.target import Target
-
-
-class Rewritten(NamedTuple):
-    model: Model
-    report: Report
-    layout: FileLayout
-    """Made to know the size, and kept because laying out a large graph takes time."""
-
-
-class Settings(NamedTuple):
-    """The arguments of `rewrite` that concern all passes."""
-
-    target: Target
-    strict: bool = False
-    effort: Effort = EFFORTS["normal"]
-    verify: Any = False
-    min_sqnr: float | None = None
 
 
 def rewrite(
@@ -50,68 +29,48 @@ def rewrite(
     strict: bool = False,
     runtime: str | None = None,
     effort: str = "normal",
-    verify: Any = False,
+    verify: Any = None,
     min_sqnr: float | None = None,
+    pixels: Any = None,
 ) -> tuple[Model, Report]:
-    """Apply passes in order, for a target. The input stays as it is; no weight is converted yet.
+    """Apply passes in order, for a target. The input stays as it is.
+
+    A lossy result is run beside the input, on held-back calibration samples or else on made-up
+    ones, and rescued if it is ruined. `verify` may be the samples to judge on, True to run even an
+    exact result, or False to get just what was asked. `min_sqnr` is what each output has to keep
+    there, and `pixels` the range of made-up pictures, as for `Images`.
 
     `runtime` is the oldest release that has to run the result, as for `check`. `effort` is "fast",
-    "normal" or "best": how much time the passes that have samples spend on accuracy. `verify` is
-    sample data on which the result has to keep `min_sqnr` dB, by default what suits the changes;
-    True takes the calibration data, or else random inputs.
+    "normal" or "best": how much time to spend on accuracy.
 
     Raises RewriteError if the result would have an error on the target that the input lacked,
-    QualityError if it fails `verify`, and with `strict` IncompleteError if nothing changed or the
-    request was met only partly.
+    QualityError if it is ruined beyond rescue, and with `strict` IncompleteError if nothing changed
+    or the request was met only partly.
     """
-    chosen = target_named(target, runtime)
-    return run(model, passes, Settings(chosen, strict, effort_named(effort), verify, min_sqnr))[:2]
+    chosen, spent = target_named(target, runtime), effort_named(effort)
+    return run(model, passes, Settings(chosen, strict, spent, verify, min_sqnr, pixels))[:2]
 
 
 @np.errstate(all="ignore")  # A scale that overflows is caught by the check on the result.
 def run(model: Model, steps: Sequence[Pass | Step], settings: Settings) -> Rewritten:
     passes = list(map(_as_pass, steps)) or [Repack()]
     require_writable(as_model(model))
-    twins = Twins()
-    context = Context(model.copy(twins), settings.target, settings.effort, model.storage_faults)
-    with context.resources, ExitStack() as on_failure:
-        on_failure.enter_context(context.model)
-        with blamed(model, model.name):
-            validator = apply_passes(context, passes, model)
-            layout = FileLayout.of(context.model)
-            for calibration in context.calibrations:
-                from tflite_types.rewriting.quality import score_result
+    if settings.verify is False:
+        return attempt(model, passes, settings)
+    from tflite_types.rewriting.judging import Judge
+    from tflite_types.rewriting.rescue import usable_result
+    from tflite_types.rewriting.speed import with_speed_warning
 
-                score_result(context, calibration, validator.latest, layout)
-        context.model.tolerances += (context.journal.expected_db,)
-        originals = {twin: graph for graph, twin in twins.subgraphs.items()}
-        report = report_on(context, validator, layout.size(), changed_boundary(context, originals))
-        if settings.strict and not (report.changed and report.complete):
-            problem = "the request is met only partly" if report.changed else "nothing would change"
-            raise IncompleteError(f"{model.name}: {option('strict', True)}: {problem}", report)
-        if settings.verify is not False and settings.verify is not None:
-            report = _verified(context, model, report, settings)
+    with Judge(model, settings) as judge, ExitStack() as on_failure:
+        result = usable_result(passes, judge)
+        on_failure.enter_context(result.model)
+        report = with_speed_warning(result, passes, judge)
         on_failure.pop_all()
-    return Rewritten(context.model, report, layout)
-
-
-def _verified(context: Context, original: Model, report: Report, settings: Settings) -> Report:
-    from tflite_types.rewriting.verify import verify_on
-
-    data = settings.verify
-    if data is True:
-        data = next((c.samples for c in context.calibrations if c.result is None), None)
-    found = verify_on(context.target, original, context.model, data, settings.min_sqnr)
-    report = replace(report, verification=found)
-    if not found.ok:
-        raise QualityError(f"{original.name}: {option('verify', True)}: {found.message}", report)
-    return report
+    return result._replace(report=report)
 
 
 def _as_pass(step: object) -> Pass:
     if isinstance(step, Step):
-        from tflite_types.rewriting.passes.by_name import pass_for
-
         return pass_for(step)
     if not isinstance(step, Pass):
         raise UsageError(f"{step!r} is not a pass such as Weights('float16')")

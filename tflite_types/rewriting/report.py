@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tflite_types.checking.placement import Placement
 from tflite_types.errors import RewriteError
@@ -12,6 +13,8 @@ from tflite_types.targets.base.arena import Arena
 
 if TYPE_CHECKING:
     from tflite_types.evaluation.half_range import Overflow
+    from tflite_types.evaluation.kinds.base import Quality
+    from tflite_types.evaluation.latency import Latency
     from tflite_types.evaluation.meters.distance import Distance
 
 
@@ -50,11 +53,22 @@ class Verification:
     not_run_on: list[str] = field(default_factory=list)
     """The target's engines that could not be tried, each with the reason."""
     random_inputs: bool = False
+    """Whether the inputs were made up."""
     overflows: list[Overflow] = field(default_factory=list)
     """The tensors beyond float16, if the target may compute in that. They leave `ok` as it is."""
+    quality: list[Quality] = field(default_factory=list)
+    """What each output has kept, in the terms of what it is for. The worst comes first."""
 
     def __bool__(self) -> bool:
         return self.ok
+
+
+class Verdict(NamedTuple):
+    """The fields of a report that come from running the result."""
+
+    verification: Verification | None = None
+    not_run: str | None = None
+    latency: Sequence[Latency] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,6 +97,12 @@ class Report:
     placement: Placement | None = None
     """Where the result's operators run, on a target with an accelerator."""
     verification: Verification | None = None
+    not_run: str | None = None
+    """Why a lossy result has no `verification`."""
+    rescue: str | None = None
+    """What was wrong with the model as it was asked for, if this one differs from that."""
+    latency: list[Latency] = field(default_factory=list)
+    """The time of the input (`a`) and of the result (`b`) on LiteRT, if they were run there."""
 
     def __repr__(self) -> str:
         return (

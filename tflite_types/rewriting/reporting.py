@@ -12,7 +12,7 @@ from tflite_types.io.listings import tensor_record
 from tflite_types.rewriting.consequences import warn_of_arena, warn_of_fallbacks
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.remaining import cited, warn_of_findings
-from tflite_types.rewriting.report import Report
+from tflite_types.rewriting.report import Report, Verdict
 from tflite_types.rewriting.retyping.representation import Rep
 from tflite_types.rewriting.validation import Validator
 
@@ -39,7 +39,11 @@ def changed_boundary(context: Context, originals: dict[Subgraph, Subgraph]) -> l
 
 
 def report_on(
-    context: Context, validator: Validator, size: int, boundary: list[dict[str, Any]]
+    context: Context,
+    validator: Validator,
+    size: int,
+    boundary: list[dict[str, Any]],
+    verdict: Verdict,
 ) -> Report:
     journal, target = context.journal, context.target
     original, found = validator.before.model, validator.latest
@@ -49,7 +53,7 @@ def report_on(
         warn_of_arena(context, *arenas)
     shares = None if found.inconsistencies else Partitioning.of(found.inference, target)
     if shares:
-        warn_of_fallbacks(context, validator.before.inference, shares)
+        warn_of_fallbacks(context, validator.before.inference, shares, timed=bool(verdict.latency))
     return Report(
         changed=bool(journal.changes) or any(context.model.graph_revision),
         complete=not any(skip.partial for skip in journal.skipped),
@@ -65,4 +69,7 @@ def report_on(
         arena_before=arenas[0],
         arena_after=arenas[1],
         placement=shares.record() if shares else None,
+        verification=verdict.verification,
+        not_run=verdict.not_run,
+        latency=list(verdict.latency),
     )

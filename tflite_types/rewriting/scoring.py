@@ -36,25 +36,33 @@ def score_on_target(
     """
     model, target = found.model, found.target.stand_in
     engines, gaps = usable_engines(model, target, calibration.samples.picked(numbers))
+    subject = Subject(model, _NAME, layout=layout, task_meters=calibration.criteria.meters)
     if engines and passes_on(found, target):
-        result = _evaluate(calibration, Subject(model, _NAME, layout=layout), numbers, engines)
+        result = _evaluate(calibration, subject, numbers, engines)
     else:
         with model.copy() as copy:
-            result = score_on_litert(calibration, copy, numbers)
+            engine = make_runnable_on_litert(copy)
+            subject = subject._replace(model=copy, layout=None)
+            result = _evaluate(calibration, subject, numbers, [engine])
     result.gaps = gaps
     return result
 
 
 def score_on_litert(calibration: Calibration, model: Model, numbers: Sequence[int]) -> Evaluation:
     """Score a model on LiteRT's fastest engine. It edits the model, so that LiteRT can run it."""
+    engine = make_runnable_on_litert(model)
+    return _evaluate(calibration, Subject(model, _NAME), numbers, [engine])
+
+
+def make_runnable_on_litert(model: Model) -> Engine:
+    """Replace or dequantize the operators that LiteRT lacks, and return the fastest engine."""
     found = with_replacements(model, REFERENCE)
     lacking = {op for group in found.errors for op in group.places if isinstance(op, Operator)}
     if lacking:
         dequantize(Context(model, REFERENCE), Only(lacking, ()), keep_io=True)
         found = examine(model, REFERENCE)
     model.shares_structure = False  # That only makes the file smaller, and takes time.
-    engine = REFERENCE.engines[0 if found.errors else -1]
-    return _evaluate(calibration, Subject(model, _NAME), numbers, [engine])
+    return REFERENCE.engines[0 if found.errors else -1]
 
 
 def with_replacements(model: Model, target: Target) -> Findings:
@@ -69,6 +77,8 @@ def with_replacements(model: Model, target: Target) -> Findings:
 def _evaluate(
     calibration: Calibration, subject: Subject, numbers: Sequence[int], engines: Sequence[Engine]
 ) -> Evaluation:
+    """On made-up samples, it edits the model to give the inner tensors that are judged."""
+    calibration.criteria.expose(subject.model)
     found = calibration.evaluator.evaluate(subject, REFERENCE, numbers, engines=engines)
     if found.original_failure:
         raise RunError(found.original_failure)

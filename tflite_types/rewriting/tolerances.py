@@ -1,6 +1,6 @@
-"""The output SQNR, in dB, below which `verify` rejects each kind of change.
+"""The output SQNR, in dB, that each kind of change keeps unless the model miscomputes.
 
-They are set to catch a miscomputing model, not to certify accuracy: `min_sqnr` does that.
+An explicit `verify` demands it of the fine changes. A coarse one only must not ruin the model.
 docs/commands.md lists them.
 """
 
@@ -20,7 +20,7 @@ APPROXIMATED = 50.0
 REQUANTIZED = 10.0
 """Integer or hybrid arithmetic replaced, or its weights moved to another grid."""
 
-WEIGHTS = {_T.FLOAT16: 30.0, _T.BFLOAT16: 12.0, _T.INT8: 10.0, _T.INT4: 3.0, _T.INT2: 0.0}
+WEIGHTS = {_T.FLOAT16: 30.0, _T.BFLOAT16: 12.0, _T.INT8: 10.0, _T.INT4: 10.0, _T.INT2: 10.0}
 BOUNDARY = {_T.FLOAT32: 20.0, _T.FLOAT16: 20.0, _T.INT16: 20.0, _T.INT8: 10.0, _T.UINT8: 10.0}
 CALIBRATED = 10.0
 

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 from tflite_types.advice import DEFAULT_TARGET, verifying
 from tflite_types.checking.examining import examine
+from tflite_types.evaluation.criteria import RUINED_DB, Criteria
 from tflite_types.evaluation.evaluator import Evaluation, Evaluator, Subject
 from tflite_types.evaluation.half_range import Overflow, described, overflows
 from tflite_types.evaluation.inputs import asking_for_data, samples_for
-from tflite_types.evaluation.meters.distance import lowest_db
+from tflite_types.evaluation.kinds.base import Quality
+from tflite_types.evaluation.meters.distance import Distance, lowest_db
 from tflite_types.evaluation.meters.parts import standing
 from tflite_types.evaluation.pairing import MISMATCH, by_position
 from tflite_types.graph.model import Model, as_model
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.report import Verification
+from tflite_types.samples.images import Scaling
+from tflite_types.samples.samples import Samples
 from tflite_types.targets import target_named
-from tflite_types.targets.target import Target
+from tflite_types.targets.target import Engine, Target
 from tflite_types.text import counted
 
 
@@ -29,47 +34,105 @@ def verify(
     target: str = DEFAULT_TARGET,
     min_sqnr: float | None = None,
 ) -> Verification:
-    """Whether each output of `after`, and each part of one, has `min_sqnr` dB on every engine.
+    """Whether `after` is close enough to `before`, on every engine of the target.
 
-    `data` is sample data; by default the inputs are seeded random ones. The default tolerance
-    suits the changes that were made. Where a rewrite has cut the model or changed its shapes,
-    `before` is compared at the new inputs and outputs, which `data` has to fit.
+    `data` is sample data; by default the inputs are made up. With `min_sqnr`, each output and each
+    part of one needs so many dB. By default, a fine change such as float16 has a tolerance of its
+    own, and any other must not ruin the model. Where a rewrite has cut the model or changed its
+    shapes, `before` is compared at the new inputs and outputs, which `data` has to fit.
 
     A GPU or an NPU is not run: the processor computes the outputs, and `check` vouches for it.
     """
-    return verify_on(target_named(target), as_model(before), as_model(after), data, min_sqnr)
+    chosen, before, after = target_named(target), as_model(before), as_model(after)
+    with Verifier(before, after, data) as verifier:
+        demand = Demand.of(before, after, min_sqnr)
+        if not verifier.fits:
+            return Verification(False, MISMATCH, demand.reported, [])
+        return verifier.verdict(after, chosen, verifier.measure(after, chosen, demand), demand)
 
 
-def verify_on(
-    target: Target, before: Model, after: Model, data: Any, min_sqnr: float | None
-) -> Verification:
-    if min_sqnr is None:
-        min_sqnr = tolerances.between(before, after)
-    if len(after.boundary_edits) > len(before.boundary_edits):
-        with before.aligned_with(after) as aligned:
-            return verify_on(target, aligned, after, data, min_sqnr)
-    if (pairings := by_position(before, after)) is None:
-        return Verification(False, MISMATCH, _finite(min_sqnr), [])
-    with samples_for(before, pairings, data) as samples:
-        with Evaluator(before, "the input model", samples) as evaluator:
-            found = evaluator.evaluate(Subject(after, "the rewritten model"), target)
-        ran = found.engines and not found.failures
-        too_large = overflows(after, target, () if data is None else samples) if ran else []
-    if found.across_engines and not math.isfinite(min_sqnr):
-        min_sqnr = tolerances.across_engines(after)
-    inputs = counted(len(samples), "random input" if data is None else "sample")
-    ok, message = _verdict(found, min_sqnr, inputs)
-    if not ok and data is None:
-        message = f"{message.rstrip('.')}. {_advice(found, before)}"
-    gaps = found.gaps + list(_not_runnable(target))
-    if ok and target.accelerator and not target.accelerator.shares_processor:
-        if errors := examine(after, target).errors:
-            ok, message = False, f"the result does not pass `check`: {errors[0].message}"
-    notes = list(_notes(target, gaps, too_large, data is None))
-    message = ". ".join([message.rstrip("."), *notes]) if notes else message
-    return Verification(
-        ok, message, _finite(min_sqnr), found.outputs, found.engines, gaps, data is None, too_large
-    )
+class Demand(NamedTuple):
+    """What a result has to reach."""
+
+    min_sqnr: float | None = None
+    """Of each output and each part of one. Under 10 dB, it takes the place of the test for ruin."""
+    fitted: bool = False
+    """Whether the result was fitted to the samples, or to ones made up like them."""
+
+    @classmethod
+    def of(cls, before: Model, after: Model, min_sqnr: float | None) -> Demand:
+        if min_sqnr is None and (suited := tolerances.between(before, after)) > RUINED_DB:
+            return cls(suited)
+        return cls(min_sqnr)
+
+    @property
+    def reported(self) -> float | None:
+        if self.min_sqnr is None:
+            return RUINED_DB
+        return self.min_sqnr if math.isfinite(self.min_sqnr) else None
+
+
+class Measured(NamedTuple):
+    evaluation: Evaluation
+    criteria: Criteria
+    """They made the evaluation's task meters."""
+
+
+class Verifier(ExitStack):
+    """Verifies any number of results of one model, on the same samples. Close it when done."""
+
+    def __init__(
+        self, before: Model, after: Model, data: Any, pixels: Scaling | None = None
+    ) -> None:
+        """All results have to take and give what `after` does."""
+        super().__init__()
+        with ExitStack() as opened:
+            if len(after.boundary_edits) > len(before.boundary_edits):
+                before = opened.enter_context(before.aligned_with(after))
+            pairings = by_position(before, after)
+            self.original, self.fits = before, pairings is not None
+            samples = samples_for(before, pairings, data, pixels) if pairings else Samples()
+            self.samples = opened.enter_context(samples)
+            self.noun = "made-up input" if data is None else "sample"
+            self.push(opened.pop_all())
+
+    def measure(
+        self, after: Model, target: Target, demand: Demand, engines: Sequence[Engine] = ()
+    ) -> Measured:
+        """Run both models on `engines`, by default those of the target."""
+        inside = after if demand.min_sqnr is None else None
+        criteria, models = Criteria(self.original, self.samples, inside), [self.original, after]
+        with ExitStack() as stack:
+            if criteria.exposes:
+                models = [stack.enter_context(model.copy()) for model in models]
+                for model in models:
+                    criteria.expose(model)
+            evaluator = stack.enter_context(Evaluator(models[0], "the input model", self.samples))
+            subject = Subject(models[1], "the rewritten model", task_meters=criteria.meters)
+            return Measured(evaluator.evaluate(subject, target, engines=engines), criteria)
+
+    def verdict(
+        self, after: Model, target: Target, measured: Measured, demand: Demand
+    ) -> Verification:
+        found, made_up = measured.evaluation, self.samples.made_up
+        if found.across_engines and demand.min_sqnr == math.inf:
+            demand = demand._replace(min_sqnr=tolerances.across_engines(after))
+        outputs = measured.criteria.outputs(found)
+        quality = measured.criteria.judge(found, fitted=demand.fitted)
+        inputs = counted(len(self.samples), self.noun)
+        ok, message = _unmeasured(found) or _close_enough(found, outputs, quality, demand, inputs)
+        if not ok and made_up:
+            message = f"{message.rstrip('.')}. {_advice(found, self.original)}"
+        if ok and target.accelerator and not target.accelerator.shares_processor:
+            if errors := examine(after, target).errors:
+                ok, message = False, f"the result does not pass `check`: {errors[0].message}"
+        ran, gaps = found.engines and not found.failures, [*found.gaps, *_not_runnable(target)]
+        too_large = overflows(after, target, () if made_up else self.samples) if ran else []
+        notes = list(_notes(target, gaps, too_large, made_up))
+        message = ". ".join([message.rstrip("."), *notes]) if notes else message
+        return Verification(
+            ok, message, demand.reported, outputs, found.engines, gaps, made_up, too_large, quality
+        )
 
 
 def _not_runnable(target: Target) -> Iterator[str]:
@@ -81,44 +144,50 @@ def _not_runnable(target: Target) -> Iterator[str]:
 
 
 def _notes(
-    target: Target, gaps: list[str], too_large: list[Overflow], random: bool
+    target: Target, gaps: list[str], too_large: list[Overflow], made_up: bool
 ) -> Iterator[str]:
     if gaps:
         yield f"Not verified on {'; nor on '.join(gaps)}"
     if too_large:
         yield described(too_large, target)
-    if target.accelerator and target.accelerator.computes_in_half and random:
+    if target.accelerator and target.accelerator.computes_in_half and made_up:
         yield f"To find the tensors that overflow float16, give samples with {verifying()}"
 
 
-def _finite(min_sqnr: float) -> float | None:
-    return min_sqnr if math.isfinite(min_sqnr) else None
-
-
-def _verdict(found: Evaluation, min_sqnr: float, inputs: str) -> tuple[bool, str]:
-    engines = " and ".join(found.engines)
+def _unmeasured(found: Evaluation) -> tuple[bool, str] | None:
+    """The verdict, if one of the models did not run."""
     if found.original_failure and not found.engines:
         return False, f"nothing can be compared, for {found.original_failure}"
     if found.failures:
         return False, found.failures[0]
     if found.original_failure and not found.outputs:
         return True, (
-            f"the result runs on {engines}, but there is nothing to compare it with "
-            f"({found.original_failure.rstrip('.')})"
+            f"the result runs on {' and '.join(found.engines)}, but there is nothing to compare "
+            f"it with ({found.original_failure.rstrip('.')})"
         )
-    worst = min(found.outputs, key=lambda d: (d.within(min_sqnr), lowest_db(d)), default=None)
-    if worst is None or worst.sqnr_db is None:
+    return None
+
+
+def _close_enough(
+    found: Evaluation, outputs: list[Distance], quality: list[Quality], demand: Demand, inputs: str
+) -> tuple[bool, str]:
+    engines, min_sqnr = " and ".join(found.engines), demand.min_sqnr
+    if all(distance.sqnr_db is None for distance in found.outputs):
         return True, f"outputs are identical on {inputs}, on {engines}"
-    needed = f"{min_sqnr:g} dB" if math.isfinite(min_sqnr) else "identical outputs"
-    ok = worst.within(min_sqnr)
-    return (
-        ok,
-        f"{standing(worst)} on {inputs}, on {engines if ok else worst.engine}; needed: {needed}",
-    )
+    tests = []
+    if min_sqnr is not None:
+        worst = min(outputs, key=lambda distance: (distance.within(min_sqnr), lowest_db(distance)))
+        needed = f"{min_sqnr:g} dB" if math.isfinite(min_sqnr) else "identical outputs"
+        tests.append((worst.within(min_sqnr), standing(worst), worst.engine, needed))
+    if min_sqnr is None or min_sqnr >= RUINED_DB:
+        poorest = quality[0]
+        tests.append((poorest.margin_db >= 0, str(poorest), poorest.engine, poorest.needed))
+    ok, clause, engine, needed = min(tests, key=lambda test: test[0])
+    return ok, f"{clause} on {inputs}, on {engines if ok else engine}; needed: {needed}"
 
 
 def _advice(found: Evaluation, before: Model) -> str:
     request = f"Give real ones with {verifying()}"
     if found.original_failure:
         return asking_for_data(before, request)
-    return f"Random inputs can mislead. {request}."
+    return f"Made-up inputs can mislead. {request}."

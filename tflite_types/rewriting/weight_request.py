@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from tflite_types.advice import DATA, option, verifying
+from tflite_types.advice import option
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.format.table import Array
 from tflite_types.graph.constant import Constant
@@ -91,10 +91,3 @@ def note_change(
     lossy = type_ != _T.FLOAT32 or weight.type == _T.FLOAT64
     journal.change("weights", change, weight.name, lossy=lossy)
     journal.expect(tolerances.WEIGHTS.get(type_, tolerances.DECODED))
-    if type_ in NARROW_WEIGHTS and request.quantizer is NEAREST:
-        ways = [option("block_size", 32)] * could_be_blocks + [option("calibration", DATA)]
-        journal.warn(
-            "Weights under 8 bits ruin many models that were not trained for them. "
-            f"They lose less with {' and '.join(ways)}. "
-            f"Measure the effect with {verifying()} or `compare`."
-        )

@@ -36,16 +36,15 @@ _CHANNEL_BYTES = 16
 """What a digest may hold for each channel."""
 
 
-def how_to_install(engine: Engine) -> str:
-    return f"the `{engine.extra}` extra (in a clone: pip install '.[{engine.extra}]')"
+Seconds = dict[int, list[float]]
+"""The time of some runs, by their entry point."""
 
 
 def require_runtime() -> None:
     engine = REFERENCE.engines[0]
     if not engine.installed:
         raise UsageError(
-            f"running a model needs {engine.title}, which is not installed. "
-            f"Install {how_to_install(engine)}, or run: pip install ai-edge-litert"
+            f"running a model needs {engine.title}, which is missing. Install {engine.source}."
         )
 
 
@@ -58,6 +57,8 @@ class Session:
         self._name, self._engine = "", REFERENCE.engines[0]
         self._written: object = None
         """What the model file in the folder was written from."""
+        self.seconds: Seconds = {}
+        """How long the runs of `run_each` took, since the model was loaded."""
 
     def _stop(self) -> list[str]:
         child, self._child = self._child, None
@@ -116,7 +117,7 @@ class Session:
 
         With the same `layout` as the last time, the file is not written again.
         """
-        self._name, self._engine = name, engine
+        self._name, self._engine, self.seconds = name, engine, {}
         self._call("unload")
         path, source = Path(self._folder.name, "model.tflite"), original_bytes(model)
         if (content := source or layout or FileLayout.of(model)) is not self._written:
@@ -141,7 +142,7 @@ class Session:
     ) -> list[Array]:
         """Invoke an entry point on real values, and return those of `wanted` or of its outputs."""
         wanted = self._entries[number].outputs if wanted is None else wanted
-        return _all_real(wanted, self._call("run", *self._job(number, values, wanted)))
+        return _all_real(wanted, self._call("run", *self._job(number, values, wanted))[1])
 
     def run_each(
         self,
@@ -149,14 +150,16 @@ class Session:
         wanted: Sequence[Sequence[Tensor]] | None = None,
     ) -> Iterator[list[Array]]:
         """Yield each run's results. `wanted` is by entry point. `runs` may not use the session."""
-        asked: deque[Sequence[Tensor]] = deque()
+        asked: deque[tuple[int, Sequence[Tensor]]] = deque()
 
         def job(number: int, values: Sequence[Array]) -> list[Any]:
-            asked.append(wanted[number] if wanted else self._entries[number].outputs)
-            return self._job(number, values, asked[-1])
+            asked.append((number, wanted[number] if wanted else self._entries[number].outputs))
+            return self._job(number, values, asked[-1][1])
 
-        for arrays in self._calls("run", starmap(job, runs)):
-            yield _all_real(asked.popleft(), arrays)
+        for seconds, arrays in self._calls("run", starmap(job, runs)):
+            number, tensors = asked.popleft()
+            self.seconds.setdefault(number, []).append(seconds)
+            yield _all_real(tensors, arrays)
 
     def time(self, number: int, values: Sequence[Array], repeats: int) -> list[float]:
         """The seconds that each of several invocations takes, with the setting of its inputs."""

@@ -117,22 +117,18 @@ class Worker:
 
     def run(
         self, signature: str | None, subgraph: int, inputs: list[Any], wanted: list[int]
-    ) -> list[Any]:
-        """`inputs` holds, per input, its name, tensor index, declared shape and array."""
-        assert self.engine
-        self.engine.invoke(signature, subgraph, inputs)
-        return [self.engine.tensor(index, subgraph) for index in wanted]
+    ) -> tuple[float, list[Any]]:
+        """Return the seconds that it took, and the wanted tensors.
 
-    def time(
-        self, repeats: int, signature: str | None, subgraph: int, inputs: list[Any], _: list[int]
-    ) -> list[float]:
+        `inputs` holds, per input, its name, tensor index, declared shape and array.
+        """
         assert self.engine
-        seconds = []
-        for _repeat in range(repeats):
-            start = perf_counter()
-            self.engine.invoke(signature, subgraph, inputs)
-            seconds.append(perf_counter() - start)
-        return seconds
+        start = perf_counter()
+        self.engine.invoke(signature, subgraph, inputs)
+        return perf_counter() - start, [self.engine.tensor(index, subgraph) for index in wanted]
+
+    def time(self, repeats: int, *job: Any) -> list[float]:
+        return [self.run(*job)[0] for _ in range(repeats)]
 
     def digest(self, name: str, arguments: list[Any], jobs: list[Any]) -> list[tuple[int, Any]]:
         """As `run` on each job, with the arrays put through a function of digests.py.

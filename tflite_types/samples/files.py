@@ -113,11 +113,6 @@ def reading(file: Path, expected: str) -> Iterator[None]:
         yield
     except (Error, MemoryError):
         raise
-    except ImportError as error:
-        raise UsageError(
-            f"{file}: reading it needs the `runtime` extra "
-            f"(in a clone: pip install '.[runtime]'): {error}"
-        ) from error
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             where = error.filename or file

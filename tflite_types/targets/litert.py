@@ -37,7 +37,8 @@ from tflite_types.targets.target import Engine, Target
 
 _T = TensorType
 
-BUILTIN = Engine("builtin", "LiteRT", "ai_edge_litert", "runtime")
+_PACKAGE = "the package ai-edge-litert, on a system and a Python version that it is built for"
+BUILTIN = Engine("builtin", "LiteRT", "ai_edge_litert", _PACKAGE)
 XNNPACK = BUILTIN._replace(name="xnnpack", title="LiteRT with XNNPACK", delegates=True)
 
 _DECODING_INT8_TILES = Form(DEQUANTIZE, (quantized(_T.INT8, Spread.TILE),), (F32,))

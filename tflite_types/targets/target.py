@@ -29,8 +29,8 @@ class Engine(NamedTuple):
     name: str
     title: str
     package: str
-    extra: str
-    """The extra of tflite-types that installs `package`."""
+    source: str
+    """How to get `package`, in words."""
     flexible: bool = True
     """It resizes inputs, and calls every signature."""
     delegates: bool = False

@@ -44,12 +44,14 @@ _LIMITS = Limits(
     micro_ranks.LIMITS, micro_options.LIMITS, micro_slices.LIMITS, micro_recurrent.LIMITS
 )
 
+_EXTRA = "the `micro` extra (in a clone: pip install '.[micro]')"
+
 
 class Micro(Target):
     name = "tflm"
     title = "TFLite Micro"
     kernels = table_beside(__file__)
-    engines = (Engine("micro", title, "tflite_micro", "micro", flexible=False),)
+    engines = (Engine("micro", title, "tflite_micro", _EXTRA, flexible=False),)
     limits, scale_limits, form_limits = _LIMITS, cmsis_nn.SCALE_LIMITS, cmsis_nn.FORM_LIMITS
     rejected = (
         Deviation.DATA_BY_OFFSET,

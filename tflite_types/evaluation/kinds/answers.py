@@ -62,9 +62,12 @@ class Answers(Kind):
         counted, weight = self._lost / (self._worth or 1), self._count * self._weight
         blend = weight * counted + _PREDICTION_WEIGHT * self._predicted(optimism)
         lost = blend / (weight + _PREDICTION_WEIGHT)
-        clause = f"{self.name} keeps about {1 - lost:.0%} of its {self.noun}"
+        words = (
+            f"{self.name} keeps about {1 - lost:.0%} of its {self.noun}",
+            f"{1 - _MOST_LOST:.0%}",
+        )
         margin = margin_db(lost, _MOST_LOST)
-        return Quality(self.name, self.measure, 1 - lost, 1 - _MOST_LOST, margin, clause)
+        return Quality(self.name, self.measure, 1 - lost, 1 - _MOST_LOST, margin, words)
 
     def _predicted(self, optimism: float) -> float:
         if not self._noise:

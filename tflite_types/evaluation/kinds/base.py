@@ -23,11 +23,16 @@ class Quality:
     """The value at which the output counts as ruined."""
     margin_db: float
     """By how much its error could grow until then. Below 0, it is ruined."""
-    _clause: str = field(repr=False)
+    _words: tuple[str, str] = field(repr=False)
+    """A clause that gives the value, and the limit as text."""
     engine: str | None = None
 
     def __str__(self) -> str:
-        return self._clause
+        return self._words[0]
+
+    @property
+    def needed(self) -> str:
+        return self._words[1]
 
 
 def margin_db(loss: float, most: float) -> float:

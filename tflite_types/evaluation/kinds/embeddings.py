@@ -39,6 +39,6 @@ class Embedding(Kind):
 
     def quality(self, optimism: float) -> Quality:
         loss = min(optimism * self._loss / max(self._rows, 1), 1)
-        clause = f"{self.name} keeps a cosine of {1 - loss:.3f}"
+        words = f"{self.name} keeps a cosine of {1 - loss:.3f}", str(_LEAST_COSINE)
         margin = margin_db(loss, 1 - _LEAST_COSINE)
-        return Quality(self.name, "cosine", 1 - loss, _LEAST_COSINE, margin, clause)
+        return Quality(self.name, "cosine", 1 - loss, _LEAST_COSINE, margin, words)

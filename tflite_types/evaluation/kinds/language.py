@@ -38,4 +38,5 @@ class Language(Kind):
         most = min(math.log(_MOST_RISE), max(_MOST_KNOWLEDGE_LOST * self._meter.knowledge, 1e-9))
         ratio, margin = math.exp(min(rise, 100)), margin_db(rise, most)
         clause = f"{self.name} has about {ratio:.3g} times its perplexity"
-        return Quality(self.name, "perplexity_ratio", ratio, math.exp(most), margin, clause)
+        words = clause, f"at most {math.exp(most):.3g}"
+        return Quality(self.name, "perplexity_ratio", ratio, math.exp(most), margin, words)

@@ -97,8 +97,10 @@ def compare(
             meters = [TokenMeter(output, real_text=data is not None) for output in logits]
             return [*meters, *([AccuracyMeter(task)] if task else [])]
 
-        with Evaluator(a, a.name, samples, task_meters=task_meters) as evaluator:
-            found = evaluator.evaluate(Subject(b, b.name, pairings), chosen, layers=layers)
+        with Evaluator(a, a.name, samples) as evaluator:
+            found = evaluator.evaluate(
+                Subject(b, b.name, pairings, task_meters=task_meters), chosen, layers=layers
+            )
         _refuse_if_nothing_ran(found, a, data)
         result = replace(
             _with_evaluation(result, found),

@@ -8,9 +8,10 @@ from tflite_types import progress
 from tflite_types.advice import FIX, Step
 from tflite_types.errors import Error
 from tflite_types.graph.model import Model
-from tflite_types.rewriting.pipeline import Settings, run
+from tflite_types.rewriting.pipeline import run
 from tflite_types.rewriting.quantization.quantize import PLACEHOLDERS
 from tflite_types.rewriting.report import Report
+from tflite_types.rewriting.settings import Settings
 from tflite_types.targets.target import Target
 
 Steps = tuple[Step, ...]
@@ -32,7 +33,9 @@ def estimate(model: Model, passes: Steps, target: Target) -> tuple[Steps, Report
 
 def _report(model: Model, passes: Steps, target: Target) -> Report | None:
     with suppress(Error), progress.quiet():
-        result, report, _ = run(model, list(map(_without_samples, passes)), Settings(target))
+        result, report, _ = run(
+            model, list(map(_without_samples, passes)), Settings(target, verify=False)
+        )
         result.close()
         return report
     return None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from tflite_types.advice import option, spell
+from tflite_types.advice import option
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
@@ -19,16 +19,13 @@ from tflite_types.rewriting.passes.base import (
 )
 from tflite_types.rewriting.selection import Matching, Patterns
 from tflite_types.rewriting.transforms.weight_routes import fold_weight_routes
-from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, NARROW_WEIGHTS, Request
+from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.naming import (
-    TABLES,
     MatchingWeights,
     selected_types,
-    tied_tables,
 )
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.modes.table import MIN_ELEMENTS
-from tflite_types.text import short
 
 _T = TensorType
 _TYPES = (_T.FLOAT32, _T.FLOAT16, _T.BFLOAT16, *INTEGER_WEIGHTS)
@@ -108,7 +105,6 @@ class Weights(Pass):
             types=selected_types(model, overriding_types(self.overrides, _TYPES), journal),
             others=self.type is not None,
         )
-        _warn_of_narrow_heads(context, request)
         if self.calibration is None:
             store_weights(context, request)
         else:
@@ -116,15 +112,3 @@ class Weights(Pass):
 
             calibration = calibrate_on(context, self.calibration, self.min_sqnr)
             quantize_weights(context, request, calibration)
-
-
-def _warn_of_narrow_heads(context: Context, request: Request) -> None:
-    for (op, operand, stored), *_ in tied_tables(context.model).values():
-        asked = request.of(stored)
-        if asked and asked.type in NARROW_WEIGHTS and asked.narrows(stored):
-            if asked.selection.admits(op, [operand, stored]) and stored.size >= asked.min_elements:
-                advice = spell(f"overrides={{{TABLES!r}: 'int8'}}", f"--weights {TABLES}=int8")
-                context.journal.warn(
-                    f"The table {short(stored.name)!r} is also the output head, which under 8 bits "
-                    f"often ruins a language model. Keep it wider with {advice}."
-                )

@@ -1,4 +1,4 @@
-"""Widening some layers of a plan until it meets a budget, and reporting what that cost."""
+"""Widening some layers of a plan until it meets a budget or is not ruined, and reporting that."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tflite_types.advice import Step
+from tflite_types.checking.findings import Findings
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import BudgetError
 from tflite_types.io.layout import file_size
@@ -26,20 +27,45 @@ from tflite_types.targets.modes.table import INT16
 _T = TensorType
 
 
-def within_budget(context: Context, calibration: Calibration, plan: Plan, min_sqnr: float) -> Plan:
-    """Return a plan that keeps `min_sqnr` dB on the target, or raise BudgetError."""
+_RESCUE_MARGIN_DB = 3.0
+"""How far from ruin a rescue has to stay, so that it also holds on other samples."""
 
-    def score(plan: Plan) -> float:
+_LEAST_SHARE = 0.25
+"""A rescue has to leave this much of the request."""
+
+
+class _Floor:
+    """The calibration's `min_sqnr`, and in a rescue also some distance from ruin."""
+
+    def __init__(self, context: Context, calibration: Calibration, plan: Plan) -> None:
+        self._context, self._calibration, self.db = context, calibration, calibration.min_sqnr or 0
+        self._is_unseen = bool(calibration.held_back) and not calibration.samples.made_up
+        self._fitted = isinstance(plan.weights.quantizer, FromSamples) and not self._is_unseen
+
+    def score(self, plan: Plan) -> float:
+        """The SQNR on the target, or less if that is nearer to ruin than to the floor."""
+        context, calibration = self._context, self._calibration
         with context.trial():
             apply(context, plan)
             found = with_replacements(context.model, context.target)
-            sqnr_db = score_on_target(calibration, found, calibration.for_scoring).sqnr_db
-            if sqnr_db < min_sqnr or not calibration.held_back:
-                return sqnr_db
-            # Of many plans, some meet the budget on the few held-back samples by luck.
-            return min(
-                sqnr_db, score_on_target(calibration, found, calibration.for_comparing).sqnr_db
-            )
+            score = self._score_on(found, calibration.for_scoring)
+            if score < self.db or not self._is_unseen:
+                return score
+            # Of many plans, some reach the floor on the few held-back samples by luck.
+            return min(score, self._score_on(found, calibration.for_comparing))
+
+    def _score_on(self, found: Findings, numbers: Sequence[int]) -> float:
+        calibration = self._calibration
+        evaluation = score_on_target(calibration, found, numbers)
+        sqnr_db = math.inf if calibration.min_sqnr is None else evaluation.sqnr_db
+        if not self._context.rescuing:
+            return sqnr_db
+        worst, *_ = calibration.criteria.judge(evaluation, fitted=self._fitted)
+        return min(sqnr_db, self.db + worst.margin_db - _RESCUE_MARGIN_DB)
+
+
+def within_budget(context: Context, calibration: Calibration, plan: Plan) -> Plan:
+    """Return a plan that reaches the floor, or raise BudgetError."""
 
     def mixed(levels: Levels[Layer]) -> Plan:
         result = plan
@@ -53,19 +79,25 @@ def within_budget(context: Context, calibration: Calibration, plan: Plan, min_sq
         elements = sum(weight.size for layer in group for weight in layer.weights)
         return alone + (0 if plan.activations else 10 * math.log10(elements))
 
-    layers = _layers(context, plan)
-    if not layers or (plain_db := score(plan)) >= min_sqnr:
+    layers, floor = _layers(context, plan), _Floor(context, calibration, plan)
+    if not layers or (plain_db := floor.score(plan)) >= floor.db:
         return plan
     if isinstance(quantizer := plan.weights.quantizer, FromSamples):
         # A layer must not make up for the errors of one that may yet be widened.
         plan = plan.with_weights(quantizer=quantizer.unchained())
     ladder = list(_wider_and_wider(context, plan, layers))
     few = calibration.for_comparing[: max(len(calibration.for_scoring) // 4, 1)]
-    search = Search(layers, len(ladder) - 1, lambda x: score(mixed(x)), min_sqnr, context.effort)
+    widest = len(ladder) - 1
+    search = Search(layers, widest, lambda x: floor.score(mixed(x)), floor.db, context.effort)
     if (levels := search.run(tolerance)) is None:
-        float_db = search.score(search.all_at(len(ladder) - 1))
-        raise _unmet(context, plan, min_sqnr, plain_db, float_db)
-    _report(context, plan, mixed(levels), layers, plain_db)
+        if context.rescuing:
+            raise BudgetError("every layer would have to stay wider")
+        raise _unmet(context, plan, floor.db, plain_db, search.score(search.all_at(widest)))
+    if context.rescuing:
+        _report_rescue(context, plan, mixed(levels), layers)
+    else:
+        _report_cost(context, plan, mixed(levels), plain_db)
+    _report_layers(context, plan, mixed(levels), layers)
     return mixed(levels)
 
 
@@ -85,7 +117,10 @@ def _layers(context: Context, plan: Plan) -> list[Layer]:
 
 
 def _wider_and_wider(context: Context, plan: Plan, layers: list[Layer]) -> Iterator[Plan]:
-    """The plan, then the same with int8 weights, with int16 activations, and all in float."""
+    """The plan, then the same with int8 weights, with int16 activations, and all in float.
+
+    A rescue leaves activations integers, since that may be what the target needs.
+    """
     yield plan
     weights = [weight for layer in layers for weight in layer.weights]
     if narrow := {w.data: _T.INT8 for w in weights if plan.weights.type_of(w) in NARROW_WEIGHTS}:
@@ -94,6 +129,8 @@ def _wider_and_wider(context: Context, plan: Plan, layers: list[Layer]) -> Itera
         blocker = MeasuredSupport(context.target).blocker
         able = [op for op in plan.operators if not blocker(op, INT16, ())]
         yield replace(plan, operators=dict.fromkeys(able, _T.INT16))
+    if plan.activations and context.rescuing:
+        return
     untouched = dict.fromkeys(weight.data for weight in weights)
     yield replace(plan, operators={}).with_weights(types={**plan.weights.types, **untouched})
 
@@ -114,26 +151,43 @@ def _unmet(
     )
 
 
-def _report(
-    context: Context, asked: Plan, chosen: Plan, layers: list[Layer], plain_db: float
-) -> None:
+def _report_layers(context: Context, asked: Plan, chosen: Plan, layers: list[Layer]) -> None:
+    journal, why = context.journal, "to rescue the model" if context.rescuing else "for the budget"
+    for op, weights in layers:
+        if op and (type_ := chosen.operators.get(op, _T.FLOAT32)) != asked.operators[op]:
+            journal.change("budget", f"{op.name} kept in {label(type_)} {why}", op.label)
+            continue
+        for weight in weights:
+            type_ = chosen.weights.type_of(weight) or weight.type
+            if type_ != asked.weights.type_of(weight):
+                journal.change("budget", f"weights kept in {label(type_)} {why}", weight.name)
+
+
+def _report_cost(context: Context, asked: Plan, chosen: Plan, plain_db: float) -> None:
     def size(plan: Plan) -> int:
         with context.trial():
             apply(context, plan)
             return file_size(context.model)
 
-    journal = context.journal
-    for op, weights in layers:
-        if op and (type_ := chosen.operators.get(op, _T.FLOAT32)) != asked.operators[op]:
-            journal.change("budget", f"{op.name} kept in {label(type_)} for the budget", op.label)
-            continue
-        for weight in weights:
-            if (type_ := chosen.weights.type_of(weight) or weight.type) != asked.weights.type_of(
-                weight
-            ):
-                message = f"weights kept in {label(type_)} for the budget"
-                journal.change("budget", message, weight.name)
     if cost := size(chosen) - size(asked):
         plain = f"plain {label(asked.activations or asked.weights.type)}"
         message = f"the budget costs {cost:,} bytes over {plain}, which gives {plain_db:.1f} dB"
-        journal.change("budget-cost", message, None)
+        context.journal.change("budget-cost", message, None)
+
+
+def _report_rescue(context: Context, asked: Plan, chosen: Plan, layers: list[Layer]) -> None:
+    """Say what share has the asked type. Raises BudgetError if that is little."""
+    weights = [weight for layer in layers for weight in layer.weights]
+    kept = [w for w in weights if chosen.weights.type_of(w) == asked.weights.type_of(w)]
+    same = [op for op, type_ in asked.operators.items() if chosen.operators.get(op) == type_]
+    shares = {
+        "weights": (sum(w.size for w in kept), sum(w.size for w in weights), asked.weights.type),
+        "operators": (len(same), len(asked.operators), asked.activations),
+    }
+    for noun, (part, whole, type_) in shares.items():
+        if type_ and part < whole:
+            share = f"{math.floor(100 * part / whole)}% of the {noun}"
+            if part < _LEAST_SHARE * whole:
+                raise BudgetError(f"only {share} could be {label(type_)}")
+            context.journal.change("rescue", f"only {share} are {label(type_)}", None)
+            context.journal.skip("widened", f"some {noun} would ruin it as {label(type_)}", None)

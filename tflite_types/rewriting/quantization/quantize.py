@@ -49,6 +49,7 @@ PLACEHOLDERS = object()
 def calibrate_on(context: Context, data: Any, min_sqnr: float | None) -> Calibration:
     """Read the samples. The pipeline will score its result on them, against the present model."""
     calibration = Calibration(context.model, data, context.effort, min_sqnr)
+    calibration.follows_loss = context.journal.lossy
     context.calibrations.append(context.resources.enter_context(calibration))
     return calibration
 
@@ -90,7 +91,7 @@ def quantize_activations(
         else:
             _require_trained_ranges(trained, chosen)
             apply(context, plan)
-        context.journal.expect(min(tolerances.CALIBRATED, tolerances.WEIGHTS[plan.weights.type]))
+        context.journal.expect(tolerances.CALIBRATED)
     elif candidates.note_already():
         store_weights(context, plan.weights._replace(types=_overridden(context, request)))
         retype_boundary(context, plan.inputs, plan.outputs)
@@ -114,24 +115,31 @@ def _calibrate(
         context.journal.change("fit", "weights fitted to the samples", weight.name)
     stream = " as one stream" if calibration.is_stream else ""
     calibration.summary = f"calibrated on {len(calibration.for_ranges)} samples{stream}"
-    calibration.activations = plan.activations
 
 
 def _improve_and_apply(context: Context, plan: Plan, observer: Observer) -> list[Tensor]:
     """Returns the weights that were fitted to the samples."""
-    plan, calibration = refine(context, plan, observer), observer.calibration
-    if calibration.min_sqnr is not None:
-        if not calibration.held_back:
-            context.journal.warn(
-                f"With fewer than {HELD_BACK} samples, none was held back to judge the budget."
-            )
-        plan = within_budget(context, calibration, plan, calibration.min_sqnr)
+    calibration = observer.calibration
+    # Weights that are fitted to made-up numbers do worse on real ones. Pictures are close enough.
+    if calibration.samples.are_photos or not calibration.samples.made_up:
+        plan = refine(context, plan, observer)
+    if calibration.min_sqnr is not None and not calibration.held_back:
+        context.journal.warn(
+            f"With fewer than {HELD_BACK} samples, none was held back to judge the budget."
+        )
+    if calibration.min_sqnr is not None or context.rescuing:
+        plan = within_budget(context, calibration, plan)
     narrowed = [r.stored for r in readings(context.model) if plan.weights.type_of(r.stored)]
     apply(context, plan)
     fitted = (
         plan.weights.quantizer.fitted if isinstance(plan.weights.quantizer, FromSamples) else ()
     )
-    return list({weight.data: weight for weight in narrowed if weight.data in fitted}.values())
+    weights = list({weight.data: weight for weight in narrowed if weight.data in fitted}.values())
+    calibration.fitted = len(weights)
+    if weights and calibration.samples.made_up:
+        message = f"{counted(len(weights), 'weight')} had to be fitted to made-up pictures"
+        context.journal.change("rescue", message, None)
+    return weights
 
 
 def _with_statistics(context: Context, plan: Plan, observer: Observer) -> Plan:
@@ -160,6 +168,8 @@ def _with_placeholders(context: Context, plan: Plan) -> Plan:
 
 
 def _warn_of_samples(context: Context, calibration: Calibration, statistics: Statistics) -> None:
+    if calibration.samples.made_up:
+        return
     for warning in sample_warnings(context.model, calibration.samples, statistics):
         context.journal.warn(warning)
 

@@ -1,0 +1,130 @@
+"""Whether a result is run before it is handed over, on which samples, and where."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import Any
+
+from tflite_types.checking.examining import passes_on, runs_on
+from tflite_types.checking.findings import Findings
+from tflite_types.errors import UsageError
+from tflite_types.evaluation.criteria import RUINED_DB
+from tflite_types.evaluation.engines import usable_engines
+from tflite_types.evaluation.pairing import MISMATCH
+from tflite_types.evaluation.weight_noise import LEAST_SAFE_DB, is_very_large, weights_sqnr_db
+from tflite_types.graph.model import Model
+from tflite_types.rewriting.calibration import Calibration
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.report import Verdict, Verification
+from tflite_types.rewriting.scoring import make_runnable_on_litert
+from tflite_types.rewriting.settings import Settings
+from tflite_types.rewriting.verify import Demand, Measured, Verifier
+from tflite_types.samples.images import Scaling
+from tflite_types.samples.samples import Samples
+from tflite_types.targets import REFERENCE, all_targets
+
+
+class Judge(ExitStack):
+    """Judges the result of a request, and others in its place on the same samples."""
+
+    def __init__(self, original: Model, settings: Settings) -> None:
+        super().__init__()
+        self.original, self.settings = original, settings
+        self.pixels = None if settings.pixels is None else Scaling.parse(settings.pixels)
+        self.verifier: Verifier | None = None
+        """Made for the first result that is run."""
+        self.unused: dict[int, Samples] = {}
+        """After a result has failed: by the `id` of some calibration data, the samples in it that
+        the verifier does not have."""
+        self._source: Calibration | None = None
+        """The calibration that the verifier's samples are from, if they are."""
+
+    def verdict(self, context: Context, found: Findings, *, coarse: bool) -> Verdict:
+        """`found` is what `check` finds in the result. A `coarse` change often ruins models."""
+        is_first, insists = self.verifier is None, self.settings.always_runs
+        if not (insists or context.journal.lossy):
+            return Verdict()
+        if not insists and (reason := self._reason_not_to_run(context, coarse)):
+            return Verdict(not_run=reason)
+        try:
+            verifier = self.verifier = self.verifier or self._new_verifier(context)
+        except UsageError as error:
+            if insists:
+                raise
+            return Verdict(not_run=str(error).removeprefix(f"{self.original.name}: "))
+        if not verifier.fits:
+            return Verdict(Verification(False, MISMATCH, None, []))
+        demand, target = self._demand(context), context.target
+        evaluation, _ = measured = self._measured(context, found, verifier, demand)
+        if evaluation.original_failure and not (insists or evaluation.outputs):
+            return Verdict(not_run=evaluation.original_failure)
+        verification = verifier.verdict(context.model, target, measured, demand)
+        if is_first and not verification:
+            self.unused = {id(each.data): self._unused_of(each) for each in context.calibrations}
+        on_this_processor = target.accelerator and target.accelerator.shares_processor
+        return Verdict(verification, None, evaluation.latency if on_this_processor else [])
+
+    def _reason_not_to_run(self, context: Context, coarse: bool) -> str | None:
+        if not any(engine.installed for engine in (*context.target.engines, *REFERENCE.engines)):
+            return f"that needs {REFERENCE.engines[0].source}"
+        of_weights = all(each.code == "weights" for each in context.journal.changes if each.lossy)
+        if of_weights and not (coarse or context.calibrations) and is_very_large(self.original):
+            sqnr_db = weights_sqnr_db(self.original, context.model)
+            if sqnr_db >= LEAST_SAFE_DB:
+                return f"it is very large, and all its weights together keep {sqnr_db:.0f} dB"
+        return None
+
+    def _new_verifier(self, context: Context) -> Verifier:
+        """On the samples to verify with, else on those held back, else on made-up ones."""
+        data: Any = self.settings.verify if self.settings.verify is not True else None
+        fitting = [each for each in context.calibrations if each.result is None]
+        if data is not None or not fitting:
+            return self.enter_context(Verifier(self.original, context.model, data, self.pixels))
+        source = self._source = fitting[-1]
+        with source.samples.copy(source.for_scoring) as samples:
+            verifier = self.enter_context(Verifier(self.original, context.model, samples))
+        verifier.noun = "held-back sample" if source.held_back else "calibration sample"
+        return verifier
+
+    def _demand(self, context: Context) -> Demand:
+        assert self.verifier
+        made_up = self.verifier.samples.made_up
+        in_sample = self._source is not None and not self._source.held_back
+        fitted = any(
+            each.fitted and (in_sample or (made_up and each.samples.made_up))
+            for each in context.calibrations
+        )
+        min_sqnr = self.settings.min_sqnr
+        if self.settings.always_runs:
+            return Demand.of(self.original, context.model, min_sqnr)._replace(fitted=fitted)
+        # A user who sets a budget under the limit of ruin has chosen another limit.
+        budgets = (each.min_sqnr for each in context.calibrations if each.min_sqnr is not None)
+        lowest = min((budget for budget in budgets if budget < RUINED_DB), default=None)
+        return Demand(lowest if min_sqnr is None else min_sqnr, fitted)
+
+    def _measured(
+        self, context: Context, found: Findings, verifier: Verifier, demand: Demand
+    ) -> Measured:
+        """Unless told to verify, a result that cannot run on its target here is run elsewhere."""
+        model, target, source = context.model, context.target, self._source
+        if source in context.calibrations and source.score and not source.follows_loss:
+            return Measured(source.score, source.criteria)
+        engines, gaps = usable_engines(model, target, verifier.samples)
+        if self.settings.always_runs or (engines and passes_on(found, target.stand_in)):
+            return verifier.measure(model, target, demand)
+        for other in all_targets().values():
+            runnable = other.stand_in is other and all(each.installed for each in other.engines)
+            if runnable and other.name != target.name and runs_on(model, other):
+                measured = verifier.measure(model, other, demand)
+                break
+        else:
+            with model.copy() as copy:
+                engine = make_runnable_on_litert(copy)
+                measured = verifier.measure(copy, REFERENCE, demand, [engine])
+        measured.evaluation.gaps += gaps
+        return measured
+
+    def _unused_of(self, calibration: Calibration) -> Samples:
+        taken = set(calibration.held_back if calibration is self._source else ())
+        numbers = [number for number in range(len(calibration.samples)) if number not in taken]
+        return self.enter_context(calibration.samples.copy(numbers))
