@@ -27,7 +27,7 @@ _SHOWN = 4
 @options.value(
     "--data",
     "DATA",
-    f"Samples: {sample_data.FORMS}. By default, seeded random inputs.",
+    f"Samples: {sample_data.FORMS}. By default, made-up inputs.",
     type=options.FILE,
 )
 @sample_data.pixels
@@ -152,7 +152,7 @@ def _show(found: tt.Comparison, names: tuple[str, str]) -> None:
 
 
 def _show_outputs(found: tt.Comparison) -> None:
-    inputs = counted(found.samples, "random input" if found.random_inputs else "sample")
+    inputs = counted(found.samples, "made-up input" if found.random_inputs else "sample")
     paired = f", paired by {found.paired_by}" if len(found.outputs) > 1 else ""
     output.heading(f"Outputs on {inputs}{paired}")
     rows = [

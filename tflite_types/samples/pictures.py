@@ -5,6 +5,8 @@ Shapes of a few colours cover each other, and their sizes follow a power law.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from tflite_types.format.table import Array
@@ -19,25 +21,36 @@ def dead_leaves(rng: np.random.Generator, height: int, width: int, channels: int
     """Pixels from 0 to 255, as height x width x channels."""
     grey = rng.uniform(0, 255, (_COLOURS, 1))
     palette = grey + rng.normal(0, rng.uniform(10, 60), (_COLOURS, channels))
-    picture = np.full((height, width, channels), palette[0], np.float32)
-    # As many leaves again for each halving of their area.
-    inverse_radii = rng.uniform(1 / _LARGEST, 1 / _SMALLEST, _LEAVES)
-    for radius in min(height, width) / np.sort(inverse_radii)[rng.permutation(_LEAVES)]:
-        colour = palette[rng.integers(_COLOURS)] + rng.normal(0, 15)
-        _drop_leaf(rng, picture, max(radius, 0.7), colour)
-    grain = rng.standard_normal((height, width, 1), np.float32) * rng.uniform(0, 12)
-    return np.asarray(np.rint(picture + grain).clip(0, 255))
+    colours = palette[rng.integers(_COLOURS, size=_LEAVES)] + rng.normal(0, 15, (_LEAVES, 1))
+    top_leaf, light = np.zeros((height, width), np.int16), np.zeros((height, width), np.float32)
+    # As many leaves again for each halving of their area. The first leaf is the ground.
+    radii = min(height, width) / rng.uniform(1 / _LARGEST, 1 / _SMALLEST, _LEAVES)
+    for leaf, radius in enumerate(radii.clip(0.7).tolist()[1:], 1):
+        place, inside, shading = _leaf(rng, height, width, radius)
+        np.copyto(top_leaf[place], leaf, where=inside)
+        np.copyto(light[place], shading, where=inside)
+    light += rng.standard_normal((height, width), np.float32) * rng.uniform(0, 12)
+    return np.asarray(np.rint(colours.astype(np.float32)[top_leaf] + light[..., None]).clip(0, 255))
 
 
-def _drop_leaf(rng: np.random.Generator, picture: Array, radius: float, colour: Array) -> None:
-    """Paint an ellipse or a rectangle at a random place and angle, lit from one side."""
-    centre, reach = rng.uniform(0, 1, 2) * picture.shape[:2], 1.5 * radius
-    top, left = np.maximum(centre - reach, 0).astype(int)
-    part = picture[top : int(centre[0] + reach) + 1, left : int(centre[1] + reach) + 1]
-    rows = (np.arange(top, top + part.shape[0], dtype=np.float32)[:, None] - centre[0]) / radius
-    columns = (np.arange(left, left + part.shape[1], dtype=np.float32) - centre[1]) / radius
-    angle, thinness, lighting = rng.uniform(0, np.pi), rng.uniform(1, 3), rng.normal(0, 25)
-    along = rows * np.cos(angle) + columns * np.sin(angle)
-    across = (columns * np.cos(angle) - rows * np.sin(angle)) * thinness
-    inside = (np.hypot if rng.random() < 0.6 else np.maximum)(abs(along), abs(across)) < 1
-    part[inside] = colour + lighting * along[inside][:, None]
+def _leaf(
+    rng: np.random.Generator, height: int, width: int, radius: float
+) -> tuple[tuple[slice, slice], Array, Array]:
+    """An ellipse or a rectangle at a random place and angle, lit from one side.
+
+    Returns a part of the picture, which pixels of that it covers, and their shading.
+    """
+    y, x, turn, thinness, form = rng.random(5).tolist()
+    (row_span, rows), (column_span, columns) = _near(y, height, radius), _near(x, width, radius)
+    cosine, sine = math.cos(turn * math.pi), math.sin(turn * math.pi)
+    along = rows[:, None] * cosine + columns * sine
+    across = (columns * cosine - rows[:, None] * sine) * (1 + 2 * thinness)
+    combine = np.add if form < 0.6 else np.maximum
+    return (row_span, column_span), combine(along**2, across**2) < 1, along * rng.normal(0, 25)
+
+
+def _near(share: float, size: int, radius: float) -> tuple[slice, Array]:
+    """The pixels of one axis that a leaf can reach, and their distances from it in radii."""
+    centre, reach = share * size, math.sqrt(2) * radius
+    start, stop = int(max(centre - reach, 0)), min(int(centre + reach) + 1, size)
+    return slice(start, stop), (np.arange(start, stop, dtype=np.float32) - centre) / radius

@@ -26,7 +26,7 @@ _BLOCK = 1 << 20
 class TokenScores:
     """`kl_divergence` is of `b` from `a`, in nats per token.
 
-    Perplexity is on each sample's own next tokens: None for random inputs, or if there are none.
+    Perplexity is on each sample's own next tokens: None for made-up inputs, or if there are none.
     """
 
     output: str

@@ -170,7 +170,7 @@ def _common_inputs(samples: Samples, pairings: Sequence[Pairing]) -> list[tuple[
 
 
 def _separate_inputs(a: Model, b: Model) -> list[tuple[Sample, Sample]]:
-    """Make random inputs for each model on its own, for models that take different shapes."""
+    """Make up inputs for each model on its own, for models that take different shapes."""
     sides = []
     for model in (a, b):
         with synthetic_samples(model, entries(model)) as samples:

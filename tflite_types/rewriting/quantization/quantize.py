@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tflite_types.advice import DATA, Step, option
+from tflite_types.advice import DATA, FLOAT_ACTIVATIONS, Step, option
 from tflite_types.checking.examining import runs_on
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.errors import UsageError
@@ -74,7 +74,7 @@ def quantize_activations(
     graphs = [entry.graph for entry in entries(model)]
     fed = [graphs[number] for number in calibration.samples.counts] if calibration else graphs
     candidates = Candidates(context, plan.mode(plan.activations), plan.weights.selection, fed)
-    if not candidates.all_quantized():
+    if not candidates.all_quantized() or (calibration and _changes_weights(context, request)):
         trained = TrainedRanges(context, plan.weights.selection)
         candidates.make_float32()
         candidates.replace_blocked()
@@ -95,9 +95,22 @@ def quantize_activations(
     elif candidates.note_already():
         store_weights(context, plan.weights._replace(types=_overridden(context, request)))
         retype_boundary(context, plan.inputs, plan.outputs)
+        if calibration:
+            context.journal.warn(
+                f"{option('calibration')} has no effect: the model is already quantized like that. "
+                f"To calibrate it anew, rewrite it with {FLOAT_ACTIVATIONS.spelled} first."
+            )
     _narrow_float_weights(context, candidates.blocked)
     if model.revision != revision:
         accelerate_quantized(context, plan.weights.selection)
+
+
+def _changes_weights(context: Context, request: IntegerRequest) -> bool:
+    """Whether a model that is quantized already would get other weights, and so other values."""
+    with context.trial():
+        revision, types = context.model.revision, _overridden(context, request)
+        store_weights(context, request.plan.weights._replace(types=types))
+        return context.model.revision != revision
 
 
 def _calibrate(
