@@ -53,7 +53,7 @@ def attempt(
         context.model.tolerances += (context.journal.expected_db,)
         originals = {twin: graph for graph, twin in twins.subgraphs.items()}
         coarse = any(map(is_coarse, passes))
-        verdict = judge.verdict(context, validator.latest, coarse=coarse) if judge else Verdict()
+        verdict = judge.verdict(context, validator, coarse=coarse) if judge else Verdict()
         boundary = changed_boundary(context, originals)
         report = report_on(context, validator, layout.size(), boundary, verdict)
         if settings.strict and not (report.changed and report.complete):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from tflite_types.checking.examining import passes_on, runs_on
 from tflite_types.checking.findings import Findings
-from tflite_types.errors import UsageError
+from tflite_types.errors import RewriteError, UsageError
 from tflite_types.evaluation.criteria import RUINED_DB
 from tflite_types.evaluation.engines import usable_engines
 from tflite_types.evaluation.pairing import MISMATCH
@@ -18,10 +18,12 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.report import Verdict, Verification
 from tflite_types.rewriting.scoring import make_runnable_on_litert
 from tflite_types.rewriting.settings import Settings
+from tflite_types.rewriting.validation import Validator
 from tflite_types.rewriting.verify import Demand, Measured, Verifier
 from tflite_types.samples.images import Scaling
 from tflite_types.samples.samples import Samples
 from tflite_types.targets import REFERENCE, all_targets
+from tflite_types.targets.target import Target
 
 
 class Judge(ExitStack):
@@ -39,15 +41,17 @@ class Judge(ExitStack):
         self._source: Calibration | None = None
         """The calibration that the verifier's samples are from, if they are."""
 
-    def verdict(self, context: Context, found: Findings, *, coarse: bool) -> Verdict:
-        """`found` is what `check` finds in the result. A `coarse` change often ruins models."""
+    def verdict(self, context: Context, validator: Validator, *, coarse: bool) -> Verdict:
+        """A `coarse` change is of a kind that often ruins models."""
         is_first, insists = self.verifier is None, self.settings.always_runs
         if not (insists or context.journal.lossy):
             return Verdict()
         if not insists and (reason := self._reason_not_to_run(context, coarse)):
             return Verdict(not_run=reason)
         try:
-            verifier = self.verifier = self.verifier or self._new_verifier(context)
+            verifier = self.verifier = self.verifier or self._new_verifier(
+                context, validator.before
+            )
         except UsageError as error:
             if insists:
                 raise
@@ -55,7 +59,7 @@ class Judge(ExitStack):
         if not verifier.fits:
             return Verdict(Verification(False, MISMATCH, None, []))
         demand, target = self._demand(context), context.target
-        evaluation, _ = measured = self._measured(context, found, verifier, demand)
+        evaluation, _ = measured = self._measured(context, validator.latest, verifier, demand)
         if evaluation.original_failure and not (insists or evaluation.outputs):
             return Verdict(not_run=evaluation.original_failure)
         verification = verifier.verdict(context.model, target, measured, demand)
@@ -74,17 +78,27 @@ class Judge(ExitStack):
                 return f"it is very large, and all its weights together keep {sqnr_db:.0f} dB"
         return None
 
-    def _new_verifier(self, context: Context) -> Verifier:
+    def _new_verifier(self, context: Context, before: Findings) -> Verifier:
         """On the samples to verify with, else on those held back, else on made-up ones."""
         data: Any = self.settings.verify if self.settings.verify is not True else None
         fitting = [each for each in context.calibrations if each.result is None]
+        original = self._reference(before)
         if data is not None or not fitting:
-            return self.enter_context(Verifier(self.original, context.model, data, self.pixels))
+            return self.enter_context(Verifier(original, context.model, data, self.pixels))
         source = self._source = fitting[-1]
         with source.samples.copy(source.for_scoring) as samples:
-            verifier = self.enter_context(Verifier(self.original, context.model, samples))
+            verifier = self.enter_context(Verifier(original, context.model, samples))
         verifier.noun = "held-back sample" if source.held_back else "calibration sample"
         return verifier
+
+    def _reference(self, before: Findings) -> Model:
+        """The original, or its nearest form that LiteRT gets right if no engine here does."""
+        if any(passes_on(before, target) for target in _installed_targets(before.target)):
+            return self.original
+        copy = self.enter_context(self.original.copy())
+        with suppress(RewriteError):
+            make_runnable_on_litert(copy)
+        return copy if runs_on(copy, REFERENCE) else self.original
 
     def _demand(self, context: Context) -> Demand:
         assert self.verifier
@@ -112,11 +126,8 @@ class Judge(ExitStack):
         engines, gaps = usable_engines(model, target, verifier.samples)
         if self.settings.always_runs or (engines and passes_on(found, target.stand_in)):
             return verifier.measure(model, target, demand)
-        for other in all_targets().values():
-            runnable = other.stand_in is other and all(each.installed for each in other.engines)
-            if runnable and other.name != target.name and runs_on(model, other):
-                measured = verifier.measure(model, other, demand)
-                break
+        if other := next((x for x in _installed_targets(target) if passes_on(found, x)), None):
+            measured = verifier.measure(model, other, demand)
         else:
             with model.copy() as copy:
                 engine = make_runnable_on_litert(copy)
@@ -128,3 +139,13 @@ class Judge(ExitStack):
         taken = set(calibration.held_back if calibration is self._source else ())
         numbers = [number for number in range(len(calibration.samples)) if number not in taken]
         return self.enter_context(calibration.samples.copy(numbers))
+
+
+def _installed_targets(first: Target) -> list[Target]:
+    """The targets whose own kernels can be run here."""
+    others = [target for target in all_targets().values() if target.name != first.name]
+    return [
+        target
+        for target in (first, *others)
+        if target.stand_in is target and all(engine.installed for engine in target.engines)
+    ]

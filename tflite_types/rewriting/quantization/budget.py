@@ -188,6 +188,7 @@ def _report_rescue(context: Context, asked: Plan, chosen: Plan, layers: list[Lay
         if type_ and part < whole:
             share = f"{math.floor(100 * part / whole)}% of the {noun}"
             if part < _LEAST_SHARE * whole:
-                raise BudgetError(f"only {share} could be {label(type_)}")
+                left = f"only {share}" if 100 * part >= whole else f"hardly any {noun}"
+                raise BudgetError(f"{left} could be {label(type_)}")
             context.journal.change("rescue", f"only {share} are {label(type_)}", None)
             context.journal.skip("widened", f"some {noun} would ruin it as {label(type_)}", None)
