@@ -1,7 +1,11 @@
-"""`python -m probes.wheels FOLDER [RELEASE...]` installs older runtimes, each in its own venv."""
+"""`python -m probes.wheels FOLDER [RELEASE...]` installs older runtimes, each in its own venv.
+
+The release "litert.js" comes from npm.
+"""
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,8 +18,10 @@ RELEASES = (
 )
 """By the age of their source. A bare number is TensorFlow's, the others are ai-edge-litert's."""
 
-TESTED = ("2.14.0", "litert-1.0.1", "litert-1.2.0")
+TESTED = ("2.14.0", "litert-1.0.1", "litert-1.2.0", "litert-2.3.0")
 """Those on which CI runs rewritten models."""
+
+JS, _JS_PACKAGE = "litert.js", "@litertjs/core@2.5.3"
 
 FOLDER_VARIABLE = "OLD_RUNTIMES"
 """The environment variable that tells the tests where these are installed."""
@@ -28,10 +34,11 @@ def interpreter(folder, release):
 
 
 def installed(release):
-    """The Python that has a release, or None."""
-    folder = os.environ.get(FOLDER_VARIABLE)
-    python = interpreter(folder, release) if folder else None
-    return python if python and python.exists() else None
+    """The Python that has a release, or the folder that has LiteRT.js; else None."""
+    if not (folder := os.environ.get(FOLDER_VARIABLE)):
+        return None
+    path = Path(folder, JS) if release == JS else interpreter(folder, release)
+    return path if path.exists() else None
 
 
 def _requirements(release):
@@ -49,14 +56,26 @@ def install(folder, release, python):
     subprocess.run(command, check=True)
 
 
+def install_js(folder):
+    npm = shutil.which("npm") or sys.exit(f"{JS} needs npm, which is not on PATH")
+    quietly = "--no-save", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"
+    Path(folder, JS).mkdir(parents=True, exist_ok=True)
+    subprocess.run(
+        [npm, "install", *quietly, "--prefix", Path(folder, JS), _JS_PACKAGE], check=True
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m probes.wheels", description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("releases", nargs="*", default=TESTED, metavar="RELEASE")
+    parser.add_argument("releases", nargs="*", default=(*TESTED, JS), metavar="RELEASE")
     parser.add_argument("--python", default=sys.executable, help="3.11; before 2.14, 3.9")
     arguments = parser.parse_args()
     for release in arguments.releases:
-        install(arguments.folder, release, arguments.python)
+        if release == JS:
+            install_js(arguments.folder)
+        else:
+            install(arguments.folder, release, arguments.python)
 
 
 if __name__ == "__main__":

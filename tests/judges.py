@@ -13,7 +13,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from probes import wheels
+from probes.litert_js import JsWorker
 from probes.worker import ENGINES, Worker, installed
+from tests.support import find_program
 
 TYPE_NAMES = {code: name for name, code in vars(schema.TensorType).items() if name.isupper()}
 OPERATOR_NAMES = {
@@ -23,6 +25,10 @@ OPERATOR_NAMES = {
 
 class RuntimeFailure(Exception):
     pass
+
+
+class Crash(RuntimeFailure):
+    """The runtime did not report an error, but took its process down."""
 
 
 def read(model):
@@ -91,13 +97,14 @@ def random_inputs(model, seed=0, low=-1.0, high=1.0):
 
 @cache
 def _worker(release):
-    worker = Worker(release and old_runtime(release))
+    place = release and old_runtime(release)
+    worker = JsWorker(find_program("node"), place) if release == wheels.JS else Worker(place)
     atexit.register(worker.__exit__)
     return worker
 
 
 def old_runtime(release):
-    """The Python that has an older release. Having none is a skip, but fails in CI."""
+    """Where an older release is installed. Having none is a skip, but fails in CI."""
     if python := wheels.installed(release):
         return python
     reason = f"{release} is not in ${wheels.FOLDER_VARIABLE}; see probes/wheels.py"
@@ -107,7 +114,7 @@ def old_runtime(release):
 def run(model, inputs=None, engine="builtin", fresh=True, invocations=1):
     """Invoke in a child process, from real values to real values.
 
-    `engine` is builtin, xnnpack or micro, or for an older release such as "xnnpack 2.14.0".
+    `engine` is builtin, xnnpack or micro, or with a release: "xnnpack 2.14.0", "xnnpack litert.js".
     Raises RuntimeFailure on an error or a crash.
     """
     if engine == "micro" and not installed("tflm"):
@@ -119,7 +126,7 @@ def run(model, inputs=None, engine="builtin", fresh=True, invocations=1):
         _worker(release).refresh()
     reply = _worker(release).run(kernels, model, stored, invocations)
     if reply.outputs is None:
-        raise RuntimeFailure(f"{engine}: {reply.message.strip()}")
+        raise (Crash if reply.crashed else RuntimeFailure)(f"{engine}: {reply.message.strip()}")
     return real_outputs(model, reply.outputs)
 
 

@@ -278,6 +278,11 @@ class Model:
         self.own_edits += bool(self.spare_buffers)
         self.spare_buffers = ()
 
+    def list_codes(self, codes: Sequence[OpCode]) -> None:
+        """Have the file list these operator codes, whether or not operators use them."""
+        self.own_edits += 1
+        self.codes = codes
+
     def drop_unused_codes(self) -> None:
         self.own_edits += bool(self.codes)
         self.codes = ()

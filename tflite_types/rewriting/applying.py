@@ -5,25 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tflite_types.checking.findings import Findings
 from tflite_types.errors import ModelError, RewriteError, RunError
-from tflite_types.graph.constant import InMemory
-from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.metadata.description import follow_boundary
 from tflite_types.rewriting.metadata.indexed import IndexedMetadata
 from tflite_types.rewriting.passes.base import Pass, Preserved
+from tflite_types.rewriting.releases import mark_releases
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
 from tflite_types.rewriting.validation import Validator
-from tflite_types.targets.versions import min_runtime
 
 
 def apply_passes(context: Context, passes: list[Pass], original: Model) -> Validator:
     model, validator = context.model, Validator(original, context.model, context.target)
     if any(Preserved.GRAPH not in step._preserves for step in passes):
         validator.require_editable()
-    indexed = IndexedMetadata(model)
+    indexed, any_edited = IndexedMetadata(model), False
     for step in passes:
         revision = model.revision
         with blamed(model, str(step._step())), _keeping_what_fits_the_samples(context):
@@ -39,10 +37,11 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
             _replace_broken(context, broken)
             indexed.refresh(context.journal)
             validator.examine()
-        if edited:
-            _state_min_runtime(validator.latest)
+        any_edited |= edited
         validator.blame(step._step())
     validator.require_no_worse()
+    if any_edited or model.codes != original.codes:
+        mark_releases(context, validator.before.inference, validator.latest.inference, any_edited)
     for message, tensor_name in context.added_clamps.values():
         context.journal.change("clamp", message, tensor_name)
     follow_boundary(context)
@@ -58,12 +57,6 @@ def _keeping_what_fits_the_samples(context: Context) -> Iterator[None]:
     if before.boundary_edits != context.model.boundary_edits:
         for calibration in waiting:
             calibration.result = before
-
-
-def _state_min_runtime(found: Findings) -> None:
-    repeats = set[Operator]().union(*map(found.inference.repeats, found.model.subgraphs))
-    if release := min_runtime(found.model, repeats):
-        found.model.set_entry(MIN_RUNTIME_ENTRY, InMemory(release.encode().ljust(16, b"\0")))
 
 
 def _replace_broken(context: Context, broken: set[Operator]) -> None:

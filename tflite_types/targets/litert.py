@@ -102,11 +102,12 @@ class LiteRT(Target):
         return only_if.get(deviation, deviation in self.rejected)
 
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
+        if activations == _T.INT8:
+            return litert_releases.may_crash_without_bias(op)
         return activations == _T.INT16 and litert_sums.may_overflow_without_bias(op)
 
     def stored_bias_type(self, op: Operator, weights: TensorType, bias: TensorType) -> TensorType:
-        faults = litert_regressions.mixed_float16(op, weights == _T.FLOAT16, bias == _T.FLOAT16)
-        if any(fault.affects(self.release) for fault in faults):
+        if any(litert_regressions.mixed_float16(op, weights == _T.FLOAT16, bias == _T.FLOAT16)):
             return _T.FLOAT16 if weights == _T.FLOAT16 else _T.FLOAT32
         return bias
 

@@ -7,14 +7,14 @@ from collections.abc import Container, Iterable, Iterator
 from tflite_types.advice import FIX
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.graph.model import Model
-from tflite_types.graph.operator import Operator
+from tflite_types.graph.operator import OpCode, Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.declared.versions import converter_version, is_sixteen_by_eight
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.forms import Form
-from tflite_types.targets.base.history import first_release, release_named
+from tflite_types.targets.base.history import Release, first_release, release_named
 from tflite_types.targets.base.verdicts import Fault
-from tflite_types.targets.limits.litert_releases import FORM_LIMITS, needs_release
+from tflite_types.targets.limits.litert_releases import FORM_LIMITS, late_parameters, needs_release
 from tflite_types.targets.litert import LiteRT
 
 _TYPE_RELEASES = {
@@ -32,11 +32,33 @@ def min_runtime(model: Model, repeats: Container[Operator] = ()) -> str | None:
     It skips `repeats`, the operators that are known to be like an earlier one.
     """
     operators = [op for op in model.operators() if op not in repeats]
-    releases = set(filter(None, map(first_release, {op.code for op in operators})))
-    faults = [fault for _, fault in late_features(model, operators)]
-    faults += [fault for op in operators for fault in FORM_LIMITS.faults(op, Form.of(op))]
-    releases.update(fault.fixed_in for fault in faults if fault.fixed_in)
-    return max(releases).tensorflow_number if releases else None
+    release = first_running(model, past_faults(model, operators))
+    return release.tensorflow_number if release else None
+
+
+def first_running(model: Model, faults: Iterable[Fault]) -> Release | None:
+    """The first release that loads a model, and has none of these faults."""
+    releases = [first_loading(listed_codes(model)), *(fault.fixed_in for fault in faults)]
+    return max(filter(None, releases), default=None)
+
+
+def first_loading(codes: Iterable[OpCode]) -> Release | None:
+    """The first release that has all these codes. Older ones refuse a file that lists them."""
+    return max(filter(None, map(first_release, codes)), default=None)
+
+
+def listed_codes(model: Model) -> list[OpCode]:
+    """The operator codes that the model's file lists, used or not, in their order."""
+    return list(dict.fromkeys([*model.codes, *(op.code for op in model.operators())]))
+
+
+def past_faults(model: Model, operators: list[Operator]) -> set[Fault]:
+    """What the releases before some release lack or get wrong, whatever the versions say."""
+    found = {fault for _, fault in late_features(model, operators)}
+    for op in operators:
+        form = Form.of(op)
+        found.update(FORM_LIMITS.faults(op, form), late_parameters(op, form))
+    return found
 
 
 def late_features(

@@ -13,7 +13,7 @@ from tflite_types.targets.base.history import Release, first_release, oldest_pro
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Outcome
 from tflite_types.targets.target import Target
-from tflite_types.targets.versions import late_features, needed_version
+from tflite_types.targets.versions import late_features, needed_version, past_faults
 
 
 def check(found: Findings) -> None:
@@ -41,12 +41,7 @@ def _check_features(found: Findings, oldest: Release) -> None:
     for op in found.model.operators():
         if op not in known:
             _check_release(found, op, oldest)
-    for code in set(found.model.codes) - {op.code for op in found.model.operators()}:
-        if (first := first_release(code)) and oldest.lacks(first):
-            message = f"it lists {code.name} at version {code.version}, from release {first.name}"
-            found.add(
-                "runtime-version", None, f"{message}, and never uses it", FIX, variant=code[:2]
-            )
+    _check_unused_codes(found, oldest)
     for place, fault in late_features(found.model, found.model.operators()):
         if fault.affects(oldest):
             found.add_fault(place, fault)
@@ -57,6 +52,22 @@ def _check_features(found: Findings, oldest: Release) -> None:
             f"For ai-edge-litert, write litert-{oldest.name}"
         )
         found.add("unverified", None, message, error=False)
+
+
+def _check_unused_codes(found: Findings, oldest: Release) -> None:
+    """A code has to stay if it is a guard: if the release would get the model wrong."""
+    model = found.model
+    for code in set(model.codes) - {op.code for op in model.operators()}:
+        if not ((first := first_release(code)) and oldest.lacks(first)):
+            continue
+        message = f"it lists {code.name} at version {code.version}, from release {first.name}"
+        if any(fault.affects(oldest) for fault in past_faults(model, list(model.operators()))):
+            message += ", so older releases refuse the file and cannot miscompute it"
+            found.add("runtime-version", None, message, variant=code[:2])
+        else:
+            found.add(
+                "runtime-version", None, f"{message}, and never uses it", FIX, variant=code[:2]
+            )
 
 
 def _check_registered(found: Findings) -> None:

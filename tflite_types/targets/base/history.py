@@ -65,6 +65,10 @@ def oldest_probed() -> Release:
     return release_named(_probed()[0])
 
 
+def newest_probed() -> Release:
+    return release_named(_probed()[-1])
+
+
 def release_named(text: str) -> Release:
     """Parse TensorFlow's number, such as "2.14", or ai-edge-litert's, such as "litert-2.1.0"."""
     pattern = r"(?:ai-edge-)?(litert-)?v?(\d{1,4}(?:\.\d{1,4}){1,2})"
@@ -95,6 +99,17 @@ def gains(kind: str) -> Mapping[Release, Mapping[str, Any]]:
 
 
 @cache
+def new_codes() -> dict[OpCode, Release]:
+    """The operator versions that are the highest in some release, with the first such release."""
+    return {
+        OpCode(kind, gain["version"]): release
+        for kind in _table()["operators"]
+        for release, gain in gains(kind).items()
+        if release.position and "version" in gain
+    }
+
+
+@cache
 def first_release(code: OpCode) -> Release | None:
     """The first release with an operator at this version. None if LiteRT lacks the operator."""
     if code.is_custom:
@@ -104,7 +119,7 @@ def first_release(code: OpCode) -> Release | None:
     having = (
         release for release, gain in history.items() if gain.get("version", 0) >= code.version
     )
-    first = next(having, _release(_probed()[-1]) if history else None)
+    first = next(having, newest_probed() if history else None)
     if declared and (first is None or (first.position == 0 and _release(declared).position < 0)):
         return _release(declared)
     return first

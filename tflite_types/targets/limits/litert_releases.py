@@ -10,7 +10,8 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import ModelError
 from tflite_types.format._generated.tflite import Padding
 from tflite_types.graph.operator import Operator
-from tflite_types.ops.definition import OpDef, all_definitions
+from tflite_types.ops import operands
+from tflite_types.ops.definition import OpDef, Role, all_definitions, op_def
 from tflite_types.ops.families.activation import L2_NORMALIZATION, PRELU, SOFTMAX
 from tflite_types.ops.families.arithmetic import ADD, DIV, MAXIMUM, MINIMUM, MUL, SUB
 from tflite_types.ops.families.comparison import SELECT_V2
@@ -21,7 +22,7 @@ from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import PADV2, REVERSE_V2
 from tflite_types.ops.families.reduction import SUM
 from tflite_types.ops.forms import Form, TypeKey
-from tflite_types.ops.operand_type import F32, I64, QI8, QI16, Spread
+from tflite_types.ops.operand_type import F32, I64, QI8, QI16, OperandType, Spread
 from tflite_types.targets.base.history import Release, gains, release_named
 from tflite_types.targets.base.reading import stored_shape
 from tflite_types.targets.base.verdicts import Fault, FormLimits
@@ -180,6 +181,17 @@ _FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
 """Random graphs found these, and each was then tried on the releases in probes/wheels.py."""
 
 
+def may_crash_without_bias(op: Operator) -> bool:
+    """On 64-bit Arm, 2.14's per-axis int8 FULLY_CONNECTED reads a bias even if there is none.
+
+    It is asked before a rewrite, which gives float weights a scale per axis.
+    """
+    weight = op.input(1)
+    if op_def(op) is not FULLY_CONNECTED or not (weight and weight.constant):
+        return False
+    return not weight.quantized or bool(weight.quantization and weight.quantization.per_axis)
+
+
 def needs_release(release: Release, subject: str, feature: str) -> Fault:
     message = f"{subject} needs release {release.name} or later, for: {feature}"
     return Fault("runtime-version", message, variant=feature, fixed_in=release)
@@ -205,3 +217,35 @@ def new_enough(op: Operator, form: Form) -> Iterator[Fault]:
     for release, feature, applies in _FIXED_BUGS.get(form.definition, default):
         if applies(op, form):
             yield needs_release(release_named(release), op.name, feature)
+
+
+def late_parameters(op: Operator, form: Form) -> Iterator[Fault]:
+    """Its scales and zero points that only later kernels heed.
+
+    `check` finds these in a release's own table of kernels, so they are not among the limits.
+    """
+    for release, feature, applies in _parameters_gained_later(form):
+        if applies(op, form):
+            yield needs_release(release_named(release), op.name, feature)
+
+
+@cache
+def _parameters_gained_later(form: Form) -> list[_FixedBug]:
+    found = []
+    for release, gain in gains(form.definition.name).items():
+        if set(form.key.data[:1]) & set(map(OperandType.parse, gain.get("scale_change", ()))):
+            found.append(_FixedBug(release.name, "a change of scale", _changes_scale))
+        if form.key in map(TypeKey.parse, gain.get("weight_zero_point", ())):
+            found.append(_FixedBug(release.name, "weights with a zero point", _has_skewed_weights))
+    return found
+
+
+def _changes_scale(op: Operator, form: Form) -> bool:
+    if fixed := form.definition.fixed_output(form.key.data[0]):
+        return any(tensor.quantization != fixed for tensor in op.outputs)
+    return len({t.quantization for t in operands.data_operands(op) if t.quantized}) > 1
+
+
+def _has_skewed_weights(op: Operator, form: Form) -> bool:
+    weights = operands.inputs(op, Role.WEIGHT)
+    return any(t.quantization and t.quantization.zero_point.any() for t in weights)

@@ -1,0 +1,117 @@
+"""Which releases of LiteRT run a model correctly, and making the others refuse it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from tflite_types.graph.constant import InMemory
+from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.forms import Form
+from tflite_types.ops.shapes.inference import Inference
+from tflite_types.rewriting.context import Context
+from tflite_types.targets import REFERENCE
+from tflite_types.targets.base.history import Release, newest_probed, oldest_probed, release_named
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.base.verdicts import Fault, Outcome
+from tflite_types.targets.versions import first_loading, first_running, listed_codes, past_faults
+
+
+def oldest_release(model: Model, inference: Inference | None = None) -> str:
+    """The oldest release that runs a model as today's does, by the name that `runtime` takes.
+
+    It is none before the oldest that was probed. The model's `inference` saves time, if at hand.
+    """
+    return _Needs(inference or Inference(model)).oldest.name
+
+
+def runtime_that_avoids_rise(before: str, after: str) -> str | None:
+    """If a rewrite raised `oldest_release`, the value of `runtime` that keeps it from that."""
+    return before if release_named(before).lacks(release_named(after)) else None
+
+
+def mark_releases(context: Context, original: Inference, result: Inference, edited: bool) -> None:
+    """Guard the rewritten model, and state the release that it needs."""
+    model, needs = context.model, _Needs(result)
+    newly_guarded = _guard(context, _Needs(original), needs)
+    if (edited or newly_guarded) and (release := first_running(model, needs.faults)):
+        stated = release.tensorflow_number.encode().ljust(16, b"\0")
+        model.set_entry(MIN_RUNTIME_ENTRY, InMemory(stated))
+
+
+def _guard(context: Context, before: _Needs, after: _Needs) -> bool:
+    """Keep out the releases that would newly get the model wrong. True if the guard is new."""
+    named = context.target.release
+    exposed = [f for f in after.all_faults if f.affects(after.loading) and not f.affects(named)]
+    needed = max(filter(None, (_first_safe(fault, before) for fault in exposed)), default=None)
+    if needed is None or not after.loading.lacks(needed):
+        return False
+    from tflite_types.targets.guards import guard_for
+
+    listed = listed_codes(context.model)
+    guard, first = guard_for(needed, named, {code.kind for code in listed})
+    if not after.loading.lacks(first):
+        return False
+    context.model.list_codes([*listed, guard])
+    if guard[:2] in {code[:2] for code in before.model.codes}:
+        return False
+    message = (
+        f"{guard.name} version {guard.version} listed but not used, so that releases before "
+        f"{first.name} refuse the file and cannot miscompute it"
+    )
+    context.journal.change("guard", message, None)
+    return True
+
+
+def _first_safe(fault: Fault, before: _Needs) -> Release | None:
+    """The release before which a fault of the result has to be kept from showing.
+
+    A fault of the input matters only on the releases that refused the input. That is also how the
+    guard of an earlier rewrite lasts for as long as its cause.
+    """
+    if not fault.affects(before.loading) or fault not in before.all_faults:
+        return fault.fixed_in
+    return before.loading if (fault.since or oldest_probed()).lacks(before.loading) else None
+
+
+class _Needs:
+    """What one model needs of a release. Of operators that are alike, it looks at one."""
+
+    def __init__(self, inference: Inference) -> None:
+        self.inference, self.model = inference, inference.model
+
+    @cached_property
+    def _operators(self) -> list[Operator]:
+        repeats = set[Operator]().union(*map(self.inference.repeats, self.model.subgraphs))
+        return [op for op in self.model.operators() if op not in repeats]
+
+    @cached_property
+    def loading(self) -> Release:
+        """The first probed release that has its operator codes."""
+        return max(first_loading(listed_codes(self.model)) or oldest_probed(), oldest_probed())
+
+    @cached_property
+    def faults(self) -> set[Fault]:
+        """Each is a fault of all releases before some release."""
+        return past_faults(self.model, self._operators)
+
+    @cached_property
+    def regressions(self) -> set[Fault]:
+        sites = [Site(REFERENCE, self.inference, graph) for graph in self.model.subgraphs]
+        pairs = ((op, site) for site in sites for op in site.graph.operators)
+        return {fault for pair in pairs for fault in REFERENCE.regressions.faults(*pair)}
+
+    @cached_property
+    def all_faults(self) -> set[Fault]:
+        return self.faults | self.regressions
+
+    @property
+    def oldest(self) -> Release:
+        forms = {Form.of(op) for op in self._operators if not (op.is_custom or op.callees)}
+        if any(REFERENCE.outcome(form) is Outcome.UNVERIFIED for form in forms):
+            return newest_probed()
+        oldest = max(self.loading, first_running(self.model, self.faults) or self.loading)
+        for fault in sorted(self.regressions, key=lambda fault: fault.since or oldest):
+            if fault.fixed_in and fault.since and not oldest.lacks(fault.since):
+                oldest = max(oldest, fault.fixed_in)
+        return oldest
