@@ -35,7 +35,12 @@ def weights(type_, **options):
 
 
 def activations(type_, **options):
-    return lambda path: [tt.Activations(type_, list(calibration_sweep.samples(path)), **options)]
+    return lambda path: [tt.Activations(type_, calibration_samples(path), **options)]
+
+
+@cache
+def calibration_samples(path):
+    return list(calibration_sweep.samples(path))
 
 
 COMMANDS = {
@@ -98,8 +103,17 @@ class Subject:
         return WRONG, f"{figures.round(1)} dB from today's outputs, not {self.floors.round(1)}"
 
 
+def gives_a_shape(path):
+    """Whether SHAPE writes an output, which LiteRT.js leaves unset in any file."""
+    graph = judges.read(path).subgraphs[0]
+    pairs = zip(judges.operator_names(path), graph.operators or [], strict=True)
+    return any(name == "SHAPE" and op.outputs[0] in graph.outputs for name, op in pairs)
+
+
 @cache
 def original_outcome(path, engine):
+    if engine.endswith(wheels.JS) and gives_a_shape(path):
+        return WRONG  # Even where the original's types keep it from being tried.
     return Subject(path, sweep.samples(path)).outcome(engine)[0]
 
 
@@ -107,7 +121,7 @@ def result(path, name):
     """The bytes that a command writes; None if it is refused or changes nothing."""
     try:
         written, report = rewritten(path, *COMMANDS[name](path), effort="fast", verify=False)
-    except (tt.RewriteError, tt.UsageError):
+    except (tt.RewriteError, tt.RunError, tt.UsageError):
         return None
     return written if report.changed else None
 

@@ -75,7 +75,9 @@ def test_selection_by_tensor_or_operator():
         return set(rewritten(CLASSIFIER, tt.Weights("float16", **selection))[1].changes[0].names)
 
     assert changed(only="FULLY") == {"dense/weights"}
-    assert changed(only="CONV", skip="^conv2/") == {"expand/weights", "project/weights"}
+    assert changed(only="CONV", skip="^conv2/") == {
+        f"{layer}/{part}" for layer in ("expand", "project") for part in ("weights", "bias")
+    }
     assert (
         "Did you mean FULLY_CONNECTED"
         in rewritten(CLASSIFIER, tt.Weights("f16", only="FULY_CONNECTED"))[1].warnings[0]

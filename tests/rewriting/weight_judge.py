@@ -30,6 +30,8 @@ FLOAT32_ERROR = 2.0**-22
 def faults(original, written, corrected_biases=False):
     """What is wrong with the written weights. Calibration has `corrected_biases`."""
     before, after = decoding.layers(original), decoding.layers(written)
+    if len(before) == len(after):
+        after = list(map(as_it_was, before, after))
     if [layer.kind for layer in before] != [layer.kind for layer in after]:
         return ["weights: the operators that have them are not the original's"]
     found = [f"weights: {name} is read by no known layer" for name in unjudged(written, after)]
@@ -37,6 +39,15 @@ def faults(original, written, corrected_biases=False):
         for fault in layer_faults(old, new, corrected_biases):
             found.append(f"{fault} (layer {number}, {old.kind})")
     return found
+
+
+def as_it_was(old, new):
+    """A dense layer that stands for a 1x1 convolution, with that one's kind and shapes."""
+    if (old.kind, new.kind) != ("CONV_2D", "FULLY_CONNECTED"):
+        return new
+    matrix = new.weights[1]
+    real, scales = (values[:, None, None, :] for values in (matrix.real, matrix.scales))
+    return new._replace(kind=old.kind, weights={1: matrix._replace(real=real, scales=scales)})
 
 
 def unjudged(written, layers):

@@ -40,7 +40,7 @@ def mark_releases(context: Context, original: Inference, result: Inference, edit
 
 
 def _guard(context: Context, before: _Needs, after: _Needs) -> bool:
-    """Keep out the releases that would newly get the model wrong. True if the guard is new."""
+    """Keep out the releases that would newly get the model wrong. True if any loaded the input."""
     named = context.target.release
     exposed = [f for f in after.all_faults if f.affects(after.loading) and not f.affects(named)]
     needed = max(filter(None, (_first_safe(fault, before) for fault in exposed)), default=None)
@@ -53,7 +53,7 @@ def _guard(context: Context, before: _Needs, after: _Needs) -> bool:
     if not after.loading.lacks(first):
         return False
     context.model.list_codes([*listed, guard])
-    if guard[:2] in {code[:2] for code in before.model.codes}:
+    if not before.loading.lacks(first):
         return False
     message = (
         f"{guard.name} version {guard.version} listed but not used, so that releases before "

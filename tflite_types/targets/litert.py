@@ -12,8 +12,11 @@ from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import F32, Spread, quantized
+from tflite_types.ops.patterns.decoding import Route
 from tflite_types.targets.accelerators.xnnpack import DELEGATE
-from tflite_types.targets.accelerators.xnnpack.constraints import BLOCK_MULTIPLE
+from tflite_types.targets.accelerators.xnnpack.constraints import BLOCK_MULTIPLE, fills_bytes
+from tflite_types.targets.accelerators.xnnpack.forms import objection
+from tflite_types.targets.accelerators.xnnpack.unpacking import unpacks
 from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release
@@ -100,6 +103,12 @@ class LiteRT(Target):
             Deviation.BIAS_ZERO_POINT: op_def(op) is not FULLY_CONNECTED,
         }
         return only_if.get(deviation, deviation in self.rejected)
+
+    def is_fast(self, op: Operator, form: Form) -> bool:
+        return objection(form) is None and fills_bytes(op, form)
+
+    def decodes_once(self, route: Route, stored: TensorType) -> bool:
+        return unpacks(route, stored)
 
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
         if activations == _T.INT8:

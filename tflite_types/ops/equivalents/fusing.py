@@ -38,6 +38,7 @@ def fused_activation(draft: Draft) -> Tensor:
     writer = draft.own_writer(source, *_FUSING)
     activation = certain(clamping.together(clamping.fused(writer), draft.definition))
     require(source.is_real and same_type(source, draft.output))
+    require(not any(t and t.blocks for t in writer.inputs))  # Older releases would ignore it.
     changes = {clamping.FUSED: ActivationFunctionType[activation.name]}
     return draft.as_output(draft.again(writer, writer.inputs, **changes)[0])
 

@@ -65,6 +65,15 @@ TIDYING = Rules(
 )
 """What also clears up after a replacement."""
 
+FUSIONS = Rules(
+    (idle.already_clamped, idle.CLAMPS),
+    (fusing.fused_activation, clamping.FUSABLE),
+    (fusing.fused_arithmetic, (arith.ADD, arith.SUB, arith.MUL, arith.DIV)),
+    (fusing.fused_padding, fusing.CONVOLUTIONS),
+    (fusing.dilated_convolution, [spatial.SPACE_TO_BATCH_ND]),
+)
+"""Each has one operator do the work of several."""
+
 CLEAN_UPS = (
     SHAPE_FOLDS
     + TIDYING
@@ -73,14 +82,10 @@ CLEAN_UPS = (
         (idle.neutral_operand, idle.NEUTRAL),
         (idle.same_representation, _CONVERTERS),
         (idle.there_and_back, _CONVERTERS),
-        (idle.already_clamped, idle.CLAMPS),
         (idle.merged_transposes, [move.TRANSPOSE]),
         (idle.transpose_in_order, [move.TRANSPOSE]),
-        (fusing.fused_activation, clamping.FUSABLE),
-        (fusing.fused_arithmetic, (arith.ADD, arith.SUB, arith.MUL, arith.DIV)),
-        (fusing.fused_padding, fusing.CONVOLUTIONS),
-        (fusing.dilated_convolution, [spatial.SPACE_TO_BATCH_ND]),
     )
+    + FUSIONS
 )
 """Each leaves fewer operators, or simpler ones."""
 

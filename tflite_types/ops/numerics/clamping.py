@@ -59,3 +59,11 @@ def at_least(bound: float) -> tuple[OpDef, float | None]:
 
 def at_most(bound: float) -> tuple[OpDef, float | None]:
     return MINIMUM, bound
+
+
+def unclamped(op: Operator) -> Operator:
+    """A copy without its fused activation if that is one of `FUSABLE`, in no subgraph."""
+    copy = op.copy(op.inputs, op.outputs)
+    if fused(op) in FUSABLE:
+        copy.options = with_option(op.options, FUSED, Activation.NONE)
+    return copy

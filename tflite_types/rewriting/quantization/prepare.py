@@ -16,6 +16,7 @@ from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import bypass
 from tflite_types.rewriting.quantization.accelerating import accelerate_before_quantizing
+from tflite_types.rewriting.quantization.fusing import fuse
 from tflite_types.rewriting.quantization.statistics import Observed
 from tflite_types.rewriting.selection import AllBut, Selection
 from tflite_types.rewriting.transforms.inlining import inline_composites
@@ -73,6 +74,13 @@ class Candidates:
             reason = f"already {label(self.mode.activations)}"
             self.context.journal.skip("already", reason, op.label, partial=False)
         return bool(chosen)
+
+    def fuse(self) -> None:
+        """It comes first, while rounding operators still mark the ranges that training learned."""
+        unfed = set(self.context.model.subgraphs) - self.fed
+        spared = self.excluded.union(*(graph.operators for graph in unfed))
+        fits = FitsMode(MeasuredSupport(self.context.target), self.mode)
+        fuse(self.context, lambda op: op not in spared, fits)
 
     def make_float32(self) -> None:
         staying = set(filter(self._stays, self.context.model.operators()))

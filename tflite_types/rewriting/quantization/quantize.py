@@ -74,6 +74,7 @@ def quantize_activations(
     fed = [graphs[number] for number in calibration.samples.counts] if calibration else graphs
     candidates = Candidates(context, plan.mode(plan.activations), plan.weights.selection, fed)
     if not candidates.all_quantized():
+        candidates.fuse()
         trained = TrainedRanges(context, plan.weights.selection)
         candidates.make_float32()
         candidates.replace_blocked()

@@ -128,7 +128,10 @@ class _Retyper:
     def reencoded(self, constant: Tensor, rep: Rep, integers: Values | None = None) -> Tensor:
         copy = constant.like(constant.name, *rep)
         copy.data = self.context.shared.once(
-            constant, rep, lambda: Computed(integers or converted_values(constant, rep), rep.type)
+            constant,
+            rep,
+            lambda: Computed(integers or converted_values(constant, rep), rep.type),
+            flat=rep.quantization is None,
         )
         return self.graph.add(copy)
 

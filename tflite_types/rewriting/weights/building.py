@@ -16,8 +16,10 @@ from tflite_types.graph.constant import Computed, Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor, constant_of
+from tflite_types.ops.numerics import clamping
 from tflite_types.ops.operand_type import Spread
 from tflite_types.ops.patterns.decoding import SCALED_ROUTE, Decoding
+from tflite_types.ops.patterns.pointwise import matrix
 from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightQuantizer
 from tflite_types.rewriting.weights.storage import Storage
@@ -76,13 +78,13 @@ def build(
     graph: Subgraph, like: Tensor, storage: Storage, weight: StoredWeight, reader: Operator
 ) -> Tensor:
     """Put a weight in the graph, decoded before `reader`, and return the tensor to read."""
-    name, shape = like.name, like.shape
+    name, shape = like.name, matrix(like.shape) if storage.dense else like.shape
     tensor = Tensor(name, storage.type, shape, weight.quantization, weight.data)
     if storage.route == SCALED_ROUTE:
         tensor.quantization = Quantization.of(1)
     graph.add(tensor)
     if weight.block_scales:
-        graph.update(tensor, blocks=_blocks(graph, like, storage, weight.block_scales))
+        graph.update(tensor, blocks=_blocks(graph, tensor, storage, weight.block_scales))
     if not storage.route:
         return tensor
     decoded = graph.add(Tensor(f"{name}_decoded", _T.FLOAT32, shape))
@@ -110,3 +112,14 @@ def _blocks(graph: Subgraph, like: Tensor, storage: Storage, scales: Constant) -
     return Blocks(
         graph.add(Tensor(f"{like.name}_scales", _T.FLOAT16, counts, data=scales)), None, table
     )
+
+
+def split_off_activation(graph: Subgraph, op: Operator) -> bool:
+    """Have a fused activation follow its float operator instead. False if there is none to."""
+    activation, result = clamping.fused(op), op.outputs[0]
+    if activation is None or activation not in clamping.FUSABLE:
+        return False
+    unclamped = graph.add(result.like(f"{result.name}_unclamped", result.type))
+    graph.update(op, outputs=[unclamped], options=clamping.unclamped(op).options)
+    graph.insert_after(op, [new_operator(activation, [unclamped], result)])
+    return True

@@ -15,8 +15,10 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.forms import Form
-from tflite_types.ops.operand_type import F32, Spread
+from tflite_types.ops.numerics.clamping import unclamped
+from tflite_types.ops.operand_type import F32, OperandType, Spread
 from tflite_types.ops.patterns.decoding import SCALED_ROUTE, plain_route
+from tflite_types.ops.patterns.pointwise import as_dense, matrix
 from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, Request
 from tflite_types.rewriting.weights.accelerated import AcceleratorTrial
 from tflite_types.rewriting.weights.storage import FLOAT32, Storage
@@ -60,7 +62,10 @@ class StorageChooser:
         if (best := next(asked, None)) is None:
             return Refusal("no-kernel", f"{self.target.title} cannot decode {label(type_)} weights")
         if self.accelerator_trial is None:
-            return best
+            if not self._slows(op, best, matrices):
+                return best
+            faster = chain(running(weight_only=True), self._in_dense_layer(op, stored, matrices))
+            return next((s for s in faster if self._keeps_pace(s, best)), best)
         # An accelerator that computes in floats does so with weights that it reads directly, too.
         direct = running(False) if self.request.weight_only else ()
         return self.accelerator_trial.best(op, position, stored, chain([best], asked, direct))
@@ -71,6 +76,35 @@ class StorageChooser:
         type_ = self.request.type
         blocks = Storage(type_, plain_route(type_), Spread.TILE)
         return type_ in INTEGER_WEIGHTS and not self.request.block_size and self._decodes(blocks)
+
+    def _slows(self, op: Operator, storage: Storage, matrices: Collection[int]) -> bool:
+        """Whether integer weights would take an operator off the target's fast kernels."""
+        if storage.type not in INTEGER_WEIGHTS or not matrices or self.request.weight_only:
+            return False
+        if not storage.route and self._is_fast(op, storage.operand_type, matrices):
+            return False
+        return not self._keeps_pace(storage, storage) and self._is_fast(op, F32, matrices)
+
+    def _is_fast(self, op: Operator, weights: OperandType, matrices: Collection[int]) -> bool:
+        return self.target.is_fast(op, Form.of(op).with_inputs(dict.fromkeys(matrices, weights)))
+
+    def _keeps_pace(self, storage: Storage, best: Storage) -> bool:
+        """Whether a storage is as exact as the best one, and leaves its operator fast."""
+        is_fast = storage.dense or self.target.decodes_once(storage.route, storage.type)
+        return is_fast and storage.block_size == best.block_size
+
+    def _in_dense_layer(
+        self, op: Operator, stored: Tensor, matrices: Collection[int]
+    ) -> Iterator[Storage]:
+        """The fast storages that a pointwise convolution's weights could have in a dense layer."""
+        if (dense := as_dense(self._on_constant(op, 1, stored))) is None:
+            return
+        weights = dense.inputs[1] = dense.operands()[1].copy()
+        weights.shape = matrix(stored.shape)
+        for storage in self._candidates(dense, Role.WEIGHT, weights.shape, weight_only=False):
+            if not storage.route and self._is_fast(dense, storage.operand_type, matrices):
+                if self._feeds(dense, storage, matrices):
+                    yield storage._replace(dense=True)
 
     def _runs(
         self,
@@ -95,7 +129,7 @@ class StorageChooser:
         if bias and not (bias.constant or bias in self.decoded):
             return False
         form = Form.of(op).with_inputs(dict.fromkeys(matrices, storage.operand_type))
-        return self.target.takes(op, form)
+        return self.target.takes(unclamped(op) if storage.clamps_apart else op, form)
 
     def _on_constant(self, op: Operator, position: int, stored: Tensor) -> Operator:
         """A copy that reads the weight as a constant, so that the target can see its values."""

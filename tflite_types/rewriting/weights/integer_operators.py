@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflite_types.advice import FLOAT_ACTIVATIONS
-from tflite_types.dtypes.table import label
+from tflite_types.dtypes.table import label, row
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -16,6 +16,13 @@ from tflite_types.rewriting.retyping.integer_operands import complete
 from tflite_types.rewriting.retyping.plan import Operands, TypePlan
 from tflite_types.rewriting.retyping.representation import Rep
 from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, Request, note_change
+from tflite_types.rewriting.weights.savings import (
+    CHANNEL_BYTES,
+    MARGIN,
+    minds_size,
+    no_gain,
+    scale_bytes,
+)
 
 
 def store_integer_weights(context: Context, graph: Subgraph, request: Request) -> None:
@@ -50,6 +57,8 @@ def _plan(
         journal.skip("no-kernel", reason, weight.name)
     elif new == Rep.of(weight):
         journal.skip("already", f"already {new}", weight.name, partial=False)
+    elif minds_size(request) and request.narrows(weight) and not _shrinks(op, weight, new):
+        journal.skip(*no_gain(), weight.name, partial=False)
     else:
         plan.add(op, draft, completed)
         spread = "" if new.operand_type.spread else "per-tensor "
@@ -60,3 +69,11 @@ def _plan(
             f"weights {Rep.of(weight)} -> {spread}{new}, biases rescaled",
             new.type,
         )
+
+
+def _shrinks(op: Operator, weight: Tensor, new: Rep) -> bool:
+    """A bias has as many scales as its weights."""
+    assert weight.data and new.quantization
+    more_scales = CHANNEL_BYTES * len(new.quantization.scale) - scale_bytes(weight)
+    added = more_scales * (2 if operands.first(op, Role.BIAS) else 1) + MARGIN
+    return weight.data.nbytes - (row(new.type).nbytes(weight.size) or 0) > added

@@ -22,10 +22,22 @@ class Storage(NamedTuple):
     block_size: int = 0
     uniform: bool = False
     """One scale, repeated per channel for a kernel that reads one per channel regardless."""
+    dense: bool = False
+    """Its pointwise convolution becomes a dense layer, whose kernel is faster with it."""
 
     @property
     def operand_type(self) -> OperandType:
         return quantized(self.type, Spread.NONE if self.route == SCALED_ROUTE else self.spread)
+
+    @property
+    def contents(self) -> Storage:
+        """Storages that agree in this hold the same bytes, however those are read."""
+        return self._replace(route=(), dense=False)
+
+    @property
+    def clamps_apart(self) -> bool:
+        """Whether its layer's activation follows as an operator. Older kernels would ignore it."""
+        return self.spread is Spread.BLOCK
 
     @property
     def layout(self) -> WeightFormat:

@@ -14,6 +14,7 @@ from tflite_types.ops.families.activation import LOGISTIC, SOFTMAX, TANH
 from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import F32, QI16, OperandType, Spread, plain
+from tflite_types.ops.patterns.decoding import Route
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release
 from tflite_types.targets.base.kernels import Kernel, KernelTable
@@ -111,6 +112,14 @@ class Capabilities:
     def takes(self, op: Operator, form: Form) -> bool:
         """Whether a rewrite may give an operator this form."""
         return self.runs(form) and not self.form_faults(op, form)
+
+    def is_fast(self, op: Operator, form: Form) -> bool:
+        """False if it has kernels that are much faster than its others, and none for this form."""
+        return True
+
+    def decodes_once(self, route: Route, stored: TensorType) -> bool:
+        """Whether its fast kernels take a weight that is decoded so for a constant."""
+        return False
 
     def shares_scale(self, definition: OpDef, type_: OperandType) -> bool:
         """Whether data inputs and outputs of this type must have the same scale and zero point."""

@@ -22,6 +22,7 @@ from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import PADV2, REVERSE_V2
 from tflite_types.ops.families.reduction import SUM
 from tflite_types.ops.forms import Form, TypeKey
+from tflite_types.ops.numerics import clamping
 from tflite_types.ops.operand_type import F32, I64, QI8, QI16, OperandType, Spread
 from tflite_types.targets.base.history import Release, gains, release_named
 from tflite_types.targets.base.reading import stored_shape
@@ -77,6 +78,11 @@ def _has_minus_8(op: Operator, form: Form) -> bool:
         )
     except ModelError:
         return False
+
+
+def _fuses_into_blocks(op: Operator, form: Form) -> bool:
+    """The built-in kernel ignored the activation."""
+    return any(t.spread is Spread.BLOCK for t in form.key.weights) and bool(clamping.fused(op))
 
 
 def _is_per_axis_hybrid(form: Form) -> bool:
@@ -143,6 +149,7 @@ _FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
     FULLY_CONNECTED: [
         _FixedBug("litert-1.1.2", "per-axis 16x8 on other than 2 axes", _is_per_axis_16x8),
         _FixedBug("litert-2.4.1", "dynamic-range int4 weights of -8", _has_minus_8),
+        _FixedBug("litert-2.4.1", "blocks with a fused activation", _fuses_into_blocks),
     ],
     L2_NORMALIZATION: [_FixedBug("litert-2.1.6", "5 axes", lambda op, _: _rank(op) > 4)],
     PADV2: [
@@ -178,7 +185,7 @@ _FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
         _FixedBug("2.14.0", "an int8 output with its input's scale", _keeps_int8_scale),
     ],
 }
-"""Random graphs found these, and each was then tried on the releases in probes/wheels.py."""
+"""Random graphs and sweeps found these, and each was then tried on the older releases."""
 
 
 def may_crash_without_bias(op: Operator) -> bool:

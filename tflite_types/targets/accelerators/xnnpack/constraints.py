@@ -24,6 +24,7 @@ from tflite_types.ops.families.spatial import (
     RESIZE_BILINEAR,
     SPACE_TO_DEPTH,
 )
+from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.xnnpack.forms import DATA_TYPES
 from tflite_types.targets.accelerators.xnnpack.unpacking import is_static, stays_float16
 from tflite_types.targets.base.accelerator import Constraints
@@ -36,6 +37,7 @@ MOST_AXES = 6
 BLOCK_MULTIPLE = 32
 
 _T = TensorType
+_PER_BYTE = {_T.INT4: 2, _T.INT2: 4}
 _CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV)
 _REDUCTIONS = (MEAN, SUM, REDUCE_MAX, REDUCE_MIN)
 _ELEMENTWISE = [d for d in DATA_TYPES if d.elementwise or d in (QUANTIZE, DEQUANTIZE)]
@@ -154,6 +156,12 @@ def symmetric_weights(op: Operator, site: Site) -> str | None:
     return None
 
 
+def fills_bytes(op: Operator, form: Form) -> bool:
+    """Whether the rows of an operator's weights fill whole bytes in a form."""
+    pairs = zip(operands.inputs(op, Role.WEIGHT), form.input_types(Role.WEIGHT), strict=False)
+    return not any(w.shape and w.shape[-1] % _PER_BYTE.get(t.type, 1) for w, t in pairs)
+
+
 @CONSTRAINTS.on(FULLY_CONNECTED)
 def plain_rows(op: Operator, site: Site) -> str | None:
     """Weights are a dense matrix whose rows fill whole bytes, in blocks of a multiple of 32."""
@@ -162,7 +170,7 @@ def plain_rows(op: Operator, site: Site) -> str | None:
         return "its weights are not stored as a matrix"
     if operands.has_shuffled_weights(op) or weight.sparsity:
         return "XNNPACK takes no shuffled or sparse weights here"
-    if weight.shape[1] % {_T.INT4: 2, _T.INT2: 4}.get(weight.type, 1):
+    if not fills_bytes(op, Form.of(op)):
         return "the rows of its weights do not fill whole bytes"
     if weight.blocks and weight.blocks.extents(weight.shape)[-1] % BLOCK_MULTIPLE:
         return f"XNNPACK needs a block size that is a multiple of {BLOCK_MULTIPLE}"

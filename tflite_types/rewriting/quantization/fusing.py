@@ -1,0 +1,57 @@
+"""Fusing operators before they are quantized.
+
+An integer RELU, or a MUL by a constant, takes a pass over its data and a rounding of its own, and
+XNNPACK has no kernel for the first. Within the layer before it, it costs neither on any target.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.equivalents.draft import Draft, Rule
+from tflite_types.ops.equivalents.fusing import fused_padding
+from tflite_types.ops.equivalents.rules import FUSIONS
+from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.transforms.editor import Editor
+from tflite_types.targets.base.history import first_release
+from tflite_types.targets.replacing import Fits
+from tflite_types.targets.versions import needed_version
+
+
+def fuse(context: Context, chosen: Callable[[Operator], bool], fits: Fits) -> None:
+    """Fuse the chosen operators with one another, where the result `fits`."""
+    fuser = _Fuser(context, chosen, fits)
+    fuser.apply_everywhere(FUSIONS, "fuse", chosen)
+    fuser.finish()
+
+
+class _Fuser(Editor):
+    def __init__(self, context: Context, chosen: Callable[[Operator], bool], fits: Fits) -> None:
+        super().__init__(context, for_integers=True)
+        self.chosen, self.fits = chosen, fits
+
+    def accepts(self, draft: Draft) -> bool:
+        site = self.sites[draft.graph]
+        usable = all(self.fits(op, site) and self._is_old_enough(op) for op in draft.operators)
+        return usable and all(map(self.chosen, _absorbed(draft)))
+
+    def _is_worthwhile(self, rule: Rule, draft: Draft) -> bool:
+        """With a stride, SAME padding depends on the size, and programs resize undeclared too."""
+        strided = draft.op.option("stride_h", 1) > 1 or draft.op.option("stride_w", 1) > 1
+        return not (rule is fused_padding and strided) and self.accepts(draft)
+
+    def _is_old_enough(self, op: Operator) -> bool:
+        oldest = self.context.target.release
+        first = oldest and first_release(op.code._replace(version=needed_version(op)))
+        return not (oldest and first and oldest.lacks(first))
+
+
+def _absorbed(draft: Draft) -> Iterator[Operator]:
+    """The operators whose work a draft takes over, on the way from its inputs to its result."""
+    given = {tensor for op in draft.operators for tensor in op.inputs}.union(draft.equal.values())
+    pending = [draft.replaced]
+    for op in pending:
+        yield op
+        writers = (draft.graph.producer(t) for t in op.inputs if t and t not in given)
+        pending += [writer for writer in writers if writer and writer not in pending]
