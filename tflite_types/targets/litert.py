@@ -12,8 +12,11 @@ from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import F32, Spread, quantized
+from tflite_types.ops.patterns.decoding import Route
 from tflite_types.targets.accelerators.xnnpack import DELEGATE
-from tflite_types.targets.accelerators.xnnpack.constraints import BLOCK_MULTIPLE
+from tflite_types.targets.accelerators.xnnpack.constraints import BLOCK_MULTIPLE, fills_bytes
+from tflite_types.targets.accelerators.xnnpack.forms import objection
+from tflite_types.targets.accelerators.xnnpack.unpacking import unpacks
 from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release
@@ -102,12 +105,19 @@ class LiteRT(Target):
         }
         return only_if.get(deviation, deviation in self.rejected)
 
+    def is_fast(self, op: Operator, form: Form) -> bool:
+        return objection(form) is None and fills_bytes(op, form)
+
+    def decodes_once(self, route: Route, stored: TensorType) -> bool:
+        return unpacks(route, stored)
+
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
+        if activations == _T.INT8:
+            return litert_releases.may_crash_without_bias(op)
         return activations == _T.INT16 and litert_sums.may_overflow_without_bias(op)
 
     def stored_bias_type(self, op: Operator, weights: TensorType, bias: TensorType) -> TensorType:
-        faults = litert_regressions.mixed_float16(op, weights == _T.FLOAT16, bias == _T.FLOAT16)
-        if any(fault.affects(self.release) for fault in faults):
+        if any(litert_regressions.mixed_float16(op, weights == _T.FLOAT16, bias == _T.FLOAT16)):
             return _T.FLOAT16 if weights == _T.FLOAT16 else _T.FLOAT32
         return bias
 
