@@ -21,7 +21,6 @@ SAMPLES = TESTDATA / "samples.npy"
 
 
 KNOWN_FAULTS = {
-    "built/a4w2": "FULLY_CONNECTED's quant_spec is not interpreted",
     "litert-lm/lora_rank32": "a LoRA's rank is taken for the index of a buffer",
 }
 """The shared cases that the product still gets wrong, each with the cause."""

@@ -11,7 +11,6 @@ from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import boundary_types, rewritten
 from tests.support import (
     CLASSIFIER,
-    KNOWN_FAULTS,
     SAMPLES,
     cli,
     cli_json,
@@ -226,7 +225,6 @@ def test_placement_agrees_on_cases():
 
 
 @needs_judge
-@pytest.mark.xfail(reason=KNOWN_FAULTS["built/a4w2"], strict=True)
 def test_placement_agrees_on_a_layer_with_a_quant_spec():
     model = shared("cases/built/a4w2.tflite").read_bytes()
     assert agreement.tally([("a4w2", model)], "gpu").disagreements == []

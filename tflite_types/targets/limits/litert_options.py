@@ -52,6 +52,14 @@ def options_table(op: Operator, site: Site) -> Iterator[Fault]:
 
 
 @LIMITS.on(FULLY_CONNECTED)
+def int2_under_a_quant_spec(op: Operator, site: Site) -> Iterator[Fault]:
+    """With a `quant_spec`, the data is float32 and the weights are int2."""
+    types = [tensor.type for tensor in op.operands()[:2]]
+    if op.option("quant_spec") and types != [TensorType.FLOAT32, TensorType.INT2]:
+        yield Fault("option", "its quant_spec needs float32 data and int2 weights")
+
+
+@LIMITS.on(FULLY_CONNECTED)
 def options_table_in_int16(op: Operator, site: Site) -> Iterator[Fault]:
     """From int16 to int16, the operator has its options table."""
     if op.options is None:

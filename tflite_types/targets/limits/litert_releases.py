@@ -142,6 +142,7 @@ _FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
     FULLY_CONNECTED: [
         _FixedBug("litert-1.1.2", "per-axis 16x8 on other than 2 axes", _is_per_axis_16x8),
         _FixedBug("litert-2.4.1", "dynamic-range int4 weights of -8", _has_minus_8),
+        _FixedBug("litert-2.4.1", "a quant_spec", lambda op, _: op.option("quant_spec")),
     ],
     L2_NORMALIZATION: [_FixedBug("litert-2.1.6", "5 axes", lambda op, _: _rank(op) > 4)],
     PADV2: [

@@ -199,7 +199,9 @@ def true_depth_multiplier(op: Operator, site: Site) -> str | None:
 
 @CONSTRAINTS.on(FULLY_CONNECTED)
 def plain_weights(op: Operator, site: Site) -> str | None:
-    """The weights are not shuffled."""
+    """The weights are not shuffled, and there is no `quant_spec`."""
+    if op.option("quant_spec"):
+        return "it has a quant_spec"
     return "its weights are shuffled" if operands.has_shuffled_weights(op) else None
 
 

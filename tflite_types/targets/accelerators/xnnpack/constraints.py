@@ -162,6 +162,8 @@ def plain_rows(op: Operator, site: Site) -> str | None:
         return "its weights are not stored as a matrix"
     if operands.has_shuffled_weights(op) or weight.sparsity:
         return "XNNPACK takes no shuffled or sparse weights here"
+    if op.option("quant_spec"):
+        return "XNNPACK takes no quant_spec"
     if weight.shape[1] % {_T.INT4: 2, _T.INT2: 4}.get(weight.type, 1):
         return "the rows of its weights do not fill whole bytes"
     if weight.blocks and weight.blocks.extents(weight.shape)[-1] % BLOCK_MULTIPLE:
