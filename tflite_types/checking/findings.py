@@ -8,6 +8,7 @@ from tflite_types.advice import (
     CALIBRATE,
     DECODED_WEIGHTS,
     DIRECT_WEIGHTS,
+    FIXED_SHAPE,
     FLOAT_WEIGHTS,
     PER_TENSOR_WEIGHTS,
     Remedy,
@@ -17,6 +18,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.equivalents.draft import Surroundings
 from tflite_types.ops.shapes.inference import Inference
+from tflite_types.ops.uninterpreted import uninterpreted
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.site import Site
@@ -155,6 +157,8 @@ class Findings:
         """Report a fault. Faults of one code, operator name and `variant` make one finding."""
         assert code in CODES
         self.reported += 1
+        if remedy != FIXED_SHAPE and isinstance(place, Operator) and uninterpreted(place):
+            remedy = None  # No rewrite changes it.
         key = code, error, remedy, place.name if isinstance(place, Operator) else None, variant
         if key not in self._groups:
             self._groups[key] = Group(code, error, message, remedy, {})

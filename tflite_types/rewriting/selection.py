@@ -9,19 +9,26 @@ from tflite_types.errors import UsageError, suggest
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
+from tflite_types.ops.uninterpreted import uninterpreted
 from tflite_types.rewriting.journal import Journal
+from tflite_types.rewriting.sealed import note_sealed
 
 Patterns = str | Sequence[str] | None
 """Regular expressions, of which any one may match."""
 
 
 class Selection:
+    """No selection admits an operator that has a field which we do not interpret."""
+
     def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
         """`weights` are the tensors that the question is about, if it is about one weight."""
+        return self._selects(op, weights) and not uninterpreted(op)
+
+    def _selects(self, op: Operator, weights: Iterable[Tensor] | None) -> bool:
         raise NotImplementedError
 
-    def note_excluded(self, journal: Journal, name: str) -> None:
-        """Report something that it left out, if the user asked for that."""
+    def note_excluded(self, journal: Journal, op: Operator, name: str) -> None:
+        """Report something of this operator that it left out, if the user asked for that."""
 
     def warn_if_idle(self, model: Model, journal: Journal) -> None:
         """Warn of any part of it that selects nothing."""
@@ -33,7 +40,7 @@ class Only(Selection):
     def __init__(self, operators: Collection[Operator], weights: Collection[Tensor]) -> None:
         self._operators, self._weights = operators, weights
 
-    def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
+    def _selects(self, op: Operator, weights: Iterable[Tensor] | None) -> bool:
         return op in self._operators or any(tensor in self._weights for tensor in weights or ())
 
 
@@ -43,7 +50,7 @@ class AllBut(Selection):
     def __init__(self, operators: Collection[Operator]) -> None:
         self._operators = operators
 
-    def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
+    def _selects(self, op: Operator, weights: Iterable[Tensor] | None) -> bool:
         return op not in self._operators
 
 
@@ -54,7 +61,7 @@ class Matching(Selection):
         self._given = [*_listed(only), *_listed(skip)]
         self._only, self._skip = _compiled(_listed(only)), _compiled(_listed(skip))
 
-    def admits(self, op: Operator, weights: Iterable[Tensor] | None = None) -> bool:
+    def _selects(self, op: Operator, weights: Iterable[Tensor] | None) -> bool:
         if not (self._only or self._skip):
             return True
         if weights is None:
@@ -73,8 +80,9 @@ class Matching(Selection):
         """All that a pattern could find."""
         return [*{op.name for op in model.operators()}, *(t.name for t in model.tensors())]
 
-    def note_excluded(self, journal: Journal, name: str) -> None:
-        journal.skip("not-selected", "not selected", name, partial=False)
+    def note_excluded(self, journal: Journal, op: Operator, name: str) -> None:
+        if not note_sealed(journal, op, partial=self._selects(op, None)):
+            journal.skip("not-selected", "not selected", name, partial=False)
 
     def warn_if_idle(self, model: Model, journal: Journal) -> None:
         if not self._given:

@@ -28,6 +28,7 @@ from tflite_types.ops.shape_rules.sizes import Misfit, Shape, Size, Unknown, dif
 from tflite_types.ops.shapes.constants import Constants
 from tflite_types.ops.shapes.facts import NONSENSE
 from tflite_types.ops.shapes.inference import Inference
+from tflite_types.ops.uninterpreted import uninterpreted
 
 
 def require(condition: object) -> None:
@@ -90,7 +91,7 @@ class Draft(Node):
     def writer(self, tensor: Tensor, *kinds: OpDef) -> Operator:
         """The operator that writes a tensor, which has to be of one of these kinds."""
         op = certain(self.graph.producer(tensor))
-        require(op_def(op) in kinds and len(op.outputs) == 1)
+        require(op_def(op) in kinds and len(op.outputs) == 1 and not uninterpreted(op))
         return op
 
     def own_writer(self, tensor: Tensor, *kinds: OpDef) -> Operator:
@@ -265,7 +266,7 @@ def drafted(
     With `copying`, an output of the subgraph that comes to equal another tensor gets a copy of it.
     """
     draft = Draft(op, graph, around)
-    if op in around.shapes.misfits or not op.outputs:
+    if op in around.shapes.misfits or not op.outputs or uninterpreted(op):
         return None
     try:
         results = rule(draft)

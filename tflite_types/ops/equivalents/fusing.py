@@ -26,6 +26,7 @@ from tflite_types.ops.numerics import clamping
 from tflite_types.ops.shape_rules.node import Unknowable, certain
 from tflite_types.ops.shape_rules.sizes import Shape, known
 from tflite_types.ops.shape_rules.windows import reach, same_padding
+from tflite_types.ops.uninterpreted import uninterpreted
 
 CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D)
 LAYERS = (*CONVOLUTIONS, TRANSPOSE_CONV, FULLY_CONNECTED)
@@ -165,6 +166,7 @@ def _next_past_reshapes(draft: Draft, op: Operator) -> Operator:
         tensor = op.outputs[0]
         reader = certain(draft.graph.only_consumer(tensor))
         require(reader.inputs[0] is tensor and tensor not in reader.inputs[1:])
+        require(not uninterpreted(reader))
         if not op_def(reader).reshapes:
             return reader
         require(same_type(tensor, reader.outputs[0]))

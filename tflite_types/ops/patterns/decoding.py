@@ -14,6 +14,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef, op_def
 from tflite_types.ops.families.arithmetic import MUL
 from tflite_types.ops.families.conversion import CAST, DENSIFY, DEQUANTIZE, FAKE_QUANT, QUANTIZE
+from tflite_types.ops.uninterpreted import has_custom_quantization, uninterpreted
 
 Route = tuple[OpDef, ...]
 """The operators that decode a constant, in order."""
@@ -72,6 +73,8 @@ def decodings(graph: Subgraph) -> dict[Tensor, Decoding]:
 
 def _decodes(op: Operator, source: Tensor, before: Decoding) -> bool:
     definition = op_def(op)
+    if uninterpreted(op):
+        return False
     if definition is DENSIFY:
         return source.sparsity is not None
     if op.outputs[0].type != TensorType.FLOAT32:
@@ -131,7 +134,7 @@ def is_conversion(op: Operator) -> bool:
     if op.code.kind not in _CONVERSIONS or len(op.outputs) != 1:
         return False
     source, result = op.input(0), op.outputs[0]
-    if source is None:
+    if source is None or has_custom_quantization(source) or has_custom_quantization(result):
         return False
     if op_def(op) is CAST:
         return not (source.quantized or result.quantized)

@@ -15,6 +15,7 @@ from tflite_types.ops.definition import OpDef, op_def
 from tflite_types.ops.numerics import clamping
 from tflite_types.ops.shape_rules.node import Knowledge, Node, Unknowable, certain
 from tflite_types.ops.shape_rules.sizes import Misfit, Shape, is_known, known
+from tflite_types.ops.uninterpreted import uninterpreted
 
 _FAULTS = (Unknowable, Misfit, ArithmeticError, IndexError, TypeError, ValueError)
 """What NumPy raises for operands that a kernel would refuse too."""
@@ -26,6 +27,8 @@ def can_evaluate(definition: OpDef) -> bool:
 
 def evaluate(op: Operator, knowledge: Knowledge) -> list[Array] | None:
     """The stored elements of each output, or None if they cannot be had for certain."""
+    if uninterpreted(op):
+        return None
     definition = op_def(op)
     as_stored = definition.reinterprets or definition.reads_only_shape or _only_moves(op)
     node = Node(op, knowledge if as_stored else _RealValues(knowledge))

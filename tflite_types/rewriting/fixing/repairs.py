@@ -13,6 +13,7 @@ from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.patterns.decoding import boundary_twin, decodings
+from tflite_types.ops.uninterpreted import uninterpreted
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import refresh
 from tflite_types.rewriting.fixing.requantizing import requantize
@@ -27,7 +28,8 @@ from tflite_types.targets.versions import needed_version
 def lower_versions(context: Context) -> None:
     for graph in context.model.subgraphs:
         for op in graph.operators:
-            if op.version > 1 and REFERENCE.kernel(op_def(op)) and op.version > needed_version(op):
+            known = op.version > 1 and REFERENCE.kernel(op_def(op)) and not uninterpreted(op)
+            if known and op.version > needed_version(op):
                 context.journal.change("version", "overstated operator versions lowered", op.name)
                 graph.update(op, code=op.code._replace(version=needed_version(op), slot=None))
 

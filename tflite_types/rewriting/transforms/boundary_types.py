@@ -17,6 +17,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Range, op_def
 from tflite_types.ops.operand_type import quantized
 from tflite_types.ops.patterns.decoding import converting, is_conversion
+from tflite_types.ops.uninterpreted import has_custom_quantization
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.retyping.apply import retype
@@ -177,6 +178,10 @@ class _Planner:
         elif tensor.type == type_ and not (tensor in self.ranges and tensor.quantized):
             journal.skip(
                 "already", f"{side.name} already {label(type_)}", tensor.name, partial=False
+            )
+        elif has_custom_quantization(tensor):
+            journal.skip(
+                "uninterpreted", "we do not interpret its custom quantization", tensor.name
             )
         elif side.graph in self.called:
             journal.skip("called", "other subgraphs call its subgraph", tensor.name)

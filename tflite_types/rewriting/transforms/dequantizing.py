@@ -54,8 +54,6 @@ class _ToFloat(TypeChange):
         form = wanted.form(op)
         if op_def(op).reinterprets:
             return READS_STORED_INTEGERS
-        if operands.has_shuffled_weights(op):
-            return no_kernel("its weights are stored shuffled")
         if self.target.outcome(form).broken and self.target.kernel(op_def(op)):
             return no_kernel(f"{self.target.title} has no kernel for {form.key.words}")
         return wanted
