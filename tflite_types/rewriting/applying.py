@@ -14,6 +14,7 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.metadata.description import follow_boundary
 from tflite_types.rewriting.metadata.indexed import IndexedMetadata
 from tflite_types.rewriting.passes.base import Pass, Preserved
+from tflite_types.rewriting.sealed import Seals
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
 from tflite_types.rewriting.validation import Validator
 from tflite_types.targets.versions import min_runtime
@@ -25,12 +26,15 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
         validator.require_editable()
     indexed = IndexedMetadata(model)
     for step in passes:
-        revision = model.revision
+        revision, seals = model.revision, Seals(model)
         with blamed(model, str(step._step())), _keeping_what_fits_the_samples(context):
             if Preserved.SHAPES in step._preserves and validator.latest.inference.stale():
                 _apply_on_true_shapes(context, step)
             else:
                 step._apply(context)
+            if Preserved.GRAPH not in step._preserves:
+                cuts = Preserved.BOUNDARY not in step._preserves
+                seals.require_unbroken(context.journal, may_drop=cuts)
         context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
         edited = model.revision != revision and Preserved.GRAPH not in step._preserves
         if edited:

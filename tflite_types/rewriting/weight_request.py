@@ -70,7 +70,7 @@ class Request(NamedTuple):
         """Whether it leaves out a weight, which goes by any of the tensors `names`; and say so."""
         weight = names[0]
         if not self.selection.admits(op, names):
-            self.selection.note_excluded(journal, weight.name)
+            self.selection.note_excluded(journal, op, weight.name)
             return True
         if self.too_small(weight, size):
             reason = f"smaller than {option('min_elements', self.min_elements)}"

@@ -103,7 +103,7 @@ class Candidates:
         self.blocked = []
         for op, refusal in self._judged():
             if op in self.excluded:
-                self.selection.note_excluded(journal, op.label)
+                self.selection.note_excluded(journal, op, op.label)
             elif refusal:
                 stays = label(op.outputs[0].type) if gives_quantized(op) else "float"
                 journal.skip("blocked", f"{op.name} stays {stays}: {refusal.reason}", op.label)

@@ -84,7 +84,7 @@ class Planner:
             return
         self.concerned += 1
         if not self.selection.admits(op):
-            self.selection.note_excluded(self.context.journal, op.label)
+            self.selection.note_excluded(self.context.journal, op, op.label)
             return
         fitted = self._fit(draft, wanted)
         if isinstance(fitted, Refusal):
