@@ -141,3 +141,14 @@ def test_a_bias_that_would_overflow_at_16_bits_keeps_its_operator_int8():
     )
     data, report = rewritten(model, tt.Cast("int8", "int16"), target="tflm")
     assert not report.complete and sqnr_between(model, data, engine="micro") > 40
+
+
+@pytest.mark.parametrize("side", ["type", "outputs"])
+@pytest.mark.parametrize("type_", ["float32", "float16", "int16", "uint8"])
+def test_an_output_that_saturates_still_does_in_another_type(side, type_):
+    b = Builder()
+    wide = b.input((1, 256), "int8", (0.1, 0))
+    model = b.finish(b.op("QUANTIZE", [wide], (1, 256), "int8", (0.02, -30)))
+    written, _ = rewritten(model, tt.IO(**{side: type_}), verify=False)
+    assert boundary_types(written)[1] == [type_.upper()]
+    assert sqnr_between(model, written) > 60

@@ -20,6 +20,7 @@ from tflite_types.ops.patterns.decoding import converting, is_conversion
 from tflite_types.ops.uninterpreted import has_custom_quantization
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.retyping.apply import retype
 from tflite_types.rewriting.retyping.plan import TypePlan
 from tflite_types.rewriting.retyping.representation import Rep, route
@@ -83,6 +84,15 @@ class _Link(NamedTuple):
     inner: Tensor
 
 
+def _saturates(conversion: Operator) -> bool:
+    """Whether it takes quantized values to a range that is narrower by more than a step."""
+    source, result = Rep.of(conversion.operands()[0]), Rep.of(conversion.outputs[0])
+    if not (source.quantization and result.quantization):
+        return False
+    step = 1.01 * max(source.quantization.first[0], result.quantization.first[0])
+    return source.range[0] < result.range[0] - step or source.range[1] > result.range[1] + step
+
+
 class _Side:
     """The inputs or the outputs of a subgraph, and the conversions next to them."""
 
@@ -98,7 +108,7 @@ class _Side:
         links = [
             _Link(op, op.operands()[-1 if self.is_input else 0])
             for op in ops
-            if op and is_conversion(op)
+            if op and is_conversion(op) and (self.is_input or not _saturates(op))
         ]
         return [link for link in links if link.inner.is_real and not link.inner.constant]
 
@@ -121,6 +131,14 @@ class _Side:
         kept, source = (chain[-1].op, tensor) if self.is_input else (chain[0].op, chain[-1].inner)
         code = OpCode(converting(source, *kept.outputs).name, kept.version)
         self.graph.update(kept, inputs=[source], code=code)
+
+    def keep_saturation(self, tensor: Tensor) -> None:
+        """If the conversion that writes an output clamps, put one behind it that may bend or go."""
+        op = None if self.is_input else self.graph.producer(tensor)
+        if op and is_conversion(op) and _saturates(op):
+            clamped = self.graph.add(tensor.like(f"{tensor.name}_clamped", *Rep.of(tensor)))
+            self.graph.update(op, outputs=[clamped])
+            self.graph.insert_after(op, [new_operator(converting(tensor), [clamped], tensor)])
 
     def representation(self, tensor: Tensor, type_: TensorType, given: Range | None) -> Rep | None:
         if not row(type_).is_integer:
@@ -200,6 +218,7 @@ class _Planner:
             return False
         if len(chain) > 1:
             side.shorten(tensor, chain)
+        side.keep_saturation(tensor)
         narrower = (row(rep.type).bits or 0) < (row(inner.type).bits or 0)
         message = f"{side.name} {label(tensor.type)} -> {label(rep.type)}"
         journal.change("boundary", message, tensor.name, lossy=narrower)
