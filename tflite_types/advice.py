@@ -74,6 +74,13 @@ def cutting_at(outputs: list[str]) -> str:
     return spell(f"Cut(output_tensors={outputs!r})", flags)
 
 
+def ranging(name: str, low: float, high: float) -> str:
+    import shlex
+
+    flag = _flag("ranges", shlex.quote(f"{name}={low:.6g}:{high:.6g}"))
+    return spell(f"ranges={{{name!r}: ({low:.6g}, {high:.6g})}}", flag)
+
+
 def verifying() -> str:
     return spell("verify(data=DATA)", "--verify DATA")
 

@@ -29,6 +29,9 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _DRAFT_MARGIN = 4
 """A large JPEG is decoded at a fraction of its size that is still this many times the input's."""
 
+_ROUNDING = 0.02
+"""Pixel ranges that differ by less than this share mean the same."""
+
 
 @dataclass(frozen=True)
 class Images:
@@ -71,6 +74,24 @@ class Scaling(NamedTuple):
             )
             raise UsageError(f"{forms}; got {pixels!r}")
         return cls(np.array([low]), np.array([high]))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The lowest and the highest value of any pixel."""
+        ends = np.append(self.black, self.white)
+        return float(ends.min()), float(ends.max())
+
+    def agrees_with(self, black: Any, white: Any) -> bool:
+        """Whether other values for black and white are the same, but for rounding."""
+        sizes = {np.size(end) for end in (*self, black, white)} - {1}
+        return len(sizes) < 2 and all(
+            (abs(ours - theirs) <= _ROUNDING * abs(self.white - self.black)).all()
+            for ours, theirs in zip(self, (black, white), strict=True)
+        )
+
+    def __str__(self) -> str:
+        by_colour = " (by colour)" if np.ptp(self.black) or np.ptp(self.white) else ""
+        return f"{self.black.min():.3g}..{self.white.max():.3g}{by_colour}"
 
     def apply(self, pixels: Array, tensor: Tensor) -> Array:
         """Turn pixels, which are laid out as the tensor is, into the values that it takes."""

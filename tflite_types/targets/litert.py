@@ -49,6 +49,7 @@ class LiteRT(Target):
     kernels = table_beside(__file__)
     engines = (BUILTIN, XNNPACK)
     accelerator: Accelerator | None = DELEGATE
+    has_tasks = True
     limits = Limits(
         litert_ranks.LIMITS,
         litert_broadcasts.LIMITS,

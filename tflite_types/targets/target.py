@@ -48,6 +48,8 @@ class Target(Capabilities):
     """The value of `--target`."""
     engines: ClassVar[Sequence[Engine]] = ()
     accelerator: Accelerator | None = None
+    has_tasks: ClassVar[bool] = False
+    """MediaPipe Tasks runs models here."""
     planner: ClassVar[str | None] = None
     """The compiler that a model has to go through, and that plans its arena."""
     limits: ClassVar[Limits] = Limits()

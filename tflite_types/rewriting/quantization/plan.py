@@ -11,6 +11,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.rewriting.quantization.statistics import Statistics
+from tflite_types.rewriting.retyping.representation import Rep
 from tflite_types.rewriting.weight_request import Request
 from tflite_types.targets.modes import table as modes
 
@@ -41,6 +42,8 @@ class Plan:
     """None keeps that side as it is."""
     wide: Mapping[Tensor, TensorType] = field(default_factory=dict)
     """The inputs and outputs that need a wider type than the others."""
+    known_inputs: Mapping[Tensor, Rep] = field(default_factory=dict)
+    """The inputs whose range does not depend on the samples, each as it is in 8 bits."""
     corrects_bias: bool = False
 
     def mode(self, activations: TensorType) -> modes.Mode:
