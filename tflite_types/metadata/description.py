@@ -56,5 +56,9 @@ def normalization(table: md.TensorMetadata) -> md.NormalizationOptions | None:
     return None
 
 
+def encode_description(description: ModelMetadata) -> bytes:
+    return bytes(writer.encode(description, IDENTIFIER).head)
+
+
 def write_description(model: Model, description: ModelMetadata) -> None:
-    model.set_entry(ENTRY, InMemory(writer.encode(description, IDENTIFIER).head))
+    model.set_entry(ENTRY, InMemory(encode_description(description)))

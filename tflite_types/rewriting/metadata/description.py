@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tflite_types.dtypes.table import row
-from tflite_types.errors import ModelError
+from tflite_types.advice import option, ranging
+from tflite_types.dtypes.table import TensorType, row
+from tflite_types.errors import ModelError, RewriteError
 from tflite_types.format._generated import metadata as md
 from tflite_types.graph.boundary import Boundary, former_positions
-from tflite_types.graph.tensor import Tensor
-from tflite_types.metadata.description import ENTRY, read_description, write_description
+from tflite_types.graph.tensor import Tensor, named
+from tflite_types.metadata.description import (
+    ENTRY,
+    encode_description,
+    normalization,
+    read_description,
+    write_description,
+)
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.journal import Journal
-from tflite_types.rewriting.metadata.tasks import objection_to_input, objection_to_output
+from tflite_types.rewriting.metadata.pixels import pixels_of, suits_bytes, takes_pixels
 from tflite_types.rewriting.retyping.representation import Rep
+
+if TYPE_CHECKING:
+    from tflite_types.samples.images import Scaling
 
 
 def follow_boundary(context: Context, *, by_position: bool = False) -> None:
@@ -31,30 +42,39 @@ def follow_boundary(context: Context, *, by_position: bool = False) -> None:
         decoded = read_description(model)
     except ModelError:
         decoded = None
-    if decoded is None or decoded.unknown:
-        context.journal.warn(
-            f"{ENTRY} is unreadable or newer than this release, "
-            "so it still describes the old inputs and outputs."
-        )
+    if decoded is None:
+        context.journal.warn(f"{ENTRY} was unreadable before, and stays as it is.")
         return
+    before = encode_description(decoded.root)
     for graph in decoded.root.subgraph_metadata[:1]:
-        graph.input_tensor_metadata = inputs.follow(context.journal, graph.input_tensor_metadata)
-        graph.output_tensor_metadata = outputs.follow(context.journal, graph.output_tensor_metadata)
-        for table, (was, now) in zip(graph.input_tensor_metadata, inputs.pairs, strict=False):
-            if was and Rep.of(was) != Rep.of(now):
-                _warn_of_feeding(context.journal, table, Rep.of(was), now)
-        retyped = [now for was, now in outputs.pairs if was and was.type != now.type]
-        if objections := [o for now in retyped if (o := objection_to_output(graph, now))]:
-            context.journal.warn(objections[0])
-        if outputs.moved:
-            graph.output_tensor_groups = _whole(
-                graph.output_tensor_groups, graph.output_tensor_metadata
-            )
-        if inputs.moved:
-            graph.input_tensor_groups = _whole(
-                graph.input_tensor_groups, graph.input_tensor_metadata
-            )
+        _follow_graph(context.journal, graph, inputs, outputs)
+    if encode_description(decoded.root) == before:
+        return
+    if decoded.unknown:
+        raise RewriteError(
+            f"its {ENTRY} would have to follow the new inputs and outputs, but has fields that "
+            f"this release does not know ({', '.join(decoded.unknown)}). Upgrade tflite-types, or "
+            f"leave the inputs and outputs as they are, as with {option('keep_io', True)}."
+        )
     write_description(model, decoded.root)
+
+
+def _follow_graph(
+    journal: Journal, graph: md.SubGraphMetadata, inputs: _Side, outputs: _Side
+) -> None:
+    graph.input_tensor_metadata = inputs.placed(journal, graph.input_tensor_metadata)
+    graph.output_tensor_metadata = outputs.placed(journal, graph.output_tensor_metadata)
+    for table, was, now in inputs.retyped(graph.input_tensor_metadata):
+        _keep_pixels(journal, table, was, now)
+        _restate_stats(journal, table, was, now)
+    for table, was, now in outputs.retyped(graph.output_tensor_metadata):
+        _restate_stats(journal, table, was, now)
+    if outputs.moved:
+        graph.output_tensor_groups = _whole(
+            graph.output_tensor_groups, graph.output_tensor_metadata
+        )
+    if inputs.moved:
+        graph.input_tensor_groups = _whole(graph.input_tensor_groups, graph.input_tensor_metadata)
 
 
 def reorder_dimension_names(
@@ -88,21 +108,20 @@ class _Side:
             was and Rep.of(was) != Rep.of(now) for was, now in self.pairs
         )
 
-    def follow(
+    def retyped(
+        self, tables: Sequence[md.TensorMetadata]
+    ) -> Iterator[tuple[md.TensorMetadata, Tensor, Tensor]]:
+        """The table of each tensor that has another type or scale, and the tensor then and now."""
+        for table, (was, now) in zip(tables, self.pairs, strict=False):
+            if was and Rep.of(was) != Rep.of(now):
+                yield table, was, now
+
+    def placed(
         self, journal: Journal, tables: Sequence[md.TensorMetadata]
     ) -> Sequence[md.TensorMetadata]:
-        if self.moved and tables:
-            tables = self._reordered(journal, tables)
-        for table, (was, now) in zip(tables, self.pairs, strict=False):
-            if was and table.stats and Rep.of(was) != Rep.of(now):
-                _restate_stats(table.stats, Rep.of(was), Rep.of(now))
-                message = f"value ranges in {ENTRY} restated for the new type"
-                journal.change("metadata", message, now.name)
-        return tables
-
-    def _reordered(
-        self, journal: Journal, tables: Sequence[md.TensorMetadata]
-    ) -> list[md.TensorMetadata]:
+        """The tables in the present order of their tensors."""
+        if not (self.moved and tables):
+            return tables
         if gone := [
             t.name for i, t in enumerate(self.old[: len(tables)]) if i not in self.positions
         ]:
@@ -121,11 +140,13 @@ def _whole(
     return groups and [group for group in groups if names.issuperset(group.tensor_names)]
 
 
-def _restate_stats(stats: md.Stats, old: Rep, new: Rep) -> None:
-    stats.min, stats.max = (
-        values and tuple(_restate(value, old, new) for value in values)
-        for values in (stats.min, stats.max)
-    )
+def _restate_stats(journal: Journal, table: md.TensorMetadata, was: Tensor, now: Tensor) -> None:
+    if stats := table.stats:
+        stats.min, stats.max = (
+            values and tuple(_restate(value, Rep.of(was), Rep.of(now)) for value in values)
+            for values in (stats.min, stats.max)
+        )
+        journal.change("metadata", f"value ranges in {ENTRY} restated for the new type", now.name)
 
 
 def _restate(value: float, old: Rep, new: Rep) -> float:
@@ -138,27 +159,36 @@ def _restate(value: float, old: Rep, new: Rep) -> float:
     return value
 
 
-def _warn_of_feeding(journal: Journal, table: md.TensorMetadata, old: Rep, tensor: Tensor) -> None:
-    """Warn if the libraries that read the description would now feed an input wrongly."""
-    image = table.content and isinstance(table.content.content_properties, md.ImageProperties)
-    if objection := objection_to_input(table, tensor):
-        journal.warn(objection)
+def _keep_pixels(journal: Journal, table: md.TensorMetadata, was: Tensor, now: Tensor) -> None:
+    """Applications feed uint8 the pixels as they are, and other types (pixel - mean) / std."""
+    if (scaling := pixels_of(was, table)) is None:
         return
-    quantization = Rep.of(tensor).quantization or old.quantization
-    if not (quantization and (image or table.process_units)):
+    if now.type == TensorType.UINT8:
+        _require_raw_pixels(now, scaling)
+    elif was.type == TensorType.UINT8 and was.quantization:
+        stated = normalization(table) and pixels_of(now, table)
+        if not (stated and scaling.agrees_with(*stated)):
+            _state_normalization(table, *was.quantization.first)
+            message = f"normalization in {ENTRY} set to what the uint8 input did"
+            journal.change("metadata", message, now.name)
+
+
+def _state_normalization(table: md.TensorMetadata, scale: float, zero_point: int) -> None:
+    unit = md.ProcessUnit(md.NormalizationOptions(mean=(float(zero_point),), std=(1 / scale,)))
+    others = [u for u in table.process_units if not isinstance(u.options, md.NormalizationOptions)]
+    table.process_units = [unit, *others]
+
+
+def _require_raw_pixels(tensor: Tensor, scaling: Scaling) -> None:
+    if takes_pixels(Rep.of(tensor), scaling):
         return
-    # They feed an integer input raw values and a float one (raw - mean) / std.
-    units = [
-        u.options for u in table.process_units if isinstance(u.options, md.NormalizationOptions)
-    ]
-    mean, std = (units[0].mean, units[0].std) if units else ((0.0,), (1.0,))
-    scale, zero_point = quantization.first
-    if not (
-        np.allclose(mean, zero_point, atol=1.5)
-        and np.allclose(np.multiply(std, scale), 1, atol=0.02)
-    ):
-        journal.warn(
-            f"The metadata normalizes {tensor.name!r} with mean {list(mean)} and std {list(std)}, "
-            f"but raw integers correspond to mean {zero_point} and std {1 / scale:.6g}. "
-            "Check how your application feeds it."
-        )
+    if suits_bytes(scaling):
+        low, high = Rep.of(tensor).range
+        problem = f"that would stand for {low:.3g}..{high:.3g}"
+        advice = f"Give {option('inputs', 'uint8')} with {ranging(tensor.name, *scaling.span)}."
+    else:
+        problem, advice = "no one scale makes those of them", f"Use {option('inputs', 'float32')}."
+    raise RewriteError(
+        f"applications feed the uint8 input {named(tensor)} pixels from 0 to 255. Its metadata "
+        f"says that the model takes {scaling} for them, but {problem}. {advice}"
+    )

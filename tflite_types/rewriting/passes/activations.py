@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from tflite_types.advice import DATA, Step, option
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.metadata.tasks import default_types, note_default
 from tflite_types.rewriting.passes.base import (
     Pass,
     boundary_type,
@@ -34,7 +35,8 @@ class Activations(Pass):
 
     `calibration` is a path, an array, a mapping of arrays by input name, or an iterable of
     samples. Inputs and outputs take the new type too, unless `keep_io`, `inputs` or `outputs`
-    say otherwise. With `min_sqnr`, the most sensitive layers stay wider, or BudgetError is raised.
+    say otherwise, or the model is for MediaPipe Tasks, which needs uint8 or float32.
+    With `min_sqnr`, the most sensitive layers stay wider, or BudgetError is raised.
     Weights of fewer than `min_elements` are int8 even if `weights` is int4. A quantization-aware
     model needs no `calibration`.
     """
@@ -92,7 +94,23 @@ class Activations(Pass):
             from tflite_types.rewriting.quantization.quantize import quantize_activations
 
             data = None if self.calibration is DATA else self.calibration
+            request = request._replace(plan=self._for_applications(context, request.plan))
             quantize_activations(context, request, data, self.min_sqnr)
+
+    def _for_applications(self, context: Context, plan: Plan) -> Plan:
+        """The plan with the types and the input scales that applications count on."""
+        from tflite_types.rewriting.quantization.known_inputs import known_inputs
+
+        wanted, model = plan.activations, context.model
+        assert wanted
+        inputs, outputs = default_types(context, wanted)
+        if self.inputs is None and not self.keep_io and inputs != wanted:
+            note_default(context, "inputs", model.inputs, wanted)
+            plan = replace(plan, inputs=inputs)
+        if self.outputs is None and not self.keep_io and outputs != wanted:
+            note_default(context, "outputs", model.outputs, wanted)
+            plan = replace(plan, outputs=outputs)
+        return replace(plan, known_inputs=known_inputs(context, self.calibration, plan.inputs))
 
     def _idle_options(self, plan: Plan) -> dict[str, str]:
         idle = {}

@@ -10,6 +10,7 @@ from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import Pass, type_among
 from tflite_types.rewriting.selection import Matching, Patterns
+from tflite_types.rewriting.transforms.boundary_types import take_raw_pixels
 from tflite_types.rewriting.transforms.casting import CASTS, FLOATS, cast_model
 
 _T = TensorType
@@ -48,3 +49,4 @@ class Cast(Pass):
         selection = Matching(self.only, self.skip)
         selection.warn_if_idle(context.model, context.journal)
         cast_model(context, *self._types(), selection, keep_io=self.keep_io)
+        take_raw_pixels(context)

@@ -32,7 +32,9 @@ _DECISIVE_LOGIT = 6.0
 class Ranges:
     """The ranges of a model's float tensors."""
 
-    def __init__(self, model: Model, observed: Mapping[Tensor, Observed]) -> None:
+    def __init__(
+        self, model: Model, observed: Mapping[Tensor, Observed], known: Mapping[Tensor, Range]
+    ) -> None:
         self._seen = dict(observed)
         self._outputs: set[Tensor] = set()
         """The tensors that are never clipped."""
@@ -43,7 +45,7 @@ class Ranges:
         self._floors: dict[Tensor, float] = {}
         """How low a tensor that holds an attention mask has to reach."""
         self._cache: dict[tuple[Tensor, TensorType], Range] = {}
-        self._whole: dict[Tensor, Range] = {}
+        self._whole: dict[Tensor, Range] = dict(known)
         """What a tensor has to hold, whether or not a sample got there."""
         for graph in model.entry_subgraphs():
             self._outputs.update(graph.outputs)

@@ -24,6 +24,7 @@ from tflite_types.ops.patterns.carried import Place, carried_values, carries
 from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantization.biases import with_corrected_bias
+from tflite_types.rewriting.quantization.known_inputs import BYTES
 from tflite_types.rewriting.quantization.plan import Plan
 from tflite_types.rewriting.quantization.ranges import Ranges
 from tflite_types.rewriting.retyping.biases import with_kernel_bias
@@ -36,6 +37,8 @@ _T = TensorType
 _ROOM = 2.0
 """Stay this far inside the kernels' limits on the ratio of scales."""
 
+_SAME_RANGE = 0.01
+
 _Typed = tuple[Tensor, TensorType]
 
 
@@ -44,7 +47,15 @@ class ScaleAssigner:
 
     def __init__(self, context: Context, plan: Plan) -> None:
         self.context, self.asked, self.types = context, plan, plan.operators
-        self.ranges = Ranges(context.model, plan.statistics)
+        self.known = {
+            _float_twin(graph, tensor): plan.known_inputs[tensor]
+            for graph in plan.entries
+            for tensor in graph.inputs
+            if tensor in plan.known_inputs
+        }
+        """By the float32 form of an input, the 8 bits that applications feed."""
+        spans = {tensor: rep.range for tensor, rep in self.known.items()}
+        self.ranges = Ranges(context.model, plan.statistics, spans)
         self.groups: Partition[_Typed] = Partition()
         """The tensors in one group get the same scale and zero point."""
         self.reps: dict[_Typed, Rep] = {}
@@ -63,8 +74,17 @@ class ScaleAssigner:
             low, high = self.ranges.of(*member)
             old = self.spans.get(root := self.groups.find(member), (low, high))
             self.spans[root] = min(old[0], low), max(old[1], high)
+        self.adopt_known()
         self.carried = {place: self.rep(*member) for place, member in carried.items()}
         """Settled before any operator is, so that every side of a call or a variable agrees."""
+
+    def adopt_known(self) -> None:
+        """Let operators read an input with its known scale, unless they need another range."""
+        for tensor, rep in self.known.items():
+            root = self.groups.find((tensor, _T.INT8))
+            span = self.spans.get(root) or self.ranges.of(tensor, _T.INT8)
+            if np.allclose(span, rep.range, rtol=0, atol=np.ptp(rep.range) * _SAME_RANGE):
+                self.reps[root] = rep.as_type(_T.INT8)
 
     def join_carried(self) -> Iterator[tuple[Place, _Typed]]:
         """A value is carried as an integer if every operator that hands it on agrees."""
@@ -145,7 +165,9 @@ class ScaleAssigner:
         plan.outputs = self.plan_boundary(graph.outputs, self.asked.outputs)
         for side in (plan.inputs, plan.outputs):
             for tensor in [t for t, rep in side.items() if t in wide and rep.quantization]:
-                side[tensor] = self.boundary(self.float_twin(tensor), wide[tensor])
+                # Those that default to uint8 do so for hosts that take no int16.
+                type_ = _T.FLOAT32 if side[tensor].type == _T.UINT8 else wide[tensor]
+                side[tensor] = self.boundary(_float_twin(graph, tensor), type_)
 
     def plan_carrier(self, plan: TypePlan, op: Operator) -> Refusal | None:
         planned = Operands.of(op)
@@ -238,7 +260,7 @@ class ScaleAssigner:
             return reps
         journal, target = self.context.journal, self.context.target
         for tensor in (tensor for tensor in tensors if tensor.is_real):
-            rep = self.boundary(self.float_twin(tensor), type_)
+            rep = self.boundary(_float_twin(self.graph, tensor), type_)
             if rep.quantization and tensors is self.graph.inputs and self.is_cast_to_index(tensor):
                 reason = "an input that is cast to integers, which rounding would change"
                 journal.skip("blocked", reason, tensor.name)
@@ -249,19 +271,22 @@ class ScaleAssigner:
         return reps
 
     def boundary(self, tensor: Tensor, type_: TensorType) -> Rep:
+        if type_ in BYTES and tensor in self.known:
+            return self.known[tensor].as_type(type_)
         if type_ == _T.UINT8:
             return self.present(tensor, _T.INT8).as_type(type_)
         return self.present(tensor, type_) if row(type_).is_integer else Rep(type_)
 
-    def float_twin(self, tensor: Tensor) -> Tensor:
-        """The float32 tensor that a boundary tensor is converted to or from, if there is one."""
-        neighbours = [self.graph.producer(tensor), *reversed(list(self.graph.consumers(tensor)))]
-        near = [t for op in neighbours if op and is_conversion(op) for t in op.operands()]
-        return next((t for t in [tensor, *near] if t.type == _T.FLOAT32), tensor)
-
     def is_cast_to_index(self, tensor: Tensor) -> bool:
         readers = self.graph.consumers(tensor)
         return any(is_conversion(op) and not op.outputs[0].is_real for op in readers)
+
+
+def _float_twin(graph: Subgraph, tensor: Tensor) -> Tensor:
+    """The float32 tensor that a boundary tensor is converted to or from, if there is one."""
+    neighbours = [graph.producer(tensor), *reversed(list(graph.consumers(tensor)))]
+    near = [t for op in neighbours if op and is_conversion(op) for t in op.operands()]
+    return next((t for t in [tensor, *near] if t.type == _T.FLOAT32), tensor)
 
 
 def _sources(op: Operator) -> list[Tensor]:

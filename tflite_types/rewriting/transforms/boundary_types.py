@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_types.advice import CALIBRATE, spell
 from tflite_types.dtypes.quantization import for_range
@@ -21,9 +21,18 @@ from tflite_types.ops.uninterpreted import has_custom_quantization
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import new_operator
+from tflite_types.rewriting.metadata.pixels import (
+    described_pixels,
+    in_bytes,
+    suits_bytes,
+    takes_pixels,
+)
 from tflite_types.rewriting.retyping.apply import retype
 from tflite_types.rewriting.retyping.plan import TypePlan
 from tflite_types.rewriting.retyping.representation import Rep, route
+
+if TYPE_CHECKING:
+    from tflite_types.samples.images import Scaling
 
 _LONGEST_CHAIN = 8
 
@@ -55,6 +64,17 @@ def retype_boundary(
             )
     for graph, plan in plans:
         retype(context, graph, plan)
+
+
+def take_raw_pixels(context: Context) -> None:
+    """Give the images that have become uint8 the scale at which they take pixels as they are."""
+    ranges = {
+        tensor.name: scaling.span
+        for tensor, scaling in described_pixels(context).items()
+        if tensor.type == TensorType.UINT8 and not takes_pixels(Rep.of(tensor), scaling)
+    }
+    if ranges:
+        retype_boundary(context, TensorType.UINT8, None, ranges)
 
 
 def _asking_for(names: list[str]) -> str:
@@ -163,10 +183,19 @@ class _Side:
         return None
 
 
+def _for_pixels(near: Rep | None, type_: TensorType, scaling: Scaling) -> Rep:
+    """An image takes its known range, unless a quantized neighbour's is as good."""
+    if near is None:
+        return Rep(type_, for_range(type_, *scaling.span))
+    if row(type_).bits == 8 and suits_bytes(scaling) and not takes_pixels(near, scaling):
+        return in_bytes(scaling).as_type(type_)
+    return near
+
+
 class _Planner:
     def __init__(self, context: Context, ranges: Mapping[Tensor, Range]) -> None:
         self.context, self.ranges = context, ranges
-        self.called = context.model.called_subgraphs()
+        self.called, self.pixels = context.model.called_subgraphs(), described_pixels(context)
         self.missing: list[str] = []
         """The names of the tensors that need a range."""
         self.integer: set[Tensor] = set()
@@ -181,6 +210,8 @@ class _Planner:
             if row(type_).is_integer:
                 self.integer.add(tensor)
             rep = side.representation(tensor, type_, self.ranges.get(tensor))
+            if tensor in self.pixels and tensor not in self.ranges:
+                rep = _for_pixels(rep, type_, self.pixels[tensor])
             if rep is None:
                 self.missing.append(tensor.name)
             elif rep != Rep.of(tensor) and self.connect(side, tensor, rep):

@@ -18,6 +18,7 @@ from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.patterns.decoding import densifies, is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.metadata.tasks import is_for_tasks, note_default
 from tflite_types.rewriting.retyping.apply import retype
 from tflite_types.rewriting.retyping.biases import with_kernel_bias
 from tflite_types.rewriting.retyping.clamps import keep_clamps
@@ -52,7 +53,7 @@ def cast_model(
     if (source, to) in _INTEGERS:
         _note_biases(context, source)
     cast = (_QuantizedCast if (source, to) in _QUANTIZED else _PlainCast)(context, source, to)
-    planner = Planner(context, cast, selection, keep_io)
+    planner = Planner(context, cast, selection, keep_io or _tasks_need_io(context, source, to))
     for graph, plan in planner.plans():
         cast.carry_out(graph, plan)
     if not planner.taken:
@@ -66,6 +67,16 @@ def cast_model(
             f"Constants fit {label(to)}, but values computed at run time were not checked; "
             f"{verifying()} tries them."
         )
+
+
+def _tasks_need_io(context: Context, source: TensorType, to: TensorType) -> bool:
+    """Whether MediaPipe Tasks would refuse the new inputs and outputs. If so, report them."""
+    model = context.model
+    if source not in (_T.FLOAT32, _T.UINT8) or not is_for_tasks(context, model):
+        return False
+    for side, tensors in (("inputs", model.inputs), ("outputs", model.outputs)):
+        note_default(context, side, [tensor for tensor in tensors if tensor.type == source], to)
+    return True
 
 
 def _note_biases(context: Context, source: TensorType) -> None:
