@@ -13,6 +13,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.metadata.description import follow_boundary
 from tflite_types.rewriting.metadata.indexed import IndexedMetadata
+from tflite_types.rewriting.metadata.tasks import warn_of_tasks
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.sealed import Seals
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
@@ -35,7 +36,8 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
             if Preserved.GRAPH not in step._preserves:
                 cuts = Preserved.BOUNDARY not in step._preserves
                 seals.require_unbroken(context.journal, may_drop=cuts)
-        context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
+            context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
+            follow_boundary(context)
         edited = model.revision != revision and Preserved.GRAPH not in step._preserves
         if edited:
             indexed.refresh(context.journal)
@@ -49,7 +51,7 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
     validator.require_no_worse()
     for message, tensor_name in context.added_clamps.values():
         context.journal.change("clamp", message, tensor_name)
-    follow_boundary(context)
+    warn_of_tasks(context, original)
     return validator
 
 
