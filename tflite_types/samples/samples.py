@@ -41,6 +41,8 @@ class Samples(Spool[Sample]):
         """How many files in the folder of samples were not read."""
         self.made_up = self.are_photos = False
         """Whether they are synthetic, and then whether they stand for photographs."""
+        self.scaling: Scaling | None = None
+        """The pixel range that the user gave for them, if any."""
         super().__init__(samples)
 
     def append(self, item: Sample) -> None:
@@ -51,6 +53,7 @@ class Samples(Spool[Sample]):
         """All or some of them, in a file of their own."""
         other = Samples(self if numbers is None else self.picked(numbers))
         other.made_up, other.are_photos = self.made_up, self.are_photos
+        other.scaling = self.scaling
         return other
 
     @property
@@ -76,7 +79,7 @@ class SampleData:
     """
 
     def __init__(self, data: Any) -> None:
-        self._scaling = Scaling.parse(data.pixels) if isinstance(data, Images) else None
+        self.scaling = Scaling.parse(data.pixels) if isinstance(data, Images) else None
         self._data = data.data if isinstance(data, Images) else data
         is_path = isinstance(self._data, str | os.PathLike)
         self.listing = list_files(Path(self._data)) if is_path else None
@@ -86,10 +89,10 @@ class SampleData:
     def take(self, model: Model) -> Iterator[Taken]:
         points, listing = entries(model), self.listing
         if listing and listing.kind is not Kind.ARRAYS:
-            found = _from_media(model, listing, self._scaling)
+            found = _from_media(model, listing, self.scaling)
         else:
             batches = _array_files(listing) if listing else _batches(self._data)
-            found = (x for at, batch in batches for x in _split(points, batch, at, self._scaling))
+            found = (x for at, batch in batches for x in _split(points, batch, at, self.scaling))
         if (first := next(found, None)) is None:
             raise UsageError(f"{self.name}: there are no samples. Expected {_expected(points)}.")
         yield first
@@ -102,7 +105,7 @@ def read_samples(model: Model, data: Any) -> Samples:
         return data.copy()
     source = SampleData(data)
     samples = Samples(taken.sample for taken in source.take(model))
-    samples.passed_over = source.passed_over
+    samples.passed_over, samples.scaling = source.passed_over, source.scaling
     return samples
 
 
