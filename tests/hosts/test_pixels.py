@@ -69,14 +69,14 @@ def test_a_model_that_was_calibrated_on_dim_photographs_comes_to_take_pixels(ste
 
 
 def test_a_range_that_contradicts_the_metadata_is_refused():
-    with pytest.raises(tt.RewriteError, match=r"stand for -4.*ranges=\{'image': \(0, 1\)\}"):
+    with pytest.raises(tt.QualityError, match=r"stand for -4.*ranges=\{'image': \(0, 1\)\}"):
         rewritten(DESCRIBED, tt.IO(inputs="uint8", ranges={"image": (-4, 4)}))
 
 
 def test_an_input_whose_colours_are_normalized_apart_stays_float32_and_cannot_be_uint8():
     model = described.classifier(**described.IMAGENET)
     assert boundary_types(calibrated(model, tt.Images(PICTURES, "imagenet")))[0] == ["FLOAT32"]
-    with pytest.raises(tt.RewriteError, match=r"no one scale.*inputs='float32'"):
+    with pytest.raises(tt.QualityError, match=r"no one scale.*inputs='float32'"):
         calibrated(model, tt.Images(PICTURES, "imagenet"), inputs="uint8")
 
 

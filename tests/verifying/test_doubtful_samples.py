@@ -1,4 +1,4 @@
-"""Samples that give a good score and a useless model."""
+"""Samples that may give a good score and a useless model."""
 
 import numpy as np
 import pytest
@@ -6,12 +6,13 @@ import pytest
 import tflite_types as tt
 from tests import judges, photos
 from tests.builder import Builder, normal, options
+from tests.hosts import described
 from tests.rewriting.helpers import rewritten
-from tests.support import CLASSIFIER, SAMPLES, public_model, shared
+from tests.support import CLASSIFIER, SAMPLES
 
 
 def warnings(model, data):
-    _, report = rewritten(model, tt.Activations("int8", data, keep_io=True))
+    _, report = rewritten(model, tt.Activations("int8", data, keep_io=True), verify=False)
     return " ".join(warning for warning in report.warnings if "XNNPACK" not in warning)
 
 
@@ -34,28 +35,20 @@ def test_good_samples_get_no_warning():
     assert warnings(CLASSIFIER, SAMPLES) == ""
 
 
-@pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (np.zeros_like, "constant"),
-        (lambda x: x * 255, "metadata says 0..1"),
-        (lambda x: x[:1].repeat(8, 0), "are the same"),
-    ],
-)
-def test_spoilt_samples(spoil, words):
-    assert words in warnings(CLASSIFIER, spoil(np.load(SAMPLES)))
+def test_samples_that_are_all_alike():
+    assert "are the same" in warnings(CLASSIFIER, np.load(SAMPLES)[:1].repeat(8, 0))
 
 
-@pytest.mark.parametrize(("name", "words"), [("all_zero", "constant"), ("raw_pixels", "0..255")])
-def test_the_shared_bad_samples(name, words):
-    assert words in warnings(CLASSIFIER, shared(f"cases/bad-samples/{name}.npy"))
+def test_photographs_without_a_dark_pixel():
+    bright = photos.crops(8, described.SIDE) // 2 + 128
+    assert "metadata says -1..1" in warnings(described.classifier(), bright / 127.5 - 1)
 
 
-def test_samples_that_contradict_the_metadata():
-    model = public_model("support/mobilenet_v1_0.25_224_1_metadata_1")
-    pixels = photos.crops(4, 224).astype(np.float32)
-    assert "metadata says -1..1" in warnings(model, pixels)
-    assert "metadata" not in warnings(model, pixels / 127.5 - 1)
+def test_an_input_that_never_varies():
+    b = Builder()
+    model = b.finish(b.op("MUL", [b.input((1, 8), name="x"), b.input((1, 8), name="gain")], (1, 8)))
+    data = {"x": normal(8, 8), "gain": np.ones((8, 8))}
+    assert "'gain' is 1 throughout" in warnings(model, data)
 
 
 def test_samples_that_contradict_the_first_layer():

@@ -10,7 +10,7 @@ import numpy as np
 
 from tflite_types.advice import option, ranging
 from tflite_types.dtypes.table import TensorType, row
-from tflite_types.errors import ModelError, RewriteError
+from tflite_types.errors import ModelError, QualityError, RewriteError
 from tflite_types.format._generated import metadata as md
 from tflite_types.graph.boundary import Boundary, former_positions
 from tflite_types.graph.tensor import Tensor, named
@@ -188,7 +188,7 @@ def _require_raw_pixels(tensor: Tensor, scaling: Scaling) -> None:
         advice = f"Give {option('inputs', 'uint8')} with {ranging(tensor.name, *scaling.span)}."
     else:
         problem, advice = "no one scale makes those of them", f"Use {option('inputs', 'float32')}."
-    raise RewriteError(
+    raise QualityError(
         f"applications feed the uint8 input {named(tensor)} pixels from 0 to 255. Its metadata "
         f"says that the model takes {scaling} for them, but {problem}. {advice}"
     )
