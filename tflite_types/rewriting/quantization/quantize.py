@@ -26,7 +26,11 @@ from tflite_types.rewriting.quantization.plan import IntegerRequest, Plan
 from tflite_types.rewriting.quantization.prepare import Candidates, drop_idle_clamps
 from tflite_types.rewriting.quantization.refinements.normalization import with_int16_normalizations
 from tflite_types.rewriting.quantization.refining import refine
-from tflite_types.rewriting.quantization.sample_checks import sample_warnings
+from tflite_types.rewriting.quantization.sample_checks import (
+    require_ranges,
+    require_right_samples,
+    sample_warnings,
+)
 from tflite_types.rewriting.quantization.statistics import Observer, Statistics, placeholders
 from tflite_types.rewriting.quantization.tables import scale_rows
 from tflite_types.rewriting.quantization.trained_ranges import TrainedRanges
@@ -50,6 +54,7 @@ def calibrate_on(context: Context, data: Any, min_sqnr: float | None) -> Calibra
     """Read the samples. The pipeline will score its result on them, against the present model."""
     calibration = Calibration(context.model, data, context.effort, min_sqnr)
     context.calibrations.append(context.resources.enter_context(calibration))
+    require_right_samples(context.model, calibration.samples)
     return calibration
 
 
@@ -137,6 +142,7 @@ def _improve_and_apply(context: Context, plan: Plan, observer: Observer) -> list
 def _with_statistics(context: Context, plan: Plan, observer: Observer) -> Plan:
     """Run the samples. Operators that none of them reaches stay float."""
     statistics = observer.ranges(plan.statistics)
+    require_ranges(plan, statistics)
     _warn_of_samples(context, observer.calibration, statistics)
     dropped = set(drop_idle_clamps(context, statistics))
     reached = {op for graph in observer.feeds for op in graph.operators}
