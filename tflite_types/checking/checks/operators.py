@@ -43,7 +43,9 @@ def _check_kernels(found: Findings, site: Site) -> tuple[dict[Operator, Form], s
 def _with_replacement(found: Findings, fault: Fault, op: Operator, site: Site) -> Fault:
     """The fault with the remedy `Fix`, if other operators can take this one's place."""
     serious = fault.outcome.broken or fault.outcome is Outcome.FRAGILE
-    if not serious or fault.remedy not in (None, FLOAT_ACTIVATIONS, FIXED_SHAPE):
+    # For other builds and releases, `Fix` stands for requantizing, which may be of no help.
+    elsewhere = fault.remedy == FIX and (fault.outcome is Outcome.FRAGILE or fault.fixed_in)
+    if not (serious and (elsewhere or fault.remedy in (None, FLOAT_ACTIVATIONS, FIXED_SHAPE))):
         return fault
     if op.is_custom or found.inconsistencies:
         return fault
