@@ -22,7 +22,8 @@ from tflite_types.targets.versions import min_runtime
 
 
 def apply_passes(context: Context, passes: list[Pass], original: Model) -> Validator:
-    model, validator = context.model, Validator(original, context.model, context.target)
+    model = context.model
+    validator = Validator(original, model, context.target, context.custom_ops)
     if any(Preserved.GRAPH not in step._preserves for step in passes):
         validator.require_editable()
     indexed = IndexedMetadata(model)

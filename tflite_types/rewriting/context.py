@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -54,6 +54,8 @@ class Context:
         """Whether every input and output still has its position."""
         self.calibrations: list[Calibration] = []
         """One for each pass that had samples. The pipeline scores the result on them."""
+        self.custom_ops: Iterable[str] = ()
+        """The custom operators that the application registers."""
         self.resources = ExitStack()
 
     def prune(self, graph: Subgraph) -> None:

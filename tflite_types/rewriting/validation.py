@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
 from tflite_types.advice import FIX, Step
 from tflite_types.checking.examining import examine
@@ -14,8 +15,11 @@ from tflite_types.targets.target import Target
 
 
 class Validator:
-    def __init__(self, original: Model, copy: Model, target: Target) -> None:
-        self.before = self.latest = examine(original, target)
+    def __init__(
+        self, original: Model, copy: Model, target: Target, custom_ops: Iterable[str] = ()
+    ) -> None:
+        self._custom_ops, self._fixed = custom_ops, False
+        self.before = self.latest = examine(original, target, custom_ops)
         self._copy, at_fault = copy, _at_fault(self.before)
         twins = zip(original.operators(), copy.operators(), strict=True) if at_fault else ()
         self._at_fault = {twin for op, twin in twins if op in at_fault}
@@ -36,12 +40,13 @@ class Validator:
 
     def examine(self) -> set[Operator]:
         """Check the copy again, and return the operators that have come to need replacing."""
-        self.latest, known = examine(self._copy, self.before.target), self._at_fault
-        self._at_fault = _at_fault(self.latest)
+        self.latest = examine(self._copy, self.before.target, self._custom_ops)
+        known, self._at_fault = self._at_fault, _at_fault(self.latest)
         return self.latest.replaceable - known
 
     def blame(self, step: Step) -> None:
         """Note a new error under the pass that brought it. A later pass may still mend it."""
+        self._fixed |= step.name == FIX.passes[0].name
         code = _new_error(self.before, self.latest)
         if code is None:
             self._refusal = None
@@ -60,7 +65,7 @@ class Validator:
         late = [f for f in self.latest.errors if f.code == "runtime-version"]
         if late:
             first = next(f for f in self.latest.located() if f.message == late[0].message)
-            advice = f" Add {FIX.spelled}." if first.remedy else ""
+            advice = f" Add {FIX.spelled}." if first.remedy and not self._fixed else ""
             raise RewriteError(
                 f"the result would not run on {self.latest.target.title} ({_cited(first)}).{advice}"
             )

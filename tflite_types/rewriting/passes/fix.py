@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 
 from tflite_types.checking.examining import examine
+from tflite_types.checking.findings import Findings
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.fixing.fallbacks import remove_fallbacks
 from tflite_types.rewriting.fixing.remedies import apply_a_remedy
@@ -32,17 +33,21 @@ class Fix(Pass):
     def _apply(self, context: Context) -> None:
         lower_versions(context)
         store_true_shapes(context)
-        found = examine(context.model, context.target)
+        found = _examine(context)
         for _ in range(_MAX_ROUNDS):
             if not apply_a_remedy(context, found, self.keep_io):
                 break
-            found = examine(context.model, context.target)
+            found = _examine(context)
         accelerator = context.target.accelerator
         if accelerator and not accelerator.shares_processor:
             remove_fallbacks(context)
-            found = examine(context.model, context.target)
-        for group in found.errors:
+            found = _examine(context)
+        for group in found.errors + [group for group in found.fragile if group.remedy]:
             reason = f"could not mend {group.code}: {group.message}"
             for place in group.places:
                 context.journal.skip("unmendable", reason, place.name if place else None)
         Repack()._apply(context)
+
+
+def _examine(context: Context) -> Findings:
+    return examine(context.model, context.target, context.custom_ops)
