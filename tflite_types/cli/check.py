@@ -24,12 +24,7 @@ from tflite_types.text import counted, size
 )
 @options.value("--max-arena", "SIZE", "Also fail if TFLite Micro needs more RAM, such as 64K.")
 @options.runtime
-@options.value(
-    "--custom-op",
-    "NAME",
-    "A custom operator that your application registers. Repeatable.",
-    multiple=True,
-)
+@options.custom_op
 @options.member
 @options.json
 def command(

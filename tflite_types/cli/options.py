@@ -99,6 +99,18 @@ target = target_or()
 runtime = value(
     "--runtime", "VERSION", "The oldest release to support, such as 2.14 or litert-1.2.0."
 )
+custom_op = value(
+    "--custom-op",
+    "NAME",
+    "A custom operator that your application registers. Repeatable.",
+    multiple=True,
+)
+
+
+def was_given(name: str) -> bool:
+    """Whether an option of the running command has another source than its default."""
+    source = click.get_current_context().get_parameter_source(name)
+    return source is not click.core.ParameterSource.DEFAULT
 
 
 @contextmanager

@@ -48,6 +48,7 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.heading("Target")
 @options.target
 @options.runtime
+@options.custom_op
 @options.flag("--fix", "Apply the remedies that `check` gives for the target.")
 @options.flag("--plan-memory", "Order operators and store arena offsets, for TFLite Micro.")
 @options.flag("--strip", "Drop inner names and unused fields; store equal data once.")
@@ -135,6 +136,7 @@ def command(
     dry_run: bool,
     target: str,
     runtime: str | None,
+    custom_op: tuple[str, ...],
     member: str | None,
     json: bool,
     **changes: Any,
@@ -170,6 +172,7 @@ def command(
     asked.passes()  # A mistake in the options comes before one in the files.
     calibration, checked = sample_data.prepare([asked.calibration, verify or None], pixels)
     settings = Settings(chosen, strict, spent, checked or verify is not None, min_sqnr)
+    settings = settings._replace(names_target=options.was_given("target"), custom_ops=custom_op)
     with options.destination(None if dry_run else out, json) as destination:
         paths = [path, *filter(None, [metadata_from])]
         with open_models(paths, member) as (model, *originals), output.showing_progress():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.effort import EFFORTS, Effort, effort_named
 from tflite_types.rewriting.passes.base import Pass
 from tflite_types.rewriting.passes.repack import Repack
+from tflite_types.rewriting.remaining import require_passing
 from tflite_types.rewriting.report import IncompleteError, Report
 from tflite_types.rewriting.reporting import changed_boundary, report_on
 from tflite_types.targets import target_named
@@ -41,17 +42,21 @@ class Settings(NamedTuple):
     effort: Effort = EFFORTS["normal"]
     verify: Any = False
     min_sqnr: float | None = None
+    names_target: bool = False
+    """Whether the user chose the target, so that the result has to run there."""
+    custom_ops: Iterable[str] = ()
 
 
 def rewrite(
     model: Model,
     *passes: Pass | Step,
-    target: str = DEFAULT_TARGET,
+    target: str | None = None,
     strict: bool = False,
     runtime: str | None = None,
     effort: str = "normal",
     verify: Any = False,
     min_sqnr: float | None = None,
+    custom_ops: Iterable[str] = (),
 ) -> tuple[Model, Report]:
     """Apply passes in order, for a target. The input stays as it is; no weight is converted yet.
 
@@ -62,10 +67,14 @@ def rewrite(
 
     Raises RewriteError if the result would have an error on the target that the input lacked,
     QualityError if it fails `verify`, and with `strict` IncompleteError if nothing changed or the
-    request was met only partly.
+    request was met only partly. If `target` is given, errors that the input had too raise
+    IncompleteError; `custom_ops` is as for `check`.
     """
-    chosen = target_named(target, runtime)
-    return run(model, passes, Settings(chosen, strict, effort_named(effort), verify, min_sqnr))[:2]
+    chosen = target_named(DEFAULT_TARGET if target is None else target, runtime)
+    settings = Settings(chosen, strict, effort_named(effort), verify, min_sqnr)
+    registered = (custom_ops,) if isinstance(custom_ops, str) else tuple(custom_ops)
+    settings = settings._replace(names_target=target is not None, custom_ops=registered)
+    return run(model, passes, settings)[:2]
 
 
 @np.errstate(all="ignore")  # A scale that overflows is caught by the check on the result.
@@ -74,6 +83,7 @@ def run(model: Model, steps: Sequence[Pass | Step], settings: Settings) -> Rewri
     require_writable(as_model(model))
     twins = Twins()
     context = Context(model.copy(twins), settings.target, settings.effort, model.storage_faults)
+    context.custom_ops = settings.custom_ops
     with context.resources, ExitStack() as on_failure:
         on_failure.enter_context(context.model)
         with blamed(model, model.name):
@@ -86,6 +96,7 @@ def run(model: Model, steps: Sequence[Pass | Step], settings: Settings) -> Rewri
         context.model.tolerances += (context.journal.expected_db,)
         originals = {twin: graph for graph, twin in twins.subgraphs.items()}
         report = report_on(context, validator, layout.size(), changed_boundary(context, originals))
+        require_passing(context, validator.latest, report, named=settings.names_target)
         if settings.strict and not (report.changed and report.complete):
             problem = "the request is met only partly" if report.changed else "nothing would change"
             raise IncompleteError(f"{model.name}: {option('strict', True)}: {problem}", report)

@@ -92,7 +92,7 @@ class Report:
 
 
 class IncompleteError(RewriteError):
-    """Under `strict`: nothing changed, or the request was met only partly. `report` says how."""
+    """The result fails on the named target, or falls short under `strict`. `report` says how."""
 
     def __init__(self, message: str, report: Report) -> None:
         super().__init__(message)
