@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -101,10 +101,20 @@ class Inference:
                 shapes.record(tensor, shape)
 
 
-def _inferred(model: Model, alike: Repeats, resizable: bool) -> Shapes:
+Visit = Callable[[Subgraph, Operator, Shapes], None]
+"""Is called once an operator's outputs are worked out. It may edit the operator and infer again."""
+
+
+def visited(model: Model, visit: Visit) -> Shapes:
+    """The shapes at the stored input sizes, with a visit to each operator that calls nothing."""
+    return _inferred(model, {}, resizable=False, visit=visit)
+
+
+def _inferred(model: Model, alike: Repeats, resizable: bool, visit: Visit | None = None) -> Shapes:
     variables: dict[Hashable, Shape | None] = {}
     for _ in range(_MAX_DEPTH):
         walk = _Walk(model, alike, resizable, variables)
+        walk.visit = visit
         shapes = walk.whole_model()
         if not walk.variable_changed:  # Otherwise an earlier read had too narrow an idea of it.
             break
@@ -130,6 +140,7 @@ class _Walk:
     ) -> None:
         self.model, self.alike, self.resizable, self.variables = model, alike, resizable, variables
         self.variable_changed = False
+        self.visit: Visit | None = None
         self.active: list[Subgraph] = []
         self.visits_left = _VISITS * len(model.subgraphs) + 1000
 
@@ -168,6 +179,8 @@ class _Walk:
                 self.access(op, graph, shapes)
             else:
                 shapes.infer(op)
+                if self.visit:
+                    self.visit(graph, op, shapes)
                 if shapes.as_stored(op):
                     confirmed.add(op)
         self.active.pop()

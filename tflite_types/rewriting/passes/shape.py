@@ -44,10 +44,11 @@ class Shape(Pass):
         sizes = self._by_input(model)
         for tensor, shape in sizes.items():
             declared = _declared(tensor, shape)
-            if declared is not None and any(map(differ, declared, shape)):
+            first = int(len(shape) > 1)  # Another batch changes nothing for a sample.
+            if declared is not None and any(map(differ, declared[first:], shape[first:])):
                 journal.warn(
-                    f"{named(tensor)} was exported as {spelled(declared)}, so sizes that the model "
-                    "holds as constants do not follow it. Check that the results still make sense."
+                    f"{named(tensor)} was exported as {spelled(declared)}. What else depends on "
+                    "that size does not follow, such as training, or anchors in your application."
                 )
         fix_shapes(context, sizes)
         if model.revision == revision:

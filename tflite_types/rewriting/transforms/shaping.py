@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from functools import partial
 
-from tflite_types.errors import RewriteError
+from tflite_types.errors import QualityError, RewriteError
 from tflite_types.format.table import NO_ITEMS
-from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.special import picks_detections
+from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.ops.shape_rules.sizes import known, spelled
 from tflite_types.ops.shapes.facts import declared_shape
 from tflite_types.ops.shapes.inference import Inference
@@ -49,20 +51,12 @@ def drop_misread_signatures(context: Context) -> None:
             context.journal.change("shapes", message, tensor.name)
 
 
-def _resize_inputs(model: Model, sizes: Mapping[tuple[int, int], tuple[int, ...]]) -> None:
-    """`sizes` go by the number of an entry point and the position among its inputs."""
-    for (number, position), shape in sizes.items():
-        graph = model.entry_subgraphs()[number]
-        tensor = graph.inputs[position]
-        if declared_shape(tensor) != shape:
-            graph.update(tensor, shape=shape, shape_signature=NO_ITEMS, has_rank=True)
-
-
 def fix_shapes(context: Context, sizes: Sizes) -> None:
     """Give inputs these sizes for good, store every shape that follows, and fold what is known."""
     # Every rewrite loads this module, and few need the rules.
     from tflite_types.ops.equivalents.rules import SHAPE_FOLDS
     from tflite_types.rewriting.transforms.editor import Editor
+    from tflite_types.rewriting.transforms.resizing import resize_inputs
 
     model, before = context.model, Inference(context.model)
     old = {tensor: before.at_stored_size.shape(tensor) for tensor in model.tensors()}
@@ -75,7 +69,8 @@ def fix_shapes(context: Context, sizes: Sizes) -> None:
                 context.journal.change(
                     "shape", f"inputs fixed at {spelled(sizes[tensor])}", tensor.name
                 )
-    model.edit_boundary(partial(_resize_inputs, sizes=places))
+    for op, summary in model.edit_boundary(partial(resize_inputs, sizes=places)).items():
+        context.journal.change("shape", summary, op.label)
     after = Inference(model)
     _require_fit(after, faulty)
     _mind_opaque_operators(context, after, old)
@@ -106,9 +101,9 @@ def _mind_opaque_operators(
     context: Context, after: Inference, old: Mapping[Tensor, object]
 ) -> None:
     """What a custom operator gives for other sizes, only its own kernel knows."""
-    for op in context.model.operators():
-        changed = [t for t in op.inputs if t and after.at_stored_size.shape(t) != old[t]]
-        if not (op.is_custom and changed):
+    for graph, op in ((g, op) for g in context.model.subgraphs for op in g.operators):
+        inputs = filter(None, op.inputs if op.is_custom else ())
+        if not (changed := [t for t in inputs if after.at_stored_size.shape(t) != old[t]]):
             continue
         problem = (
             f"the shape of {named(changed[0])} changes, and the custom operator {op.name} reads it"
@@ -118,9 +113,30 @@ def _mind_opaque_operators(
                 f"{problem}. {context.target.title} would need the new shapes of its outputs, "
                 "which the file does not tell. Cut the model before it."
             )
+        if picks_detections(op):
+            raise QualityError(
+                f"{problem}. That takes one picture, with the anchors of the old size. Export "
+                "the model at the new size, or cut it before that operator."
+            )
+        if reader := _relying_on_shapes(graph, op, after):
+            raise QualityError(
+                f"{problem}. The file does not tell the new shapes of its outputs, on which "
+                f"{reader.name} depends. Export the model at the new size, or cut it before that."
+            )
         context.journal.warn(
             f"{problem[0].upper()}{problem[1:]}; its outputs keep their stored shapes."
         )
+
+
+def _relying_on_shapes(graph: Subgraph, custom: Operator, after: Inference) -> Operator | None:
+    """The first operator that depends on the stale shapes of a custom operator's results."""
+    stale = {t for t in custom.outputs if known(after.at_any_size.shape(t)) is not None}
+    for op in graph.operators:
+        if not stale.isdisjoint(op.inputs):
+            if not (op_def(op).elementwise or is_conversion(op)):
+                return op
+            stale.update(op.outputs)
+    return None
 
 
 def _restate_all(context: Context, inference: Inference) -> None:

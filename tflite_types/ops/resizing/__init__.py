@@ -1,0 +1,1 @@
+"""What an operator's constants have to be, and what goes wrong, at other input sizes."""
