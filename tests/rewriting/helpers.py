@@ -3,12 +3,17 @@ from tests import judges
 from tflite_types.rewriting.effort import Effort
 
 
-def rewritten(model, *passes, **options):
-    """The bytes of a rewritten model, and the report."""
+def rewritten(model, *passes, verify=False, **options):
+    """The bytes of a model that is rewritten just as asked, and the report."""
     with tt.load(model) as loaded:
-        result, report = tt.rewrite(loaded, *passes, **options)
+        result, report = tt.rewrite(loaded, *passes, verify=verify, **options)
         with result:
             return tt.to_bytes(result), report
+
+
+def by_default(model, *passes, **options):
+    """The same as a user gets it: judged, and rescued or refused if need be."""
+    return rewritten(model, *passes, **{"verify": None} | options)
 
 
 def sqnr_between(before, after, inputs=None, engine="builtin"):

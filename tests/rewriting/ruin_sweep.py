@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import tflite_types as tt
 from tests import judges
-from tests.rewriting.helpers import rewritten
+from tests.rewriting.helpers import by_default, rewritten
 from tests.rewriting.ruin_judge import Truth, data_for
 from tests.support import SHARED, SHARED_MODELS, model_id
 
@@ -61,14 +61,14 @@ def outcome(path, step, data, expected):
         return data.measure(expected, data.outputs(model), data.labels)
 
     try:
-        plain, report = rewritten(path, step, verify=False)
+        plain, report = rewritten(path, step)
     except tt.Error:
         return None
     if not report.changed:
         return None
     asked = truth(plain)
     try:
-        default, report = rewritten(path, step)
+        default, report = by_default(path, step)
     except tt.QualityError as error:
         return Outcome(asked, "refused", None, str(error))
     said = report.verification.message if report.verification else f"not run: {report.not_run}"

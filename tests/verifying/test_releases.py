@@ -12,7 +12,7 @@ from tests.rewriting import helpers, plain_sweep
 from tests.rewriting.test_sweeps import share
 from tests.support import CLASSIFIER, OWN_MODELS, SAMPLES, find_program, model_id, own_model
 from tests.verifying.support import findings
-from tflite_types.rewriting.releases import oldest_release, runtime_that_avoids_rise
+from tflite_types.rewriting.releases import oldest_release
 from tflite_types.targets.base.history import new_codes, release_named
 from tflite_types.targets.guards import guard_for
 
@@ -257,11 +257,9 @@ def test_the_oldest_release_is_the_first_that_check_passes(path):
 
 @pytest.mark.parametrize("step", [tt.Weights("int8"), tt.Weights("int4"), TILES], ids=str)
 def test_the_runtime_that_avoids_a_rise_does(step):
-    before = oldest(CLASSIFIER)
-    runtime = runtime_that_avoids_rise(before, oldest(rewritten(CLASSIFIER, step)))
-    assert runtime == before == "2.7.0"
-    after = oldest(rewritten(CLASSIFIER, step, runtime=runtime))
-    assert runtime_that_avoids_rise(before, after) is None
+    report = helpers.rewritten(CLASSIFIER, step)[1]
+    assert report.runtime_rose and report.runtime_before == "2.7.0"
+    assert not helpers.rewritten(CLASSIFIER, step, runtime=report.runtime_before)[1].runtime_rose
 
 
 # The sweep

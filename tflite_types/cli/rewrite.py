@@ -48,6 +48,7 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.heading("Target")
 @options.target
 @options.runtime
+@options.custom_op
 @options.flag("--fix", "Apply the remedies that `check` gives for the target.")
 @options.flag("--plan-memory", "Order operators and store arena offsets, for TFLite Micro.")
 @options.flag("--strip", "Drop inner names and unused fields; store equal data once.")
@@ -137,6 +138,7 @@ def command(
     dry_run: bool,
     target: str,
     runtime: str | None,
+    custom_op: tuple[str, ...],
     member: str | None,
     json: bool,
     **changes: Any,
@@ -171,7 +173,8 @@ def command(
     chosen, spent = target_named(target, runtime), effort_named(effort)
     asked.passes()  # A mistake in the options comes before one in the files.
     calibration, judged = _samples(asked, verify, no_verify, pixels)
-    settings = Settings(chosen, strict, spent, judged, min_sqnr, pixels)
+    named = options.was_given("target")
+    settings = Settings(chosen, strict, spent, judged, min_sqnr, pixels, named, custom_op)
     with options.destination(None if dry_run else out, json) as destination:
         paths = [path, *filter(None, [metadata_from])]
         with open_models(paths, member) as (model, *originals), output.showing_progress():
@@ -295,6 +298,11 @@ def _show_outcome(done: _Done) -> None:
             f" of {short(each.signature)!r}" if len(report.latency) > 1 and each.signature else ""
         )
         output.say(f"Time{name} on {each.engine}: {each.a_ms:.3g} ms -> {each.b_ms:.3g} ms.")
+    if report.runtime_rose:
+        output.say(
+            f"It needs release {report.runtime_after} or later, and older ones refuse it. "
+            f"--runtime {report.runtime_before} keeps to what the input needs."
+        )
 
 
 def _show_header(model: Model, out: Path, header: bool) -> None:

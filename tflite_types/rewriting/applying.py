@@ -11,25 +11,32 @@ from tflite_types.graph.operator import Operator
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.metadata.description import follow_boundary
 from tflite_types.rewriting.metadata.indexed import IndexedMetadata
+from tflite_types.rewriting.metadata.tasks import warn_of_tasks
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.releases import mark_releases
+from tflite_types.rewriting.sealed import Seals
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
 from tflite_types.rewriting.validation import Validator
 
 
 def apply_passes(context: Context, passes: list[Pass], original: Model) -> Validator:
-    model, validator = context.model, Validator(original, context.model, context.target)
+    model = context.model
+    validator = Validator(original, model, context.target, context.custom_ops)
     if any(Preserved.GRAPH not in step._preserves for step in passes):
         validator.require_editable()
     indexed, any_edited = IndexedMetadata(model), False
     for step in passes:
-        revision = model.revision
+        revision, seals = model.revision, Seals(model)
         with blamed(model, str(step._step())), _keeping_what_fits_the_samples(context):
             if Preserved.SHAPES in step._preserves and validator.latest.inference.stale():
                 _apply_on_true_shapes(context, step)
             else:
                 step._apply(context)
-        context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
+            if Preserved.GRAPH not in step._preserves:
+                cuts = Preserved.BOUNDARY not in step._preserves
+                seals.require_unbroken(context.journal, may_drop=cuts)
+            context.keeps_boundary &= Preserved.BOUNDARY in step._preserves
+            follow_boundary(context)
         edited = model.revision != revision and Preserved.GRAPH not in step._preserves
         if edited:
             indexed.refresh(context.journal)
@@ -44,7 +51,7 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
         mark_releases(context, validator.before.inference, validator.latest.inference, any_edited)
     for message, tensor_name in context.added_clamps.values():
         context.journal.change("clamp", message, tensor_name)
-    follow_boundary(context)
+    warn_of_tasks(context, original)
     return validator
 
 

@@ -14,6 +14,7 @@ from tflite_types.rewriting.alternatives import is_coarse
 from tflite_types.rewriting.applying import apply_passes, blamed
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import Pass
+from tflite_types.rewriting.remaining import require_passing
 from tflite_types.rewriting.report import IncompleteError, Report, Verdict
 from tflite_types.rewriting.reporting import changed_boundary, report_on
 from tflite_types.rewriting.settings import Settings
@@ -40,7 +41,8 @@ def attempt(
     """The caller closes the result, whatever the verdict in its report."""
     twins = Twins()
     context = Context(model.copy(twins), settings.target, settings.effort, model.storage_faults)
-    context.rescuing = rescuing
+    context.rescuing, context.as_asked = rescuing, settings.verify is False
+    context.custom_ops = settings.custom_ops
     with context.resources, ExitStack() as on_failure:
         on_failure.enter_context(context.model)
         with blamed(model, model.name):
@@ -56,6 +58,8 @@ def attempt(
         verdict = judge.verdict(context, validator, coarse=coarse) if judge else Verdict()
         boundary = changed_boundary(context, originals)
         report = report_on(context, validator, layout.size(), boundary, verdict)
+        if not context.as_asked:
+            require_passing(context, validator.latest, report, named=settings.names_target)
         if settings.strict and not (report.changed and report.complete):
             problem = "the request is met only partly" if report.changed else "nothing would change"
             raise IncompleteError(f"{model.name}: {option('strict', True)}: {problem}", report)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from tflite_types.errors import QualityError
 from tflite_types.graph.boundary import Boundary
 from tflite_types.graph.checkpoint import Checkpoint
 from tflite_types.graph.model import Model, StorageFaults
@@ -56,7 +57,17 @@ class Context:
         """One for each pass that had samples. The pipeline scores the result on them."""
         self.rescuing = False
         """Whether passes have to keep layers wider where the model would otherwise be ruined."""
+        self.as_asked = False
+        """Whether the user wants the result however poor it is."""
+        self.custom_ops: Iterable[str] = ()
+        """The custom operators that the application registers."""
         self.resources = ExitStack()
+
+    def refuse_for_quality(self, problem: str) -> None:
+        """Raise QualityError, or only warn if the user wants the result anyway."""
+        if not self.as_asked:
+            raise QualityError(problem)
+        self.journal.warn(problem[0].upper() + problem[1:])
 
     def prune(self, graph: Subgraph) -> None:
         """Drop what the edits to a subgraph have left unused."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -25,13 +25,14 @@ from tflite_types.targets import target_named
 def rewrite(
     model: Model,
     *passes: Pass | Step,
-    target: str = DEFAULT_TARGET,
+    target: str | None = None,
     strict: bool = False,
     runtime: str | None = None,
     effort: str = "normal",
     verify: Any = None,
     min_sqnr: float | None = None,
     pixels: Any = None,
+    custom_ops: Iterable[str] = (),
 ) -> tuple[Model, Report]:
     """Apply passes in order, for a target. The input stays as it is.
 
@@ -40,15 +41,24 @@ def rewrite(
     exact result, or False to get just what was asked. `min_sqnr` is what each output has to keep
     there, and `pixels` the range of made-up pictures, as for `Images`.
 
-    `runtime` is the oldest release that has to run the result, as for `check`. `effort` is "fast",
-    "normal" or "best": how much time to spend on accuracy.
+    `runtime` and `custom_ops` are as for `check`. `effort` is "fast", "normal" or "best": how much
+    time to spend on accuracy.
 
     Raises RewriteError if the result would have an error on the target that the input lacked,
-    QualityError if it is ruined beyond rescue, and with `strict` IncompleteError if nothing changed
-    or the request was met only partly.
+    and QualityError if it is ruined beyond rescue. Raises IncompleteError if it has any error on a
+    `target` that was given, and with `strict` if nothing changed or the request was met partly.
     """
-    chosen, spent = target_named(target, runtime), effort_named(effort)
-    return run(model, passes, Settings(chosen, strict, spent, verify, min_sqnr, pixels))[:2]
+    settings = Settings(
+        target_named(DEFAULT_TARGET if target is None else target, runtime),
+        strict,
+        effort_named(effort),
+        verify,
+        min_sqnr,
+        pixels,
+        names_target=target is not None,
+        custom_ops=(custom_ops,) if isinstance(custom_ops, str) else tuple(custom_ops),
+    )
+    return run(model, passes, settings)[:2]
 
 
 @np.errstate(all="ignore")  # A scale that overflows is caught by the check on the result.

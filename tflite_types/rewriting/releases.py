@@ -11,7 +11,7 @@ from tflite_types.ops.forms import Form
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
 from tflite_types.targets import REFERENCE
-from tflite_types.targets.base.history import Release, newest_probed, oldest_probed, release_named
+from tflite_types.targets.base.history import Release, newest_probed, oldest_probed
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Fault, Outcome
 from tflite_types.targets.versions import first_loading, first_running, listed_codes, past_faults
@@ -23,11 +23,6 @@ def oldest_release(model: Model, inference: Inference | None = None) -> str:
     It is none before the oldest that was probed. The model's `inference` saves time, if at hand.
     """
     return _Needs(inference or Inference(model)).oldest.name
-
-
-def runtime_that_avoids_rise(before: str, after: str) -> str | None:
-    """If a rewrite raised `oldest_release`, the value of `runtime` that keeps it from that."""
-    return before if release_named(before).lacks(release_named(after)) else None
 
 
 def mark_releases(context: Context, original: Inference, result: Inference, edited: bool) -> None:

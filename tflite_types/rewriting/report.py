@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tflite_types.checking.placement import Placement
 from tflite_types.errors import RewriteError
 from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.base.history import release_named
 
 if TYPE_CHECKING:
     from tflite_types.evaluation.half_range import Overflow
@@ -103,6 +104,14 @@ class Report:
     """What was wrong with the model as it was asked for, if this one differs from that."""
     latency: list[Latency] = field(default_factory=list)
     """The time of the input (`a`) and of the result (`b`) on LiteRT, if they were run there."""
+    runtime_before: str | None = None
+    runtime_after: str | None = None
+    """The oldest release of LiteRT that runs each correctly, if the target has releases."""
+
+    @property
+    def runtime_rose(self) -> bool:
+        before, after = self.runtime_before, self.runtime_after
+        return bool(before and after and release_named(before).lacks(release_named(after)))
 
     def __repr__(self) -> str:
         return (
@@ -112,7 +121,7 @@ class Report:
 
 
 class IncompleteError(RewriteError):
-    """Under `strict`: nothing changed, or the request was met only partly. `report` says how."""
+    """The result fails on the named target, or falls short under `strict`. `report` says how."""
 
     def __init__(self, message: str, report: Report) -> None:
         super().__init__(message)

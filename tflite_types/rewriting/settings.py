@@ -17,6 +17,9 @@ class Settings(NamedTuple):
     min_sqnr: float | None = None
     pixels: Any = None
     """The range of an image input, for pictures that are made up."""
+    names_target: bool = False
+    """Whether the user chose the target, so that the result has to run there."""
+    custom_ops: tuple[str, ...] = ()
 
     @property
     def always_runs(self) -> bool:

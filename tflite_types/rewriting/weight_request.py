@@ -70,7 +70,7 @@ class Request(NamedTuple):
         """Whether it leaves out a weight, which goes by any of the tensors `names`; and say so."""
         weight = names[0]
         if not self.selection.admits(op, names):
-            self.selection.note_excluded(journal, weight.name)
+            self.selection.note_excluded(journal, op, weight.name)
             return True
         if self.too_small(weight, size):
             reason = f"smaller than {option('min_elements', self.min_elements)}"
@@ -79,15 +79,7 @@ class Request(NamedTuple):
         return False
 
 
-def note_change(
-    journal: Journal,
-    request: Request,
-    weight: Tensor,
-    change: str,
-    type_: TensorType,
-    *,
-    could_be_blocks: bool = False,
-) -> None:
+def note_change(journal: Journal, weight: Tensor, change: str, type_: TensorType) -> None:
     lossy = type_ != _T.FLOAT32 or weight.type == _T.FLOAT64
     journal.change("weights", change, weight.name, lossy=lossy)
     journal.expect(tolerances.WEIGHTS.get(type_, tolerances.DECODED))

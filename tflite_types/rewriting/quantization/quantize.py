@@ -26,7 +26,11 @@ from tflite_types.rewriting.quantization.plan import IntegerRequest, Plan
 from tflite_types.rewriting.quantization.prepare import Candidates, drop_idle_clamps
 from tflite_types.rewriting.quantization.refinements.normalization import with_int16_normalizations
 from tflite_types.rewriting.quantization.refining import refine
-from tflite_types.rewriting.quantization.sample_checks import sample_warnings
+from tflite_types.rewriting.quantization.sample_checks import (
+    range_problems,
+    sample_problems,
+    sample_warnings,
+)
 from tflite_types.rewriting.quantization.statistics import Observer, Statistics, placeholders
 from tflite_types.rewriting.quantization.tables import scale_rows
 from tflite_types.rewriting.quantization.trained_ranges import TrainedRanges
@@ -51,6 +55,8 @@ def calibrate_on(context: Context, data: Any, min_sqnr: float | None) -> Calibra
     calibration = Calibration(context.model, data, context.effort, min_sqnr)
     calibration.follows_loss = context.journal.lossy
     context.calibrations.append(context.resources.enter_context(calibration))
+    for problem in sample_problems(context.model, calibration.samples):
+        context.refuse_for_quality(problem)
     return calibration
 
 
@@ -159,6 +165,8 @@ def _improve_and_apply(context: Context, plan: Plan, observer: Observer) -> list
 def _with_statistics(context: Context, plan: Plan, observer: Observer) -> Plan:
     """Run the samples. Operators that none of them reaches stay float."""
     statistics = observer.ranges(plan.statistics)
+    for problem in range_problems(plan, statistics):
+        context.refuse_for_quality(problem)
     _warn_of_samples(context, observer.calibration, statistics)
     dropped = set(drop_idle_clamps(context, statistics))
     reached = {op for graph in observer.feeds for op in graph.operators}

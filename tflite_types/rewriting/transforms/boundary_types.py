@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_types.advice import CALIBRATE, spell
 from tflite_types.dtypes.quantization import for_range
@@ -17,11 +17,22 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Range, op_def
 from tflite_types.ops.operand_type import quantized
 from tflite_types.ops.patterns.decoding import converting, is_conversion
+from tflite_types.ops.uninterpreted import has_custom_quantization
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.editing import new_operator
+from tflite_types.rewriting.metadata.pixels import (
+    described_pixels,
+    in_bytes,
+    suits_bytes,
+    takes_pixels,
+)
 from tflite_types.rewriting.retyping.apply import retype
 from tflite_types.rewriting.retyping.plan import TypePlan
 from tflite_types.rewriting.retyping.representation import Rep, route
+
+if TYPE_CHECKING:
+    from tflite_types.samples.images import Scaling
 
 _LONGEST_CHAIN = 8
 
@@ -55,6 +66,17 @@ def retype_boundary(
         retype(context, graph, plan)
 
 
+def take_raw_pixels(context: Context) -> None:
+    """Give the images that have become uint8 the scale at which they take pixels as they are."""
+    ranges = {
+        tensor.name: scaling.span
+        for tensor, scaling in described_pixels(context).items()
+        if tensor.type == TensorType.UINT8 and not takes_pixels(Rep.of(tensor), scaling)
+    }
+    if ranges:
+        retype_boundary(context, TensorType.UINT8, None, ranges)
+
+
 def _asking_for(names: list[str]) -> str:
     pairs = ", ".join(f"{name!r}: (MIN, MAX)" for name in names)
     return spell(f"ranges={{{pairs}}}", " ".join(f"--range '{name}=MIN:MAX'" for name in names))
@@ -82,6 +104,15 @@ class _Link(NamedTuple):
     inner: Tensor
 
 
+def _saturates(conversion: Operator) -> bool:
+    """Whether it takes quantized values to a range that is narrower by more than a step."""
+    source, result = Rep.of(conversion.operands()[0]), Rep.of(conversion.outputs[0])
+    if not (source.quantization and result.quantization):
+        return False
+    step = 1.01 * max(source.quantization.first[0], result.quantization.first[0])
+    return source.range[0] < result.range[0] - step or source.range[1] > result.range[1] + step
+
+
 class _Side:
     """The inputs or the outputs of a subgraph, and the conversions next to them."""
 
@@ -97,7 +128,7 @@ class _Side:
         links = [
             _Link(op, op.operands()[-1 if self.is_input else 0])
             for op in ops
-            if op and is_conversion(op)
+            if op and is_conversion(op) and (self.is_input or not _saturates(op))
         ]
         return [link for link in links if link.inner.is_real and not link.inner.constant]
 
@@ -120,6 +151,14 @@ class _Side:
         kept, source = (chain[-1].op, tensor) if self.is_input else (chain[0].op, chain[-1].inner)
         code = OpCode(converting(source, *kept.outputs).name, kept.version)
         self.graph.update(kept, inputs=[source], code=code)
+
+    def keep_saturation(self, tensor: Tensor) -> None:
+        """If the conversion that writes an output clamps, put one behind it that may bend or go."""
+        op = None if self.is_input else self.graph.producer(tensor)
+        if op and is_conversion(op) and _saturates(op):
+            clamped = self.graph.add(tensor.like(f"{tensor.name}_clamped", *Rep.of(tensor)))
+            self.graph.update(op, outputs=[clamped])
+            self.graph.insert_after(op, [new_operator(converting(tensor), [clamped], tensor)])
 
     def representation(self, tensor: Tensor, type_: TensorType, given: Range | None) -> Rep | None:
         if not row(type_).is_integer:
@@ -144,10 +183,19 @@ class _Side:
         return None
 
 
+def _for_pixels(near: Rep | None, type_: TensorType, scaling: Scaling) -> Rep:
+    """An image takes its known range, unless a quantized neighbour's is as good."""
+    if near is None:
+        return Rep(type_, for_range(type_, *scaling.span))
+    if row(type_).bits == 8 and suits_bytes(scaling) and not takes_pixels(near, scaling):
+        return in_bytes(scaling).as_type(type_)
+    return near
+
+
 class _Planner:
     def __init__(self, context: Context, ranges: Mapping[Tensor, Range]) -> None:
         self.context, self.ranges = context, ranges
-        self.called = context.model.called_subgraphs()
+        self.called, self.pixels = context.model.called_subgraphs(), described_pixels(context)
         self.missing: list[str] = []
         """The names of the tensors that need a range."""
         self.integer: set[Tensor] = set()
@@ -162,6 +210,8 @@ class _Planner:
             if row(type_).is_integer:
                 self.integer.add(tensor)
             rep = side.representation(tensor, type_, self.ranges.get(tensor))
+            if tensor in self.pixels and tensor not in self.ranges:
+                rep = _for_pixels(rep, type_, self.pixels[tensor])
             if rep is None:
                 self.missing.append(tensor.name)
             elif rep != Rep.of(tensor) and self.connect(side, tensor, rep):
@@ -177,6 +227,10 @@ class _Planner:
         elif tensor.type == type_ and not (tensor in self.ranges and tensor.quantized):
             journal.skip(
                 "already", f"{side.name} already {label(type_)}", tensor.name, partial=False
+            )
+        elif has_custom_quantization(tensor):
+            journal.skip(
+                "uninterpreted", "we do not interpret its custom quantization", tensor.name
             )
         elif side.graph in self.called:
             journal.skip("called", "other subgraphs call its subgraph", tensor.name)
@@ -195,6 +249,7 @@ class _Planner:
             return False
         if len(chain) > 1:
             side.shorten(tensor, chain)
+        side.keep_saturation(tensor)
         narrower = (row(rep.type).bits or 0) < (row(inner.type).bits or 0)
         message = f"{side.name} {label(tensor.type)} -> {label(rep.type)}"
         journal.change("boundary", message, tensor.name, lossy=narrower)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain
 
 from tflite_types.dtypes.table import TensorType, label
@@ -69,13 +69,6 @@ class StorageChooser:
         # An accelerator that computes in floats does so with weights that it reads directly, too.
         direct = running(False) if self.request.weight_only else ()
         return self.accelerator_trial.best(op, position, stored, chain([best], asked, direct))
-
-    @cached_property
-    def could_use_blocks(self) -> bool:
-        """Whether the target has blockwise weights, and the request does not ask for them."""
-        type_ = self.request.type
-        blocks = Storage(type_, plain_route(type_), Spread.TILE)
-        return type_ in INTEGER_WEIGHTS and not self.request.block_size and self._decodes(blocks)
 
     def _slows(self, op: Operator, storage: Storage, matrices: Collection[int]) -> bool:
         """Whether integer weights would take an operator off the target's fast kernels."""

@@ -249,8 +249,7 @@ class FloatWeights:
     def note(self, stored: Tensor, storage: Storage, request: Request) -> None:
         source = f"sparse {label(stored.type)}" if stored.sparsity else label(stored.type)
         change = f"weights {source} -> {describe(storage)}"
-        blocks = self.chooser(request).could_use_blocks
-        note_change(self.journal, request, stored, change, storage.type, could_be_blocks=blocks)
+        note_change(self.journal, stored, change, storage.type)
         if request.block_size and storage != FLOAT32 and not storage.block_size:
             reason = (
                 "not blockwise: that takes a last axis in multiples of "

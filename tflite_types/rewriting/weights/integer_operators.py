@@ -63,11 +63,7 @@ def _plan(
         plan.add(op, draft, completed)
         spread = "" if new.operand_type.spread else "per-tensor "
         note_change(
-            journal,
-            request,
-            weight,
-            f"weights {Rep.of(weight)} -> {spread}{new}, biases rescaled",
-            new.type,
+            journal, weight, f"weights {Rep.of(weight)} -> {spread}{new}, biases rescaled", new.type
         )
 
 

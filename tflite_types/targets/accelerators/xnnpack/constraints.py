@@ -170,6 +170,8 @@ def plain_rows(op: Operator, site: Site) -> str | None:
         return "its weights are not stored as a matrix"
     if operands.has_shuffled_weights(op) or weight.sparsity:
         return "XNNPACK takes no shuffled or sparse weights here"
+    if op.option("quant_spec"):
+        return "XNNPACK takes no quant_spec"
     if not fills_bytes(op, Form.of(op)):
         return "the rows of its weights do not fill whole bytes"
     if weight.blocks and weight.blocks.extents(weight.shape)[-1] % BLOCK_MULTIPLE:
