@@ -190,7 +190,7 @@ def test_a_model_that_follows_by_itself_is_left_to(make):
 def test_what_needs_the_shape_of_a_custom_result_is_refused():
     g = Graph()
     model = g.finish(g("RESHAPE", g.op("Mine", [g.x(1, 4, 4, 3)], (1, 4, 4, 3)), [1, -1, 3]))
-    with pytest.raises(tt.QualityError, match="custom operator Mine.*RESHAPE depends"):
+    with pytest.raises(tt.QualityError, match=r"custom operator Mine.*RESHAPE depends"):
         by_default(model, tt.Shape("1x8x8x3"))
 
 
