@@ -48,8 +48,9 @@ def exercise(model, rng):
     json.dumps(found, allow_nan=False)
     micro_resolver(model)
     for passes in rng.sample(REWRITES, 3):
+        verify = None if rng.random() < 0.1 else False  # A run takes far longer than the rest.
         try:
-            result, _ = tt.rewrite(model, *passes, target=target)
+            result, _ = tt.rewrite(model, *passes, target=target, verify=verify)
             with result:
                 written = tt.to_bytes(result)
                 compare(model, result, run=False)

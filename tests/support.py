@@ -75,3 +75,12 @@ def cli_json(*arguments, **options):
         raise AssertionError(f"{constant} is not strict JSON")
 
     return json.loads(cli(*arguments, "--json", **options).stdout, parse_constant=refuse)
+
+
+def bare_classifier():
+    """CLASSIFIER without its metadata, which says what its input means."""
+    from tests import judges  # It imports this module.
+
+    tree = judges.read(CLASSIFIER)
+    tree.metadata = None
+    return judges.pack(tree)

@@ -183,7 +183,7 @@ class SignWeights(Pass):
 @pytest.mark.parametrize("name", ["classifier", "classifier_int8"])
 def test_a_quantizer_hands_over_its_own_integers(name):
     original = tt.load(CLASSIFIER.with_stem(name))
-    result, _ = tt.rewrite(original, SignWeights())
+    result, _ = tt.rewrite(original, SignWeights(), verify=False)
     before, after = (model.tensor("dense/weights") for model in (original, result))
     assert after.type == schema.TensorType.INT4
     np.testing.assert_array_equal(after.numpy().astype(int), np.sign(before.dequantize()))

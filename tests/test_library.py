@@ -13,7 +13,7 @@ import tflite_types as tt
 from tests import judges
 from tests.builder import Builder, normal, options
 from tests.rewriting.helpers import rewritten
-from tests.support import CLASSIFIER, SAMPLES, cli, cli_json, own_model
+from tests.support import CLASSIFIER, SAMPLES, bare_classifier, cli, cli_json, own_model
 from tflite_types import schema
 from tflite_types.ops.families.arithmetic import ADD
 from tflite_types.ops.families.indexing import GATHER
@@ -26,7 +26,7 @@ def test_verify_passes_a_good_model_and_fails_a_bad_one():
     half, report = tt.rewrite(model, tt.Weights("float16"))
     assert report.min_sqnr == 30
     assert tt.verify(model, half, data=SAMPLES, target="litert", min_sqnr=report.min_sqnr)
-    coarse, _ = tt.rewrite(model, tt.Weights("int2", min_elements=0))
+    coarse, _ = tt.rewrite(model, tt.Weights("int2", min_elements=0), verify=False)
     failed = tt.verify(model, coarse, min_sqnr=30)
     assert not failed and "needed: 30 dB" in failed.message
     assert not tt.verify(model, tt.load(own_model("lstm")))
@@ -56,7 +56,8 @@ def test_a_failed_verification_raises_with_the_report():
 def test_verify_takes_calibration_data_that_can_be_read_only_once():
     step = tt.Activations("int8", iter(np.load(SAMPLES)[:5]))
     assert (
-        "on 5 samples" in tt.rewrite(tt.load(CLASSIFIER), step, verify=True)[1].verification.message
+        "on 1 held-back sample"
+        in tt.rewrite(tt.load(CLASSIFIER), step, verify=True)[1].verification.message
     )
 
 
@@ -143,11 +144,12 @@ def test_a_remedy_is_passes_and_still_the_options_of_the_command():
         ("--keep-io", lambda: tt.Options(keep_io=True).passes(), "keep_io= goes", "--keep-io goes"),
     ],
 )
-def test_errors_speak_of_passes_and_the_command_of_flags(flags, passes, python, command):
+def test_errors_speak_of_passes_and_the_command_of_flags(flags, passes, python, command, tmp_path):
+    (path := tmp_path / "bare.tflite").write_bytes(bare_classifier())
     with pytest.raises(tt.UsageError) as caught:
-        rewritten(CLASSIFIER, *passes())
+        rewritten(path, *passes())
     assert python in str(caught.value) and "--" not in str(caught.value)
-    assert command in cli("rewrite", CLASSIFIER, "--dry-run", *flags.split(), status=2).stderr
+    assert command in cli("rewrite", path, "--dry-run", *flags.split(), status=2).stderr
 
 
 @pytest.mark.parametrize("field", ["quantization", "options"])
@@ -212,7 +214,7 @@ def test_an_operator_that_is_not_selected_gains_no_bias(step):
     for name in ("first", "second"):
         w = b.constant((normal(1, 1, 1, 2) * 20).astype(np.int8), ([0.01, 0.02], 0, 3))
         x = b.op("DEPTHWISE_CONV_2D", [x, w], (1, 4, 4, 2), "int8", q, name, table)
-    result, _ = tt.rewrite(tt.load(b.finish(x)), step, target="tflm")
+    result, _ = tt.rewrite(tt.load(b.finish(x)), step, target="tflm", verify=False)
     assert [len(op.inputs) for op in result.operators() if op.name.startswith("DEPTH")] == [2, 3]
 
 

@@ -23,7 +23,9 @@ def retyped(model, retyping, samples, host):
     """None if the rewrite is refused. It is for the host, so it does not avoid fallbacks."""
     data = [[np.asarray(values)[None] for values in sample] for sample in samples]
     try:
-        result, report = tt.rewrite(tt.load(model), RETYPINGS[retyping](data), target=host)
+        result, report = tt.rewrite(
+            tt.load(model), RETYPINGS[retyping](data), target=host, verify=False
+        )
     except tt.Error:
         return None
     return tt.to_bytes(result) if report.changed else None

@@ -135,7 +135,7 @@ def public_models(seeds, target="litert"):
 def fixed(trial):
     """As it is, if the rewrite is refused."""
     try:
-        result, _ = tt.rewrite(tt.load(trial.model), tt.Fix(), target="gpu")
+        result, _ = tt.rewrite(tt.load(trial.model), tt.Fix(), target="gpu", verify=False)
     except tt.RewriteError:
         return trial
     return trial._replace(name=f"{trial.name}, fixed", model=tt.to_bytes(result))

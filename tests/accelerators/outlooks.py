@@ -35,9 +35,9 @@ def foreseen_and_real(model, mode, target):
         }[mode],
         fix="--fix" in str(found.rewrite_options),
     )
-    return found.placement, tt.rewrite(tt.load(model), *options.passes(), target=target)[
-        1
-    ].placement
+    return found.placement, tt.rewrite(
+        tt.load(model), *options.passes(), target=target, verify=False
+    )[1].placement
 
 
 def main(target, modes):

@@ -9,7 +9,7 @@ import tflite_types as tt
 from probes.worker import ENGINES
 from tests import judges
 from tests.builder import Builder, normal, options
-from tests.rewriting.helpers import rewritten, tensor_types, without
+from tests.rewriting.helpers import by_default, rewritten, tensor_types, without
 from tests.support import SHARED
 from tests.verifying.support import case, data, kept_db, said, samples
 from tflite_types.rewriting.quantization import refining
@@ -173,7 +173,6 @@ def test_a_poor_result_names_the_mode_that_does_better():
     b = Builder()
     x = b.dense(b.input((1, 64)), normal(64, 64) / 8)
     model = b.finish(b.op("L2_NORMALIZATION", [x], (1, 64), table=options("L2Norm")))
-    _, report = rewritten(
-        model, tt.Activations("int8", normal(64, 64) * np.geomspace(1e-4, 1, 64)[:, None])
-    )
-    assert report.sqnr_db < 15 and "Weights('int8') alone keeps" in said(report)
+    step = tt.Activations("int8", normal(64, 64) * np.geomspace(1e-4, 1, 64)[:, None])
+    with pytest.raises(tt.QualityError, match=r"ruined.*(Weights|Activations)\('int\d+'.* works"):
+        by_default(model, step)

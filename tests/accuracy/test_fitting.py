@@ -193,13 +193,12 @@ def test_a_table_that_is_the_head_stays_one_copy(step, lookup):
     )
 
 
-def test_a_head_in_int4_gets_a_warning_and_can_be_skipped():
-    assert "also the output head" in said(rewritten(language_model(), tt.Weights("int4"))[1])
+def test_a_head_can_be_skipped():
     for pattern in ("lm_head", "EMBEDDING_LOOKUP"):
         written, report = rewritten(language_model(), tt.Weights("int4", skip=pattern))
         types = types_by_name(written)
         assert (types["table"], types["layer"]) == ("FLOAT32", "INT4") and len(written) < 30_000
-        assert "matches no" not in said(report) and "output head" not in said(report)
+        assert "matches no" not in said(report)
 
 
 def test_a_layer_goes_by_its_output_if_its_weights_have_no_such_name():

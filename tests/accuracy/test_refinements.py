@@ -80,7 +80,7 @@ def test_a_new_refinement_is_kept_if_it_measures_better_and_else_undone(monkeypa
     monkeypatch.setitem(REFINEMENTS, "wide", with_inputs_in(-400, 400))
     model, step = tt.load(layer(weights)), tt.Activations("int8", samples, inputs="int8")
     for order in (["narrow", "wide"], ["wide", "narrow"]):
-        result, report = tt.rewrite(model, step, effort=only(*order))
+        result, report = tt.rewrite(model, step, effort=only(*order), verify=False)
         assert result.inputs[0].quantization.scale[0] == pytest.approx(8 / 255, rel=0.01)
         said = [change.message for change in report.changes if change.code == "input-range"]
         assert said == ["input from -4 to 4"]
@@ -110,7 +110,7 @@ def test_the_last_score_is_of_the_very_bytes_that_are_saved(monkeypatch):
         written.append(layout)
 
     monkeypatch.setattr(FileLayout, "write", recording)
-    result, _ = tt.rewrite(tt.load(CLASSIFIER), tt.Activations("int8", normal(8, 16, 16, 3)))
+    result, _ = tt.rewrite(tt.load(CLASSIFIER), tt.Activations("int8", np.load(SAMPLES)[:8]))
     write(written[-1], scored := io.BytesIO())
     assert scored.getvalue() == tt.to_bytes(result)
 
@@ -137,11 +137,11 @@ def test_picked_samples_meet_every_class_of_those_that_take_turns(classes):
         (tt.Activations, {"min_sqnr": 5}, 8, "2 held-back"),
         (tt.Activations, {"min_sqnr": 5}, 3, "3 calibration"),
         (tt.Weights, {"min_elements": 0}, 16, "4 held-back"),
-        (tt.Weights, {"min_elements": 0}, 8, "8 calibration"),
+        (tt.Weights, {"min_elements": 0}, 3, "3 calibration"),
     ],
 )
 def test_the_report_says_whether_the_score_is_on_unseen_samples(step, how, count, kind):
-    samples = normal(count, 16, 16, 3)
+    samples = np.load(SAMPLES)[:count]
     _, report = tt.rewrite(tt.load(CLASSIFIER), step("int8", calibration=samples, **how))
     [message] = (change.message for change in report.changes if change.code == "calibrate")
     assert f"on {kind} samples" in message
@@ -157,7 +157,7 @@ def test_a_later_cut_leaves_the_score_to_the_model_that_took_the_samples():
 def test_a_budget_widens_int4_weights_before_their_activations():
     def calibrated(weights, **how):
         step = tt.Activations("int8", SAMPLES, weights=weights, keep_io=True, **how)
-        return tt.rewrite(tt.load(CLASSIFIER), step, effort=only())
+        return tt.rewrite(tt.load(CLASSIFIER), step, effort=only(), verify=False)
 
     narrow_db, wide_db = (calibrated(weights)[1].sqnr_db for weights in ("int4", "int8"))
     result, report = calibrated("int4", min_sqnr=(narrow_db + wide_db) / 2)

@@ -92,7 +92,7 @@ def test_each_mode_has_the_size_arena_and_placement_of_the_real_rewrite(name, ta
         if found.rewrite_options is None:
             continue
         steps = [with_samples(step, samples) for step in found.rewrite_options.passes]
-        result, report = tt.rewrite(model, *steps, target=target, effort="fast")
+        result, report = tt.rewrite(model, *steps, target=target, effort="fast", verify=False)
         assert found.estimated_size == len(tt.to_bytes(result)), found.mode
         assert (found.arena, found.placement) == (report.arena_after, report.placement), found.mode
         checked += 1

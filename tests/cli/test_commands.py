@@ -145,7 +145,7 @@ def test_rewrite_in_place_from_json_to_standard_input(tmp_path):
         ("classifier", "--weights float32 --strict", 1, "Nothing changed"),
         ("classifier", "--cast float32:float16 --strict", 1, "only partly"),
         ("classifier", "--verify --weights int4 --min-sqnr 80", 1, "needed: 80 dB"),
-        ("outliers", "--weights int8 --verify", 1, "needed: 10 dB"),
+        ("outliers", "--weights int2", 1, "needed: 10 dB"),
         (
             "classifier",
             f"--activations int8 --calibration {SAMPLES.name} --min-sqnr 99",
@@ -190,7 +190,7 @@ def test_without_the_runtime_only_running_is_refused(tmp_path):
     assert cli_json("compare", CLASSIFIER, own_model("classifier_int8"), "--no-run", env=env)[
         "differences"
     ]
-    assert "pip install" in cli("compare", CLASSIFIER, CLASSIFIER, status=2, env=env).stderr
+    assert "ai-edge-litert" in cli("compare", CLASSIFIER, CLASSIFIER, status=2, env=env).stderr
 
 
 def keras_file(path):

@@ -20,7 +20,7 @@ def bare():
 
 
 def calibrated(model, data, **sides):
-    return by_default(model, tt.Activations("int8", data, **sides), verify=False)[0]
+    return by_default(model, tt.Activations("int8", data, **sides))[0]
 
 
 def input_parameters(model):

@@ -14,7 +14,7 @@ from PIL import Image
 
 import tflite_types as tt
 from tests.io.test_containers import BIG, SMALL, bundle, put
-from tests.support import CLASSIFIER, ROOT, SAMPLES, cli
+from tests.support import CLASSIFIER, ROOT, SAMPLES, bare_classifier, cli
 from tflite_types.cli import app
 from tflite_types.io import atomic
 
@@ -93,7 +93,8 @@ def test_images_calibrate_and_verify_a_model_that_is_written_among_them(tmp_path
         pixels = np.interp(sample.squeeze(), (sample.min(), sample.max()), (0, 255))
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"{number}.png")
     out = put(tmp_path / "out.tflite", b"earlier")
-    arguments = ["rewrite", CLASSIFIER, "-o", out, "--activations", "int8", "--io", "int8"]
+    arguments = ["rewrite", put(tmp_path.parent / "bare.tflite", bare_classifier()), "-o", out]
+    arguments += ["--activations", "int8", "--io", "int8"]
     arguments += ["--calibration", tmp_path, "--verify"]
     assert "on 4 samples" in " ".join(cli(*arguments, "--pixels", "-2:2").stdout.split())
     scale, _ = tt.load(out.read_bytes()).inputs[0].quantization.first

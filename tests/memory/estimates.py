@@ -23,7 +23,9 @@ def measured(data, mode):
     """What Micro takes for the rewritten model. None if the rewrite is refused or does nothing."""
     samples = [[np.asarray(v)[None] for v in judges.random_inputs(data, seed)] for seed in range(2)]
     try:
-        result, report = tt.rewrite(tt.load(data), PASSES[mode](samples), target="tflm")
+        result, report = tt.rewrite(
+            tt.load(data), PASSES[mode](samples), target="tflm", verify=False
+        )
     except tt.Error:
         return None
     real = allocations(tt.to_bytes(result)) if report.changed else None

@@ -74,7 +74,7 @@ class Tally(Counter):
         self.measure("total", name, arena and arena.total, sum(real), 0.98, 1.1)
 
     def plan(self, name, model, real):
-        result, report = tt.rewrite(tt.load(model), tt.PlanMemory(), target="tflm")
+        result, report = tt.rewrite(tt.load(model), tt.PlanMemory(), target="tflm", verify=False)
         planned = tt.to_bytes(result)
         after = allocations(planned)
         if after is None:

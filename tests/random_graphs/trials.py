@@ -156,7 +156,9 @@ class Trial:
         passes = self.chain(target)
         said = f"{passes} for {target}"
         try:
-            result, report = tt.rewrite(self.model, *passes, target=target, runtime=self.runtime)
+            result, report = tt.rewrite(
+                self.model, *passes, target=target, runtime=self.runtime, verify=False
+            )
         except (tt.RewriteError, tt.RunError) as error:
             if self.runtime and "runtime-version" in str(error):
                 self.counts["refusals of what the release lacks"] += 1
@@ -229,7 +231,7 @@ class Trial:
             return tt.Weights("float16", min_elements=0)
         if kind == "weights":
             return tt.Weights("int8", min_elements=0, weight_only=self.chance(0.5))
-        _, report = tt.rewrite(self.model, *before, tt.Fix())
+        _, report = tt.rewrite(self.model, *before, tt.Fix(), verify=False)
         self.turned = [n for c in report.changes if c.code == "channels-last" for n in c.names]
         samples = [self.values(self.sizes, sample) for sample in range(CALIBRATION_SAMPLES)]
         self.calibrated = True

@@ -18,6 +18,8 @@ from tests.rewriting.helpers import without
 from tests.rewriting.pins import Case
 from tests.rewriting.sweep import targets
 from tests.support import OWN_MODELS, SHARED_MODELS
+from tflite_types.ops.patterns.carried import keeps_state
+from tflite_types.rewriting.calibration import spread
 
 MODES = {
     "calibrate int8": ("int8", "int8-per-axis", "normal"),
@@ -44,9 +46,19 @@ def is_float(path):
         return tt.inspect(model).scheme in ("float32", "float16", "dynamic-range", "weight-only")
 
 
+def is_described(path):
+    return any(entry.name == b"TFLITE_METADATA" for entry in judges.read(path).metadata or [])
+
+
+def takes_unit_pixels(path):
+    """Whether its metadata says that pixels are from 0 to 1."""
+    return path in OWN_MODELS and is_described(path)
+
+
 def samples(path):
     """Inputs for every signature, by name, away from the poles of roots and quotients."""
     positive = {"SQRT", "RSQRT", "DIV", "LOG", "FLOOR_MOD"} & set(judges.operator_names(path))
+    lowest = 0.2 if positive else 0 if takes_unit_pixels(path) else -1
     for number in decoding.entry_subgraphs(judges.read(path)):
         tree = judges.read(path)
         tree.subgraphs = [tree.subgraphs[number]]
@@ -54,7 +66,7 @@ def samples(path):
         names = [tensor.name.decode() for tensor in judges.boundary(alone)[0]]
         unique = len(set(names)) == len(names)
         for seed in range(SAMPLE_COUNT):
-            values = judges.random_inputs(alone, seed, 0.2 if positive else -1)
+            values = judges.random_inputs(alone, seed, lowest)
             yield dict(zip(names, values, strict=True)) if unique else [np.array(v) for v in values]
 
 
@@ -79,7 +91,9 @@ def cases(path):
 
 
 def passes(path, name):
-    return [tt.Activations(MODES[name][0], list(samples(path)))]
+    type_ = MODES[name][0]
+    sides = {"inputs": type_, "outputs": type_} if is_described(path) else {}
+    return [tt.Activations(type_, list(samples(path)), **sides)]
 
 
 def judge(path, name, target):
@@ -94,11 +108,24 @@ def judge_written(case, written, report):
         verdict = verdicts.on_changed(case, written, main_samples(case.path), references)
         if REWEIGHTING.isdisjoint(change.code for change in report.changes):
             verdict.faults += weight_judge.faults(case.path, written, corrected_biases=True)
-        verdict.faults += reported_sqnr_faults(case, report, verdict.figures)
+        verdict.faults += reported_sqnr_faults(
+            case, report, held_back_figures(case, written, verdict)
+        )
     else:
         verdict = verdicts.on_unchanged(case, written)
     verdict.faults += claim_judge.faults(case, MODES[case.rewrite][1], written, report)
     return verdict
+
+
+def held_back_figures(case, written, verdict):
+    """The report's figure is of the quarter of the samples that was held back."""
+    given = main_samples(case.path)
+    if len(given) < SAMPLE_COUNT or not verdict.figures:
+        return verdict.figures
+    with tt.load(case.path) as model:
+        held = [6, 7] if keeps_state(model) else spread(range(SAMPLE_COUNT), SAMPLE_COUNT // 4)
+    references = {e: [x[held] for x in expected(case.path, e)] for e in verdict.figures}
+    return output_judge.measure(references, written, [given[number] for number in held])
 
 
 def reported_sqnr_faults(case, report, figures):

@@ -79,6 +79,10 @@ def faults(case, figures):
     found = []
     for engine, measured in figures.items():
         pinned = pins.losses(case, engine) or [pins.USUAL] * len(measured)
+        if pinned == pins.RUINED:
+            advice = pins.advice(case, engine, measured, usual)
+            found += [f"output: it is not ruined on {engine}. {advice}"] * (min(measured) >= 10)
+            continue
         for number, (sqnr, pin) in enumerate(zip(measured, pinned, strict=True)):
             if complaint := complaint_about(sqnr, pin, usual, slack):
                 found.append(
@@ -91,6 +95,10 @@ def faults(case, figures):
 def complaint_about(sqnr, pin, usual, slack):
     if pin == pins.USUAL:
         return f"where {usual} dB is usual" if sqnr < usual - slack else None
+    if pin == pins.UNORDERED:
+        return None
+    if pin < pins.NOISE:
+        return f"and its pin of {pin} dB is noise"
     if pin > usual:
         return f"and its pin of {pin} dB is no loss"
     return None if math.isclose(sqnr, pin, abs_tol=slack) else f"but is pinned at {pin} dB"

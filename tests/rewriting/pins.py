@@ -11,6 +11,15 @@ from tests.support import model_id
 USUAL = "usual"
 """Stands in a pin's list for an output that is not lossy."""
 
+UNORDERED = "unordered"
+"""Stands for an output whose rows change places, so that its SQNR means nothing."""
+
+RUINED = "ruined"
+"""Stands for a whole list."""
+
+NOISE = 3.5
+"""In dB."""
+
 
 class Case(NamedTuple):
     path: Path
@@ -48,6 +57,10 @@ def is_lossy(case):
     return any(losses(case, engine) for engine in ENGINES[case.target])
 
 
+def is_ruined(case):
+    return any(losses(case, engine) == RUINED for engine in ENGINES[case.target])
+
+
 def slack(case):
     """The slack of a model whose figures depend on the processor more than most, or None."""
     return LOSSES.get(model_id(case.path), {}).get("slack")
@@ -57,6 +70,7 @@ def advice(case, engine, measured, usual):
     """How to bring pinned_losses.toml into line with a measurement."""
     figures = [f"{sqnr:.0f}" if sqnr < usual else f'"{USUAL}"' for sqnr in measured]
     value = figures[0] if len(figures) == 1 else f"[{', '.join(figures)}]"
+    value = f'"{RUINED}"' if min(measured) < NOISE else value
     edit = f"set {engine} = {value}" if min(measured) < usual else f"remove {engine}"
     place = f'"{case.rewrite}" under ["{model_id(case.path)}"] in pinned_losses.toml'
     return f"If that is right, {edit} for {place}."

@@ -43,7 +43,7 @@ class Trial:
         """None if it is refused, or is the original, which the case "fix" stands for."""
         try:
             with tt.load(self.case.path) as model:
-                result, report = tt.rewrite(model, *self.passes, runtime=release)
+                result, report = tt.rewrite(model, *self.passes, runtime=release, verify=False)
                 return tt.to_bytes(result) if report.changed or self.case.rewrite == "fix" else None
         except (tt.RewriteError, tt.UsageError):
             self.counts["refused", release] += 1

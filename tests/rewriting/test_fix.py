@@ -11,7 +11,7 @@ with_finding = planted(lambda case, target: getattr(case, target))
 
 
 def rewritten(model, step, target):
-    result, report = tt.rewrite(tt.load(model), step, target=target)
+    result, report = tt.rewrite(tt.load(model), step, target=target, verify=False)
     return tt.to_bytes(result), report
 
 

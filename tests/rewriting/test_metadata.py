@@ -4,7 +4,7 @@ import pytest
 import tflite_types as tt
 from tests import judges
 from tests.builder import Builder, normal
-from tests.rewriting.helpers import rewritten, sqnr_between
+from tests.rewriting.helpers import by_default, rewritten, sqnr_between
 from tests.support import CLASSIFIER, own_model, public_model
 
 
@@ -65,7 +65,7 @@ def test_value_ranges_follow_the_boundary_types():
     assert stats(data, "input") == pytest.approx([-1, 127 / 128])
     assert all("partitions" in warning for warning in report.warnings)
     data, report = rewritten(path, tt.IO("int8"))
-    assert stats(data, "input") == [-128, 127] and "Task Library" in report.warnings[0]
+    assert stats(data, "input") == [-128, 127] and "MediaPipe Tasks" in report.warnings[0]
 
 
 def test_value_ranges_go_to_integers_and_back():
@@ -77,9 +77,11 @@ def test_value_ranges_go_to_integers_and_back():
     )
 
 
-def test_a_normalization_that_no_longer_fits_is_warned_of():
-    _, report = rewritten(CLASSIFIER, tt.IO(inputs="uint8", ranges={"image": (-4, 4)}))
-    assert "normalizes 'image'" in report.warnings[0]
+def test_a_uint8_image_that_would_not_take_raw_pixels_is_refused():
+    step = tt.IO(inputs="uint8", ranges={"image": (-4, 4)})
+    with pytest.raises(tt.QualityError, match="pixels from 0 to 255"):
+        by_default(CLASSIFIER, step)
+    assert "pixels from 0 to 255" in rewritten(CLASSIFIER, step)[1].warnings[0]
 
 
 def test_metadata_and_labels_are_restored_for_the_present_types():

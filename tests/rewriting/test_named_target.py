@@ -24,9 +24,8 @@ def test_errors_that_the_input_had_too_are_refused_with_the_report():
     with pytest.raises(tt.IncompleteError, match=r"does not pass `check`.*Fix\(\) mends") as raised:
         by_default(LEGACY, tt.Strip(), target="tflm")
     assert "legacy-uint8" in pickle.loads(pickle.dumps(raised.value)).report.errors[0]
-    assert (
-        judges.failure(by_default(LEGACY, tt.Fix(), tt.Strip(), target="tflm")[0], "tflm") is None
-    )
+    fixed, _ = by_default(LEGACY, tt.Fix(), tt.Strip(), target="tflm")
+    assert judges.failure(fixed, "tflm") is None
 
 
 def test_the_command_exits_1_and_writes_nothing(tmp_path):

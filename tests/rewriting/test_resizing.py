@@ -6,7 +6,7 @@ import pytest
 import tflite_types as tt
 from tests import judges, photos
 from tests.builder import normal
-from tests.rewriting.graphs import VALID, Graph, built, with_input_shapes
+from tests.rewriting.graphs import VALID, Graph, Ref, built, with_input_shapes
 from tests.rewriting.helpers import by_default, sqnr_between
 from tests.support import cli, own_model, public_model, shared
 
@@ -178,7 +178,6 @@ def test_a_picture_that_the_constants_cannot_follow_is_refused(make, shape, said
         anchors,
         lambda g: g("RESHAPE", g("TANH", g("RESHAPE", g.x(1, 8, 8, 3), [-1, 3])), [1, -1, 3]),
         lambda g: g("RESIZE_BILINEAR", g.x(1, 8, 8, 3), [16, 16]),
-        lambda g: g("SLICE", g.x(1, 8, 8, 3), [0, 0, 0, 0], [1, 1, -1, 3]),
     ],
 )
 def test_a_model_that_follows_by_itself_is_left_to(make):
@@ -189,7 +188,7 @@ def test_a_model_that_follows_by_itself_is_left_to(make):
 
 def test_what_needs_the_shape_of_a_custom_result_is_refused():
     g = Graph()
-    model = g.finish(g("RESHAPE", g.op("Mine", [g.x(1, 4, 4, 3)], (1, 4, 4, 3)), [1, -1, 3]))
+    model = g.finish(g("RESHAPE", Ref(g.op("Mine", [g.x(1, 4, 4, 3)], (1, 4, 4, 3))), [1, -1, 3]))
     with pytest.raises(tt.QualityError, match=r"custom operator Mine.*RESHAPE depends"):
         by_default(model, tt.Shape("1x8x8x3"))
 

@@ -17,7 +17,7 @@ from tests.rewriting.helpers import (
     sqnr_between,
     tensor_types,
 )
-from tests.support import CLASSIFIER, own_model, public_model
+from tests.support import CLASSIFIER, bare_classifier, own_model, public_model
 
 MOBILENETS = ["support/mobilenet_v1_0.25_224_quant", "support/mobilenet_v2_1.0_224_quant"]
 
@@ -53,7 +53,7 @@ def test_a_constant_that_does_not_fit_is_named(source, to, value):
 
 @pytest.mark.parametrize("type_", ["float16", "bfloat16", "float64"])
 def test_narrow_floats_report_their_share_and_widen_again(type_):
-    narrow, report = rewritten(CLASSIFIER, tt.Cast("float32", type_))
+    narrow, report = rewritten(bare_classifier(), tt.Cast("float32", type_))
     assert any("of 12 operators" in change.message for change in report.changes)
     assert boundary_types(narrow) == [[type_.upper()]] * 2
     wide, _ = rewritten(narrow, tt.Cast(type_, "float32"))
@@ -195,7 +195,7 @@ def test_boundary_conversions_never_pile_up(types):
 
 def test_a_float_model_needs_ranges_but_softmax_brings_its_own():
     with pytest.raises(tt.UsageError, match=r"ranges=\{'image': \(MIN, MAX\)\}"):
-        rewritten(CLASSIFIER, tt.IO("int8"))
+        rewritten(bare_classifier(), tt.IO("int8"))
     with pytest.raises(tt.UsageError, match="Did you mean image"):
         rewritten(CLASSIFIER, tt.IO("int8", ranges={"imag": (0, 1)}))
     data, report = rewritten(CLASSIFIER, tt.IO("uint8", ranges={"image": (0, 1)}), target="tflm")

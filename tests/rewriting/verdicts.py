@@ -6,6 +6,8 @@ import traceback
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+
 import tflite_types as tt
 from tests import judges
 from tests.rewriting import interface_judge, output_judge, pins
@@ -51,7 +53,15 @@ def on_changed(case, written, samples, expected):
         figures = output_judge.measure(expected, written, samples)
     except judges.RuntimeFailure as error:
         return Verdict(outcome, [*faults, f"run: {error}"])
+    if pins.is_ruined(case) and passes_verification(case, written, samples):
+        faults.append("judging: it is ruined, but passes")
     return Verdict(outcome, faults + output_judge.faults(case, figures), figures)
+
+
+def passes_verification(case, written, samples):
+    data = [[np.asarray(values)[None] for values in sample] for sample in samples]
+    with tt.load(case.path) as before, tt.load(written) as after:
+        return tt.verify(before, after, data, case.target).ok
 
 
 def judge_and_complain(judge, case):

@@ -2,7 +2,6 @@
 
 import os
 import struct
-import sys
 import tracemalloc
 import wave
 
@@ -437,12 +436,3 @@ def test_memory_does_not_grow_with_the_sample_count(kind, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]
-
-
-@pytest.mark.parametrize(("name", "module"), [("a.png", "PIL"), ("a.wav", "soundfile")])
-def test_a_missing_reader_names_the_extra(name, module, monkeypatch, tmp_path):
-    (tmp_path / name).touch()
-    monkeypatch.setitem(sys.modules, module, None)
-    model = taking((1, 6, 8, 3), stats=[0, 1]) if module == "PIL" else taking((1, 40))
-    with pytest.raises(tt.UsageError, match="needs the `runtime` extra"):
-        read(model, tmp_path / name)

@@ -43,7 +43,7 @@ def test_a_form_that_only_micro_has(tmp_path):
 
 
 def test_an_engine_that_is_not_installed_is_named(monkeypatch):
-    monkeypatch.setattr(Engine, "installed", property(lambda engine: engine.extra != "micro"))
+    monkeypatch.setattr(Engine, "installed", property(lambda engine: "micro" not in engine.source))
     result = verified(CLASSIFIER, CLASSIFIER, SAMPLES, "tflm")
     assert result and "Not verified on TFLite Micro" in result.message
     assert ".[micro]" in result.not_run_on[0]
@@ -62,15 +62,19 @@ def test_a_crash_is_traced_to_its_operator():
     assert not result and "SQUARED_DIFFERENCE" in result.message and "culprit" in result.message
 
 
-def test_random_inputs_are_called_so():
+def test_made_up_inputs_are_called_so():
     result = verified(CLASSIFIER, CLASSIFIER)
-    assert result.random_inputs and "random inputs" in result.message
+    assert result.random_inputs and "made-up inputs" in result.message
     assert not verified(CLASSIFIER, CLASSIFIER, SAMPLES).random_inputs
 
 
-def test_an_original_that_fails_too_is_not_blamed_on_the_result():
+def test_an_original_that_fails_too_is_not_blamed_on_the_result(tmp_path):
+    tree = judges.read(case("converted/unet_dynamic_size"))
+    image = tree.subgraphs[0].tensors[tree.subgraphs[0].inputs[0]]
+    image.shape, image.shapeSignature = [1, 1, 1, image.shape[3]], [1, -1, 1, image.shape[3]]
+    (path := tmp_path / "narrow.tflite").write_bytes(judges.pack(tree))
     flags = "--weights", "float16", "--min-elements", 0, "--verify", "--dry-run"
-    done = cli("rewrite", case("converted/unet_dynamic_size"), *flags, status=1)
+    done = cli("rewrite", path, *flags, status=1)
     text = " ".join((done.stdout + done.stderr).split())
     assert "the input model" in text and "--verify DATA" in text and "--shape" in text
 

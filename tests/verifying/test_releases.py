@@ -55,9 +55,9 @@ def oldest(model):
         return oldest_release(loaded)
 
 
-def dense(activation=0, rows=1):
+def dense(activation=0, rows=1, depth=64):
     b = Builder()
-    inputs = [b.input((rows, 64)), b.constant(UNEVEN), -1]
+    inputs = [b.input((rows, depth)), b.constant(UNEVEN[:, :depth].copy()), -1]
     table = options("FullyConnected", fusedActivationFunction=activation)
     return b.finish(b.op("FULLY_CONNECTED", inputs, (rows, 48), table=table))
 
@@ -77,7 +77,7 @@ def product():
         (dense(), TILES, "xnnpack litert-2.3.0"),
         (dense(), TILES, "xnnpack litert.js"),
         (dense(), tt.Weights("int4", block_size=16), "xnnpack litert.js"),
-        (dense(), tt.Weights("int4"), "builtin 2.14.0"),
+        (dense(depth=16), tt.Weights("int4", min_elements=0), "builtin 2.14.0"),
         (product(), tt.Weights("int8"), "builtin 2.14.0"),
     ],
     ids=["decoded blocks", "those on JS", "small blocks", "int4", "per-axis product"],

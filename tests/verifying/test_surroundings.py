@@ -30,13 +30,13 @@ def test_an_npus_operands_keep_their_offsets(type_):
 @pytest.mark.parametrize(
     ("name", "step", "words"),
     [
-        ("mobilenet_v1_0.25_224_1_metadata_1", tt.IO(outputs="int8"), "a classifier's scores"),
-        ("mobilenet_v1_0.25_224_1_metadata_1", tt.IO(inputs="float16"), "an image"),
+        ("mobilenet_v1_0.25_224_1_metadata_1", tt.IO(outputs="int8"), "classifiers"),
+        ("mobilenet_v1_0.25_224_1_metadata_1", tt.IO(inputs="float16"), "uint8 or float32"),
         ("mobilenet_v1_0.25_224_1_metadata_1", tt.IO(outputs="uint8"), None),
         (
             "yamnet_audio_classifier_with_metadata",
             tt.IO(inputs="int16", ranges={"waveform_binary": (-1, 1)}),
-            "audio",
+            "only as float32",
         ),
     ],
 )

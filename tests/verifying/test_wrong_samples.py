@@ -10,7 +10,7 @@ from tests.builder import Builder, normal, options
 from tests.hosts import described
 from tests.rewriting.helpers import by_default
 from tests.support import CLASSIFIER, cli, shared
-from tflite_types.rewriting.quantization.sample_checks import require_right_samples
+from tflite_types.rewriting.quantization.sample_checks import sample_problems
 from tflite_types.samples.samples import read_samples
 
 PICTURES = photos.crops(12, described.SIDE)
@@ -30,11 +30,7 @@ def scaled(pixels, name):
 
 def refusal(model, data):
     with tt.load(model) as loaded, read_samples(loaded, data) as samples:
-        try:
-            require_right_samples(loaded, samples)
-        except tt.QualityError as error:
-            return str(error)
-    return None
+        return next(sample_problems(loaded, samples), None)
 
 
 def classifier(name):

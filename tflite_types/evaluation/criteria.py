@@ -27,6 +27,7 @@ from tflite_types.ops.patterns.outputs import is_softmax, logits_of, origin
 from tflite_types.ops.patterns.parts import Parts, bounds
 from tflite_types.runtime.entries import EntryPoint, entries
 from tflite_types.samples.samples import Samples
+from tflite_types.text import short
 
 RUINED_DB = 10.0
 """An output of no known kind is ruined under this SQNR."""
@@ -153,10 +154,10 @@ def _by_signal(distance: Distance, optimism: float) -> Quality:
     name, engine, share = distance.name, distance.engine, distance.equal_share
     sqnr_db = lowest_db(distance) - 10 * math.log10(optimism)
     if not distance.real and sqnr_db < 3 * RUINED_DB:
-        words = f"{name} keeps {share:.0%} of its values", f"{MIN_AGREEMENT:.0%}"
+        words = f"{short(name)} keeps {share:.0%} of its values", f"{MIN_AGREEMENT:.0%}"
         margin = margin_db(1 - share, 1 - MIN_AGREEMENT)
         return Quality(name, "equal_share", share, MIN_AGREEMENT, margin, words, engine)
-    clause = f"{name} is identical" if distance.sqnr_db is None else standing(distance)
+    clause = f"{short(name)} is identical" if distance.sqnr_db is None else standing(distance)
     clause += f", or about {sqnr_db:.0f} dB on other inputs" * (optimism > 1 and sqnr_db < math.inf)
     words = clause, f"{RUINED_DB:g} dB"
     return Quality(name, "sqnr_db", sqnr_db, RUINED_DB, sqnr_db - RUINED_DB, words, engine)

@@ -21,6 +21,9 @@ from tflite_types.text import some
 
 _FALLBACK = "on-host"
 
+_MOST_REWRITTEN = 2000
+"""The page gives no size by mode for more operators, since each takes a rewrite."""
+
 
 @dataclass(frozen=True)
 class _Runtime:
@@ -78,9 +81,11 @@ def write_inspection(path: page.Destination, model: Model) -> None:
 
 
 def _runtimes(model: Model) -> Iterator[_Runtime]:
+    is_small = sum(len(graph.operators) for graph in model.subgraphs) <= _MOST_REWRITTEN
     for target in all_targets().values():
         if target.accelerator is None or target.accelerator.shares_processor:
-            yield _Runtime(target.title, requirements.survey(model, None, target.name))
+            modes = requirements.survey(model, None, target.name, estimates=is_small)
+            yield _Runtime(target.title, modes)
 
 
 def _verdicts(model: Model) -> Iterator[_Verdict]:

@@ -43,6 +43,13 @@ class Journal:
     def skip(self, code: str, reason: str, name: str | None, *, partial: bool = True) -> None:
         self._skips.setdefault((code, reason, partial), []).extend([] if name is None else [name])
 
+    def unskip(self, name: str) -> None:
+        """Take back the latest skip of something that has had to change after all."""
+        for key in [key for key, names in self._skips.items() if names[-1:] == [name]]:
+            self._skips[key].pop()
+            if not self._skips[key]:
+                del self._skips[key]
+
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)

@@ -97,7 +97,7 @@ class Judge(ExitStack):
             return self.original
         copy = self.enter_context(self.original.copy())
         with suppress(RewriteError):
-            make_runnable_on_litert(copy)
+            make_runnable_on_litert(copy, keep_io=False)
         return copy if runs_on(copy, REFERENCE) else self.original
 
     def _demand(self, context: Context) -> Demand:

@@ -22,10 +22,17 @@ from tflite_types.rewriting.settings import Settings
 from tflite_types.targets import target_named
 
 
+class _Default(str):
+    """Equal to a name, but not the object that a caller would pass."""
+
+
+_UNNAMED = _Default(DEFAULT_TARGET)
+
+
 def rewrite(
     model: Model,
     *passes: Pass | Step,
-    target: str | None = None,
+    target: str = _UNNAMED,
     strict: bool = False,
     runtime: str | None = None,
     effort: str = "normal",
@@ -49,13 +56,13 @@ def rewrite(
     `target` that was given, and with `strict` if nothing changed or the request was met partly.
     """
     settings = Settings(
-        target_named(DEFAULT_TARGET if target is None else target, runtime),
+        target_named(target, runtime),
         strict,
         effort_named(effort),
         verify,
         min_sqnr,
         pixels,
-        names_target=target is not None,
+        names_target=target is not _UNNAMED,
         custom_ops=(custom_ops,) if isinstance(custom_ops, str) else tuple(custom_ops),
     )
     return run(model, passes, settings)[:2]

@@ -103,7 +103,7 @@ class _Needs:
     @property
     def oldest(self) -> Release:
         forms = {Form.of(op) for op in self._operators if not (op.is_custom or op.callees)}
-        if any(REFERENCE.outcome(form) is Outcome.UNVERIFIED for form in forms):
+        if Outcome.UNVERIFIED in set(map(REFERENCE.outcome, forms)):
             return newest_probed()
         oldest = max(self.loading, first_running(self.model, self.faults) or self.loading)
         for fault in sorted(self.regressions, key=lambda fault: fault.since or oldest):

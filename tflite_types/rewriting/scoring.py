@@ -54,12 +54,12 @@ def score_on_litert(calibration: Calibration, model: Model, numbers: Sequence[in
     return _evaluate(calibration, Subject(model, _NAME), numbers, [engine])
 
 
-def make_runnable_on_litert(model: Model) -> Engine:
+def make_runnable_on_litert(model: Model, *, keep_io: bool = True) -> Engine:
     """Replace or dequantize the operators that LiteRT lacks, and return the fastest engine."""
     found = with_replacements(model, REFERENCE)
     lacking = {op for group in found.errors for op in group.places if isinstance(op, Operator)}
     if lacking:
-        dequantize(Context(model, REFERENCE), Only(lacking, ()), keep_io=True)
+        dequantize(Context(model, REFERENCE), Only(lacking, ()), keep_io=keep_io)
         found = examine(model, REFERENCE)
     model.shares_structure = False  # That only makes the file smaller, and takes time.
     return REFERENCE.engines[0 if found.errors else -1]

@@ -14,6 +14,7 @@ import numpy as np
 
 from tflite_types.evaluation.kinds.base import Kind, Quality, margin_db
 from tflite_types.format.table import Array
+from tflite_types.text import short
 
 _MOST_LOST = 0.1
 
@@ -63,7 +64,7 @@ class Answers(Kind):
         blend = weight * counted + _PREDICTION_WEIGHT * self._predicted(optimism)
         lost = blend / (weight + _PREDICTION_WEIGHT)
         words = (
-            f"{self.name} keeps about {1 - lost:.0%} of its {self.noun}",
+            f"{short(self.name)} keeps about {1 - lost:.0%} of its {self.noun}",
             f"{1 - _MOST_LOST:.0%}",
         )
         margin = margin_db(lost, _MOST_LOST)

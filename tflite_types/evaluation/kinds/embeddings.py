@@ -13,6 +13,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.description import described_tensors
 from tflite_types.ops.patterns.outputs import is_unit_vector
 from tflite_types.runtime.entries import EntryPoint
+from tflite_types.text import short
 
 _LEAST_COSINE, _LEAST_WIDTH = 0.9, 16
 
@@ -39,6 +40,6 @@ class Embedding(Kind):
 
     def quality(self, optimism: float) -> Quality:
         loss = min(optimism * self._loss / max(self._rows, 1), 1)
-        words = f"{self.name} keeps a cosine of {1 - loss:.3f}", str(_LEAST_COSINE)
+        words = f"{short(self.name)} keeps a cosine of {1 - loss:.3f}", str(_LEAST_COSINE)
         margin = margin_db(loss, 1 - _LEAST_COSINE)
         return Quality(self.name, "cosine", 1 - loss, _LEAST_COSINE, margin, words)

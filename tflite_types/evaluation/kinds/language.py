@@ -9,6 +9,7 @@ from tflite_types.evaluation.kinds.base import Kind, Quality, margin_db
 from tflite_types.evaluation.meters.tokens import TokenMeter, TokenOutput
 from tflite_types.format.table import Array
 from tflite_types.runtime.entries import EntryPoint, Sample
+from tflite_types.text import short
 
 _MOST_RISE = 1.5
 
@@ -37,6 +38,6 @@ class Language(Kind):
         rise = optimism * sum(scores.kl_divergence for scores in self._meter.results(""))
         most = min(math.log(_MOST_RISE), max(_MOST_KNOWLEDGE_LOST * self._meter.knowledge, 1e-9))
         ratio, margin = math.exp(min(rise, 100)), margin_db(rise, most)
-        clause = f"{self.name} has about {ratio:.3g} times its perplexity"
+        clause = f"{short(self.name)} has about {ratio:.3g} times its perplexity"
         words = clause, f"at most {math.exp(most):.3g}"
         return Quality(self.name, "perplexity_ratio", ratio, math.exp(most), margin, words)

@@ -100,7 +100,7 @@ def _runs(numbers: list[int]) -> str:
 
 def standing(distance: Distance) -> str:
     """Word the SQNR of an output that differs, and that of its worst part, as a clause."""
-    whole = f"{distance.name} has {distance.sqnr_db:.1f} dB SQNR"
+    whole = f"{short(distance.name)} has {distance.sqnr_db:.1f} dB SQNR"
     if distance.worst_part is None:
         return whole
     return f"{whole}, but only {distance.part_sqnr_db:.1f} dB in {distance.worst_part}"

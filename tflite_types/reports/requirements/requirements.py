@@ -97,18 +97,16 @@ def requirements(model: Model | None, mode: str, *, target: str = "litert") -> R
     return survey(model, [mode], target)[0]
 
 
-def survey(model: Model | None, names: list[str] | None, target: str) -> list[Requirements]:
-    """`requirements` for several modes, or for all, walking the model once."""
+def survey(
+    model: Model | None, names: list[str] | None, target: str, *, estimates: bool = True
+) -> list[Requirements]:
+    """`requirements` for several modes, or for all. The `estimates` take a rewrite for each."""
     support = support_named(target)
     modes = list(map(support.mode_named, names)) if names else support.modes
     if model is None:
         return [_general(mode, support) for mode in modes]
-    return list(
-        map(
-            _Survey(as_model(model), support).against,
-            progress.counting("Trying modes", modes, len(modes)),
-        )
-    )
+    surveyed = _Survey(as_model(model), support, estimates)
+    return list(map(surveyed.against, progress.counting("Trying modes", modes, len(modes))))
 
 
 def _general(mode: Mode, support: ModeSupport) -> Requirements:
@@ -130,8 +128,8 @@ def _general(mode: Mode, support: ModeSupport) -> Requirements:
 class _Survey:
     """One model on one target."""
 
-    def __init__(self, model: Model, support: ModeSupport) -> None:
-        self.model, self.support = model, support
+    def __init__(self, model: Model, support: ModeSupport, estimates: bool) -> None:
+        self.model, self.support, self.estimates = model, support, estimates
         self.decoded = {tensor for graph in model.subgraphs for tensor in decodings(graph)}
         self.nodes = [at for at in model.positions() if not at.op.writes(self.decoded)]
 
@@ -156,7 +154,7 @@ class _Survey:
                 for (_, why, *way), nodes in replaced.items()
             ],
         )
-        return self.with_estimates(found, mode, staying)
+        return self.with_estimates(found, mode, staying) if self.estimates else found
 
     def with_estimates(
         self, found: Requirements, mode: Mode, staying: set[Operator]

@@ -1,7 +1,7 @@
 """Fusing operators before they are quantized.
 
 An integer RELU, or a MUL by a constant, takes a pass over its data and a rounding of its own, and
-XNNPACK has no kernel for the first. Within the layer before it, it costs neither on any target.
+a delegate may have no kernel for it. Within the layer before it, it costs neither.
 """
 
 from __future__ import annotations
@@ -12,29 +12,39 @@ from tflite_types.graph.operator import Operator
 from tflite_types.ops.equivalents.draft import Draft, Rule
 from tflite_types.ops.equivalents.fusing import fused_padding
 from tflite_types.ops.equivalents.rules import FUSIONS
+from tflite_types.ops.numerics.clamping import unclamped
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.transforms.editor import Editor
 from tflite_types.targets.base.history import first_release
-from tflite_types.targets.replacing import Fits
+from tflite_types.targets.base.site import Site
+from tflite_types.targets.modes.measured import MeasuredSupport, static_form
+from tflite_types.targets.modes.replacing import FitsMode
+from tflite_types.targets.modes.table import Mode
 from tflite_types.targets.versions import needed_version
 
 
-def fuse(context: Context, chosen: Callable[[Operator], bool], fits: Fits) -> None:
-    """Fuse the chosen operators with one another, where the result `fits`."""
-    fuser = _Fuser(context, chosen, fits)
+def fuse(context: Context, mode: Mode, chosen: Callable[[Operator], bool]) -> None:
+    """Fuse the chosen operators with one another, where the result can be in the mode."""
+    fuser = _Fuser(context, mode, chosen)
     fuser.apply_everywhere(FUSIONS, "fuse", chosen)
     fuser.finish()
 
 
 class _Fuser(Editor):
-    def __init__(self, context: Context, chosen: Callable[[Operator], bool], fits: Fits) -> None:
+    def __init__(self, context: Context, mode: Mode, chosen: Callable[[Operator], bool]) -> None:
         super().__init__(context, for_integers=True)
-        self.chosen, self.fits = chosen, fits
+        self.mode, self.chosen = mode, chosen
+        self.in_mode = FitsMode(MeasuredSupport(context.target), mode)
 
     def accepts(self, draft: Draft) -> bool:
         site = self.sites[draft.graph]
-        usable = all(self.fits(op, site) and self._is_old_enough(op) for op in draft.operators)
+        usable = all(self._fits(op, site) and self._is_old_enough(op) for op in draft.operators)
         return usable and all(map(self.chosen, _absorbed(draft)))
+
+    def _fits(self, op: Operator, site: Site) -> bool:
+        """Some integer kernels ignore a fused activation."""
+        form, faults = static_form(op, self.mode, site.decoded), self.context.target.form_faults
+        return self.in_mode(op, site) and len(faults(op, form)) <= len(faults(unclamped(op), form))
 
     def _is_worthwhile(self, rule: Rule, draft: Draft) -> bool:
         """With a stride, SAME padding depends on the size, and programs resize undeclared too."""

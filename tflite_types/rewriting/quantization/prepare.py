@@ -79,8 +79,7 @@ class Candidates:
         """It comes first, while rounding operators still mark the ranges that training learned."""
         unfed = set(self.context.model.subgraphs) - self.fed
         spared = self.excluded.union(*(graph.operators for graph in unfed))
-        fits = FitsMode(MeasuredSupport(self.context.target), self.mode)
-        fuse(self.context, lambda op: op not in spared, fits)
+        fuse(self.context, self.mode, lambda op: op not in spared)
 
     def make_float32(self) -> None:
         staying = set(filter(self._stays, self.context.model.operators()))

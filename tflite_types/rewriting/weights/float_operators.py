@@ -160,6 +160,7 @@ class FloatWeights:
         weights, present = (self.decoded_from(op.input(i)) for i in (1, bias.position))
         if (wanted := self.context.target.stored_bias_type(op, weights, present)) != present:
             route = () if wanted == _T.FLOAT32 else plain_route(wanted)
+            self.journal.unskip(bias.weight.stored.name)
             self.replace(op, bias, Storage(wanted, route))
 
     def decoded_from(self, tensor: Tensor | None) -> TensorType:

@@ -77,7 +77,7 @@ class MeasuredSupport(ModeSupport):
         _, table = operands.looked_up(op) or (0, None)
         if table and (table.constant or table in decoded) and mode.activations == TensorType.INT16:
             mode = INT8  # Its table is a weight, and has 8 bits as they all do.
-        return self._kernel_blocker(_static_form(op, mode, decoded))
+        return self._kernel_blocker(static_form(op, mode, decoded))
 
     def _cell_blocker(
         self, op: Operator, mode: Mode, decoded: Collection[Tensor]
@@ -133,7 +133,7 @@ def _float_input(op: Operator, decoded: Collection[Tensor]) -> int | None:
     return next((i for i, tensor in candidates if tensor.is_real), None)
 
 
-def _static_form(op: Operator, mode: Mode, decoded: Collection[Tensor]) -> Form:
+def static_form(op: Operator, mode: Mode, decoded: Collection[Tensor]) -> Form:
     """An operator's form in a static mode."""
     definition, (input_roles, output_roles) = op_def(op), operands.roles(op)
     per_axis = mode.per_axis and definition.per_axis_dim is not None
