@@ -145,7 +145,7 @@ def test_rewrite_in_place_from_json_to_standard_input(tmp_path):
         ("classifier", "--weights float32 --strict", 1, "Nothing changed"),
         ("classifier", "--cast float32:float16 --strict", 1, "only partly"),
         ("classifier", "--verify --weights int4 --min-sqnr 80", 1, "needed: 80 dB"),
-        ("outliers", "--weights int2", 1, "needed: 10 dB"),
+        ("outliers", "--weights int2", 1, "needed: 12 dB"),
         (
             "classifier",
             f"--activations int8 --calibration {SAMPLES.name} --min-sqnr 99",

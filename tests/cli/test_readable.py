@@ -45,7 +45,7 @@ def test_every_command_keeps_the_layer_number(exported, monkeypatch):
     assert layers_in(cli("inspect", model, "--cost")) == [12, *LAYERS, 9]
     assert layers_in(cli("check", model))[0] == 7
     done = cli("rewrite", model, "-o", "half.tflite", "--weights", "float16")
-    assert layers_in(done)[:3] == [9, 10, 11]
+    assert layers_in(done)[:4] == [12, 9, 10, 11]
     assert layers_in(cli("compare", model, "half.tflite", "--layers"))[-5:] == [*LAYERS, 12]
 
 

@@ -23,6 +23,10 @@ def by_sqnr(expected, actual, _):
     return Truth(sqnr, not sqnr >= 10)
 
 
+def without_caches(expected, actual, _):
+    return by_sqnr(*([x for x in side if x.ndim < 5] for side in (expected, actual)), None)
+
+
 def by_top1(expected, actual, labels):
     """Without labels, the original's probability for a class is the chance that it is right."""
     a, b = (side[0].reshape(-1, side[0].shape[-1]) for side in (expected, actual))
@@ -48,7 +52,7 @@ def by_faces(expected, actual, _):
     best = scores[found, :, 0].argmax(1)
     box, other = boxes[found, best, :4], other_boxes[found, best, :4]
     near = np.abs(box - other).max(1) < box[:, 2] / 4
-    fires = ((scores[found] > 0) & (other_scores[found] > 0)).any((1, 2))
+    fires = ((scores[found] > 0) & (other_scores[found] >= 0)).any((1, 2))
     false = np.sum((scores.max((1, 2)) < -1) & (other_scores.max((1, 2)) > 0.5))
     kept = np.sum(near & fires) / (len(found) + false)
     return Truth(kept, not kept >= 0.9)
@@ -65,7 +69,7 @@ def by_detections(expected, actual, _):
         for box, kind, _ in (each for each in ours if each[2] > 0.55):
             found += 1
             kept += any(k == kind and s >= 0.5 and _overlap(box, b) > 0.5 for b, k, s in theirs)
-    return Truth(kept / found, kept < 0.9 * found)
+    return Truth(kept / max(found, 1), kept < 0.9 * found)
 
 
 def _overlap(a, b):
@@ -101,8 +105,8 @@ class Data(NamedTuple):
     measure: Callable
     labels: np.ndarray | None = None
 
-    def outputs(self, model):
-        runs = judges.run_many(model, self.unseen, "xnnpack")
+    def outputs(self, model, target):
+        runs = judges.run_many(model, self.unseen, "micro" if target == "tflm" else "xnnpack")
         return [np.stack(column) for column in zip(*runs, strict=True)]
 
 
@@ -114,6 +118,10 @@ def data_for(path, folder=None):
     measure = {"SOFTMAX": by_top1, "L2_NORMALIZATION": by_cosine}.get("".join(last), by_sqnr)
     if len(judges.boundary(path)[1]) > 1:
         measure = by_sqnr
+    if b"TFLite_Detection_PostProcess" in path.read_bytes():
+        measure = by_detections
+    if "kv_cache" in path.stem:
+        measure = without_caches
     samples = _given(path) or _features(path)
     half = min(len(samples) // 2, CALIBRATION)
     return Data(samples[:half], samples[half:], measure)

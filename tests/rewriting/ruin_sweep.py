@@ -54,21 +54,21 @@ class Outcome(NamedTuple):
         return f"{'ruined' if self.asked.ruined else 'good'} as asked, and {self.action}"
 
 
-def outcome(path, step, data, expected):
+def outcome(path, step, target, data, expected):
     """None if there is nothing to judge, because nothing changes or the request is impossible."""
 
     def truth(model):
-        return data.measure(expected, data.outputs(model), data.labels)
+        return data.measure(expected, data.outputs(model, target), data.labels)
 
     try:
-        plain, report = rewritten(path, step)
+        plain, report = rewritten(path, step, target=target)
     except tt.Error:
         return None
     if not report.changed:
         return None
     asked = truth(plain)
     try:
-        default, report = by_default(path, step)
+        default, report = by_default(path, step, target=target)
     except tt.QualityError as error:
         return Outcome(asked, "refused", None, str(error))
     said = report.verification.message if report.verification else f"not run: {report.not_run}"
@@ -80,16 +80,20 @@ def outcome(path, step, data, expected):
     )
 
 
-def outcomes(path, folder=None, commands=COMMANDS):
-    if not judges.boundary(path)[0] or judges.failure(path, "litert"):
-        return
+def first_target(path):
+    """Where the original is right. A runtime may also run one that `check` knows to be wrong."""
     with tt.load(path) as model:
-        if not tt.check(model):  # LiteRT runs it, but what it gives is no reference.
-            return
+        passing = [target for target in ("litert", "tflm") if tt.check(model, target=target)]
+    return next((target for target in passing if not judges.failure(path, target)), None)
+
+
+def outcomes(path, folder=None, commands=COMMANDS):
+    if not (judges.boundary(path)[0] and (target := first_target(path))):
+        return
     data = data_for(path, folder)
-    expected = data.outputs(path)
+    expected = data.outputs(path, target)
     for name in commands:
-        if found := outcome(path, COMMANDS[name](data.calibration), data, expected):
+        if found := outcome(path, COMMANDS[name](data.calibration), target, data, expected):
             yield name, found
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tflite_types as tt
+from tests import judges
 from tests.analysis.cases import CASES
 from tests.builder import Builder, normal, options
 from tests.rewriting import ruin_sweep
@@ -68,7 +69,7 @@ def unit_vector(b, x):
     [
         (CLASSIFIER, "top1_kept"),
         (TESTDATA / "recipes/lm.tflite", "perplexity_ratio"),
-        (layers(plain(0), ending=unit_vector), "cosine"),
+        (layers(*map(plain, range(4)), ending=unit_vector), "cosine"),
         (layers(plain(0)), "sqnr_db"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -194,7 +195,7 @@ def test_a_slow_request_gets_its_factor_and_a_faster_one(monkeypatch):
         slow = sum(group.count for group in tt.check(other).placement.on_host)
         return [Latency(None, 1.0, 1.0 + slow, (1, 1), (1, 1), 9, 9, "LiteRT with XNNPACK")]
 
-    monkeypatch.setattr(speed, "_timed", timed)
+    monkeypatch.setattr(speed, "time_briefly", timed)
     monkeypatch.setattr(speed, "_is_slower", lambda latency: latency.b_ms != 1)
     _, report = by_default(CLASSIFIER, tt.Activations("int16", np.load(SAMPLES)[:8]), effort="fast")
     [warning] = (text for text in report.warnings if "times as long" in text)
@@ -218,3 +219,34 @@ def test_a_slow_request_gets_its_factor_and_a_faster_one(monkeypatch):
 def test_a_sample_of_the_sweep(name, command, kind):
     [(_, outcome)] = ruin_sweep.outcomes(shared(f"{name}.tflite"), commands=[command])
     assert outcome.kind.startswith(kind)
+
+
+# Faults that the sweep found
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(3, 512), (4, 32), (128, 16)])
+def test_blocks_go_only_to_layers_that_the_built_in_kernel_takes(rows, columns):
+    b = Builder()
+    model = b.finish(b.dense(b.input((1, columns)), normal(rows, columns)))
+    written, _ = rewritten(model, tt.Weights("int4", block_size=16, min_elements=0))
+    assert "INT4" in tensor_types(written) and sqnr_between(model, written) > 10
+
+
+def test_a_float_rsqrt_saturates_at_0_as_the_integer_one_did():
+    path = shared("models/litert/single_rsqrt_default_a8w8_recipe_quantized.tflite")
+    written, _ = rewritten(path, tt.Activations("float32"))
+    assert sqnr_between(path, written, [np.zeros((1, 32, 32))], "xnnpack") > 40
+
+
+def test_logits_with_a_far_tail_keep_fine_steps_past_operators_that_move_them():
+    b = Builder()
+    weights = np.abs(normal(4, 1, 1, 3)) * -100
+    inputs = [b.input((1, 4, 4, 3)), b.constant(weights), b.constant(np.full(4, 3, np.float32))]
+    x = b.op("CONV_2D", inputs, (1, 4, 4, 4), table=options("Conv2D", strideW=1, strideH=1))
+    spread = options("DepthToSpace", blockSize=2)
+    model = b.finish(b.op("DEPTH_TO_SPACE", [x], (1, 8, 8, 1), table=spread))
+    samples = np.abs(normal(32, 4, 4, 3)) * np.linspace(0, 1, 32)[:, None, None, None]
+    written, _ = rewritten(model, tt.Activations("int8", samples))
+    [output] = judges.run(written, [samples[-1:]])
+    layer = next(op for op in tt.load(written).operators() if op.name == "CONV_2D")
+    assert layer.outputs[0].type.name != "INT8" and output.min() < -64

@@ -32,6 +32,9 @@ from tflite_types.text import short
 RUINED_DB = 10.0
 """An output of no known kind is ruined under this SQNR."""
 
+_MADE_UP_DOUBT_DB = 2.0
+"""On made-up samples it needs so much more, since real ones may give a few dB less."""
+
 _FITTED_OPTIMISM = 5.0
 """Weights that were fitted to made-up pictures have about 7 dB more error on photographs."""
 
@@ -86,6 +89,7 @@ class Criteria:
         `fitted` says that the model was fitted to these samples, or to ones made up like them.
         """
         optimism = _FITTED_OPTIMISM if fitted else 1.0
+        least_db = RUINED_DB + _MADE_UP_DOUBT_DB * self._made_up
         found, claimed = [], set[tuple[int, int]]()
         for engine, meters in evaluation.task_meters.items():
             for kind in (meter for meter in meters if isinstance(meter, Kind)):
@@ -97,7 +101,7 @@ class Criteria:
             is_inner, error = i >= len(self._points[n].outputs), distance.max_abs_error
             harmless = is_inner and error is not None and error < _HARMLESS_NATS
             if not ((n, i) in claimed or harmless):
-                found.append(_by_signal(distance, optimism))
+                found.append(_by_signal(distance, optimism, least_db))
         worst: dict[tuple[str, str], Quality] = {}
         for quality in sorted(found, key=lambda quality: quality.margin_db):
             worst.setdefault((quality.output, quality.measure), quality)
@@ -150,7 +154,7 @@ def _inner(point: EntryPoint) -> dict[_Key, Tensor]:
     return {key: tensor for key in usable if (tensor := found[key])}
 
 
-def _by_signal(distance: Distance, optimism: float) -> Quality:
+def _by_signal(distance: Distance, optimism: float, least_db: float) -> Quality:
     name, engine, share = distance.name, distance.engine, distance.equal_share
     sqnr_db = lowest_db(distance) - 10 * math.log10(optimism)
     if not distance.real and sqnr_db < 3 * RUINED_DB:
@@ -159,5 +163,5 @@ def _by_signal(distance: Distance, optimism: float) -> Quality:
         return Quality(name, "equal_share", share, MIN_AGREEMENT, margin, words, engine)
     clause = f"{short(name)} is identical" if distance.sqnr_db is None else standing(distance)
     clause += f", or about {sqnr_db:.0f} dB on other inputs" * (optimism > 1 and sqnr_db < math.inf)
-    words = clause, f"{RUINED_DB:g} dB"
-    return Quality(name, "sqnr_db", sqnr_db, RUINED_DB, sqnr_db - RUINED_DB, words, engine)
+    words = clause, f"{least_db:g} dB"
+    return Quality(name, "sqnr_db", sqnr_db, least_db, sqnr_db - least_db, words, engine)

@@ -62,6 +62,11 @@ def time_models(
         ]
 
 
+def time_briefly(a: Model, b: Model, samples: Iterable[Sample]) -> list[Latency]:
+    """For two models that take the same samples."""
+    return time_models(a, b, [(sample, sample) for sample in samples], seconds=0.2)
+
+
 def _take_turns(sides: Sequence[tuple[Session, Sample]], seconds: float) -> list[list[float]]:
     estimates = [_warm_up(*side) for side in sides]
     runs = list(map(_runs_in_turn, estimates))

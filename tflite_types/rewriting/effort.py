@@ -23,6 +23,8 @@ class Effort(NamedTuple):
     """How many of the best plans go on from one stage to the next."""
     fits_plain_int8: bool = True
     """Whether weights are fitted even where activations are rounded as coarsely as they are."""
+    judges_twice: bool = True
+    """Whether a result also has to pass on samples that it was made with, for more evidence."""
     scoring_work: float = 4e9
     """The multiply-accumulates that scoring one plan may take, within `scored_samples`."""
     scored_samples: tuple[int, int] = (8, 128)
@@ -47,6 +49,7 @@ EFFORTS = {
     "fast": Effort(
         stages=tuple(stage for stage in Effort().stages if stage != ("clipping",)),
         fits_plain_int8=False,
+        judges_twice=False,
         scoring_work=1e8,
         scored_samples=(4, 32),
         fitted_samples=32,

@@ -10,13 +10,15 @@ from tflite_types.checking.findings import Findings
 from tflite_types.errors import RewriteError, UsageError
 from tflite_types.evaluation.criteria import RUINED_DB
 from tflite_types.evaluation.engines import usable_engines
+from tflite_types.evaluation.evaluator import Evaluation
+from tflite_types.evaluation.latency import TIMED_ENGINE, Latency, time_briefly
 from tflite_types.evaluation.pairing import MISMATCH
 from tflite_types.evaluation.weight_noise import LEAST_SAFE_DB, is_very_large, weights_sqnr_db
 from tflite_types.graph.model import Model
 from tflite_types.rewriting.calibration import Calibration
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.report import Verdict, Verification
-from tflite_types.rewriting.scoring import make_runnable_on_litert
+from tflite_types.rewriting.scoring import make_runnable_on_litert, score_on_target
 from tflite_types.rewriting.settings import Settings
 from tflite_types.rewriting.validation import Validator
 from tflite_types.rewriting.verify import Demand, Measured, Verifier
@@ -24,6 +26,7 @@ from tflite_types.samples.images import Scaling
 from tflite_types.samples.samples import Samples
 from tflite_types.targets import REFERENCE, all_targets
 from tflite_types.targets.target import Target
+from tflite_types.text import counted
 
 
 class Judge(ExitStack):
@@ -63,10 +66,27 @@ class Judge(ExitStack):
         if evaluation.original_failure and not (insists or evaluation.outputs):
             return Verdict(not_run=evaluation.original_failure)
         verification = verifier.verdict(context.model, target, measured, demand)
+        if verification and context.effort.judges_twice:
+            failed = self._failure_in_sample(context, validator.latest, verifier, demand)
+            verification = verification if failed is None else failed
         if is_first and not verification:
             self.unused = {id(each.data): self._unused_of(each) for each in context.calibrations}
         on_this_processor = target.accelerator and target.accelerator.shares_processor
-        return Verdict(verification, None, evaluation.latency if on_this_processor else [])
+        timed = on_this_processor and verification
+        return Verdict(verification, None, _latency(verifier, context, evaluation) if timed else [])
+
+    def _failure_in_sample(
+        self, context: Context, found: Findings, verifier: Verifier, demand: Demand
+    ) -> Verification | None:
+        """The held-back samples are few. A result that fails on the others is no better."""
+        source = self._source
+        if not (source and source in context.calibrations and source.score and source.held_back):
+            return None
+        numbers = source.for_comparing
+        measured = Measured(score_on_target(source, found, numbers), source.criteria)
+        inputs = counted(len(numbers), "calibration sample")
+        verification = verifier.verdict(context.model, context.target, measured, demand, inputs)
+        return None if verification else verification
 
     def _reason_not_to_run(self, context: Context, coarse: bool) -> str | None:
         if not any(engine.installed for engine in (*context.target.engines, *REFERENCE.engines)):
@@ -139,6 +159,14 @@ class Judge(ExitStack):
         taken = set(calibration.held_back if calibration is self._source else ())
         numbers = [number for number in range(len(calibration.samples)) if number not in taken]
         return self.enter_context(calibration.samples.copy(numbers))
+
+
+def _latency(verifier: Verifier, context: Context, evaluation: Evaluation) -> list[Latency]:
+    """From the runs that were made anyway, unless there were too few samples for that."""
+    ran_both = TIMED_ENGINE.title in evaluation.engines and not evaluation.across_engines
+    if evaluation.latency or not ran_both or evaluation.gaps:
+        return evaluation.latency
+    return time_briefly(verifier.original, context.model, verifier.samples.firsts())
 
 
 def _installed_targets(first: Target) -> list[Target]:

@@ -51,8 +51,8 @@ def _guard(context: Context, before: _Needs, after: _Needs) -> bool:
     if not before.loading.lacks(first):
         return False
     message = (
-        f"{guard.name} version {guard.version} listed but not used, so that releases before "
-        f"{first.name} refuse the file and cannot miscompute it"
+        f"{guard.name} version {guard.version} listed but not used, so that LiteRT before "
+        f"{first.name} refuses the file and cannot miscompute it"
     )
     context.journal.change("guard", message, None)
     return True
@@ -93,8 +93,8 @@ class _Needs:
     @cached_property
     def regressions(self) -> set[Fault]:
         sites = [Site(REFERENCE, self.inference, graph) for graph in self.model.subgraphs]
-        pairs = ((op, site) for site in sites for op in site.graph.operators)
-        return {fault for pair in pairs for fault in REFERENCE.regressions.faults(*pair)}
+        faults = REFERENCE.regressions.faults
+        return {f for site in sites for op in site.graph.operators for f in faults(op, site)}
 
     @cached_property
     def all_faults(self) -> set[Fault]:
@@ -103,7 +103,7 @@ class _Needs:
     @property
     def oldest(self) -> Release:
         forms = {Form.of(op) for op in self._operators if not (op.is_custom or op.callees)}
-        if Outcome.UNVERIFIED in set(map(REFERENCE.outcome, forms)):
+        if Outcome.UNVERIFIED in map(REFERENCE.outcome, forms):
             return newest_probed()
         oldest = max(self.loading, first_running(self.model, self.faults) or self.loading)
         for fault in sorted(self.regressions, key=lambda fault: fault.since or oldest):

@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tflite_types.errors import RewriteError, RunError
-from tflite_types.evaluation.latency import Latency, time_models
-from tflite_types.graph.model import Model
+from tflite_types.evaluation.latency import Latency, time_briefly
 from tflite_types.rewriting.alternatives import faster, with_data
 from tflite_types.rewriting.attempt import Rewritten, attempt
 from tflite_types.rewriting.judging import Judge
@@ -17,7 +16,6 @@ from tflite_types.rewriting.report import Report
 from tflite_types.runtime.entries import Sample
 
 _NOTICEABLE_FACTOR, _NOTICEABLE_MS = 1.3, 0.2
-_TIMING_SECONDS = 0.2
 
 
 def with_speed_warning(result: Rewritten, passes: Sequence[Pass], judge: Judge) -> Report:
@@ -25,10 +23,9 @@ def with_speed_warning(result: Rewritten, passes: Sequence[Pass], judge: Judge) 
     if not any(map(_is_slower, report.latency)):
         return report
     assert judge.verifier
-    samples, original = judge.verifier.samples, judge.verifier.original
-    firsts = [samples.read(samples.entries.index(entry)) for entry in sorted(samples.counts)]
+    firsts, original = judge.verifier.samples.firsts(), judge.verifier.original
     # The runs so far were not taken in turns, so other programs may have slowed one side.
-    latency = _timed(original, result.model, firsts)
+    latency = time_briefly(original, result.model, firsts)
     report, worst = replace(report, latency=latency), max(latency, key=_extra_ms)
     if not _is_slower(worst):
         return report
@@ -61,13 +58,9 @@ def _faster_requests(
             with suppress(RewriteError, RunError):
                 model, report, _ = attempt(judge.original, changed, settings)
                 with model:
-                    [latency] = _timed(judge.verifier.original, model, [sample])
+                    [latency] = time_briefly(judge.verifier.original, model, [sample])
                 if report.changed and latency.factor * _NOTICEABLE_FACTOR < factor:
                     yield f"With {other}, it takes {latency.factor:.1f} times as long"
-
-
-def _timed(original: Model, other: Model, samples: list[Sample]) -> list[Latency]:
-    return time_models(original, other, [(x, x) for x in samples], _TIMING_SECONDS)
 
 
 def _extra_ms(latency: Latency) -> float:

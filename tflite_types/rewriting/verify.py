@@ -112,14 +112,15 @@ class Verifier(ExitStack):
             return Measured(evaluator.evaluate(subject, target, engines=engines), criteria)
 
     def verdict(
-        self, after: Model, target: Target, measured: Measured, demand: Demand
+        self, after: Model, target: Target, measured: Measured, demand: Demand, inputs: str = ""
     ) -> Verification:
+        """`inputs` says in words what was measured on, if not its own samples."""
         found, made_up = measured.evaluation, self.samples.made_up
         if found.across_engines and demand.min_sqnr == math.inf:
             demand = demand._replace(min_sqnr=tolerances.across_engines(after))
         outputs = measured.criteria.outputs(found)
         quality = measured.criteria.judge(found, fitted=demand.fitted)
-        inputs = counted(len(self.samples), self.noun)
+        inputs = inputs or counted(len(self.samples), self.noun)
         ok, message = _unmeasured(found) or _close_enough(found, outputs, quality, demand, inputs)
         if not ok and made_up:
             message = f"{message.rstrip('.')}. {_advice(found, self.original)}"

@@ -56,6 +56,10 @@ class Samples(Spool[Sample]):
         other.scaling = self.scaling
         return other
 
+    def firsts(self) -> list[Sample]:
+        """The first of each entry point."""
+        return [self.read(self.entries.index(entry)) for entry in sorted(self.counts)]
+
     @property
     def counts(self) -> Counter[int]:
         """The number of samples for each entry point."""

@@ -38,6 +38,6 @@ class Language(Kind):
         rise = optimism * sum(scores.kl_divergence for scores in self._meter.results(""))
         most = min(math.log(_MOST_RISE), max(_MOST_KNOWLEDGE_LOST * self._meter.knowledge, 1e-9))
         ratio, margin = math.exp(min(rise, 100)), margin_db(rise, most)
-        clause = f"{short(self.name)} has about {ratio:.3g} times its perplexity"
-        words = clause, f"at most {math.exp(most):.3g}"
+        clause = f"{short(self.name)} has about {ratio:.3f} times its perplexity"
+        words = clause, f"at most {math.exp(most):.3f}"
         return Quality(self.name, "perplexity_ratio", ratio, math.exp(most), margin, words)

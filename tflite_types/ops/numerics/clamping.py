@@ -9,11 +9,15 @@ from tflite_types.format.table import Table
 from tflite_types.graph.operator import Operator, with_option
 from tflite_types.ops.definition import OpDef, Range, defined, op_def
 from tflite_types.ops.families.activation import RELU, RELU6, RELU_N1_TO_1
-from tflite_types.ops.families.arithmetic import MAXIMUM, MINIMUM
+from tflite_types.ops.families.arithmetic import MAXIMUM, MINIMUM, RSQRT
 
 FUSED = "fused_activation_function"
 FUSABLE = (RELU6, RELU_N1_TO_1, RELU)
 """The activations that kernels fuse, the narrowest range first."""
+
+POLES = {RSQRT: 1e-12}
+"""The least input for an operator whose integer kernel saturates at 0, where a float one may give
+NaN."""
 
 MAX_RANK = 5
 """The highest rank of a tensor that kernels compare with a scalar bound."""

@@ -11,7 +11,8 @@ from tflite_types.dtypes.table import TensorType, label
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.definition import Range, op_def
+from tflite_types.ops import operands
+from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.patterns.parts import Parts, bounds, joins, too_coarse
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantization.plan import Plan
@@ -113,8 +114,16 @@ def _far_tail(parts: Parts, tails: list[Tensor], span: Range) -> MixedRange:
         f"{span[1]:.3g}: if these are logits, int8 has almost no steps where they matter"
     )
     advice = f"int16 has enough, and so has {option('outputs', 'float32')}."
-    heads = list(filter(None, map(parts.graph.producer, tails)))
+    heads = [op for tensor in tails for op in _last_layer(parts.graph, tensor)]
     return MixedRange(parts.whole, cause, advice, (), [*heads, *parts.steps])
+
+
+def _last_layer(graph: Subgraph, tensor: Tensor) -> Iterator[Operator]:
+    """The operator that computes a tensor's values, and those that only move them from there."""
+    if op := graph.producer(tensor):
+        yield op
+        for source in operands.inputs(op, Role.DATA) if op_def(op).moves else ():
+            yield from _last_layer(graph, source)
 
 
 def _mixed_join(

@@ -30,9 +30,30 @@ def keep_clamps(context: Context, graph: Subgraph, plan: TypePlan) -> None:
     for op in graph.operators:
         if op not in plan.operators or op.callees or op_def(op).accesses_variable:
             continue
+        if op_def(op) in clamping.POLES:
+            _keep_from_pole(context, graph, plan, op)
         for position, tensor in enumerate(op.outputs):
             if tensor.quantization and tensor.is_real and not tensor.quantization.per_axis:
                 _Output(context, graph, plan, op, position).keep_clamping()
+
+
+def _keep_from_pole(context: Context, graph: Subgraph, plan: TypePlan, op: Operator) -> None:
+    """An input that is still rounded before it gets here may be exactly 0."""
+    source, new = op.operands()[0], plan.operators[op].inputs[0]
+    writer = graph.producer(source)
+    is_rounded = writer is None or is_conversion(writer) or writer not in plan.operators
+    if not (is_rounded and source.quantized and new and not new.quantization):
+        return
+    if Rep.of(source).range[0] > 0 or len(source.shape) > clamping.MAX_RANK:
+        return
+    definition, least = clamping.at_least(clamping.POLES[op_def(op)])
+    bound = constant_of(f"{source.name}_bound", TensorType.FLOAT32, np.array(least, np.float32))
+    raised = graph.add(source.like(f"{source.name}_positive", *Rep.of(source)))
+    clamp = new_operator(definition, [source, graph.add(bound)], raised)
+    graph.insert_before(op, [clamp])
+    graph.set_input(op, 0, raised)
+    plan.operators[clamp] = Operands([new, new], [new])
+    context.added_clamps[clamp] = f"{definition} added to keep 0 from {op.name}", source.name
 
 
 class _Output:

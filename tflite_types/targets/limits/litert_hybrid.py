@@ -10,9 +10,10 @@ from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role
 from tflite_types.ops.families.convolution import CONV_2D
-from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP
+from tflite_types.ops.families.dense import BATCH_MATMUL, EMBEDDING_LOOKUP, FULLY_CONNECTED
 from tflite_types.ops.families.recurrent import BIDIRECTIONAL_SEQUENCE_RNN
 from tflite_types.ops.forms import Form
+from tflite_types.ops.operand_type import Spread
 from tflite_types.targets.base.reading import hybrid_weights, stored_shape
 from tflite_types.targets.base.remedies import requantizing_remedy
 from tflite_types.targets.base.site import Limits, Site
@@ -34,6 +35,16 @@ def rows_of_whole_bytes(op: Operator, form: Form) -> Iterator[Fault]:
         if (width := weight.shape[-1]) % _PER_BYTE.get(type_.type, 1):
             why = f"rows of {width} packed elements do not fill whole bytes and are misread"
             yield _misread(weight, why)
+
+
+@FORM_LIMITS.on(FULLY_CONNECTED)
+def large_enough_for_blocks(op: Operator, form: Form) -> Iterator[Fault]:
+    """Blockwise int4 weights have at least 4 rows and 32 columns."""
+    for weight, type_ in hybrid_weights(op, form):
+        is_blockwise = type_.spread is Spread.BLOCK and type_.type == TensorType.INT4
+        if is_blockwise and (weight.shape[0] < 4 or weight.shape[-1] < 32):
+            why = "the built-in kernel for blocks needs at least 4 rows and 32 columns"
+            yield _misread(weight, why, Outcome.FAILS)
 
 
 @FORM_LIMITS.on(CONV_2D)
