@@ -210,7 +210,7 @@ def test_a_slow_request_gets_its_factor_and_a_faster_one(monkeypatch):
     [
         ("models/mlperf-tiny/pretrainedResnet", "int8", "good as asked, and written"),
         ("models/mlperf-tiny/pretrainedResnet", "int4", "ruined as asked"),
-        ("models/micro/person_detect", "int4", "ruined as asked"),
+        ("models/micro/person_detect", "int4", "good as asked, and written"),
         ("models/support/coco_ssd_mobilenet_v1_1.0_quant_2018_06_29", "uint8:int8", "good"),
         ("cases/built/depthwise_unlike_channels", "int8 per-tensor", "ruined as asked"),
         ("cases/built/embedding_idle_dimensions", "int8", "good as asked, and written"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from tflite_types.checking.examining import passes_on, runs_on
 from tflite_types.checking.findings import Findings
-from tflite_types.errors import RewriteError, UsageError
+from tflite_types.errors import RewriteError, RunError, UsageError
 from tflite_types.evaluation.criteria import RUINED_DB
 from tflite_types.evaluation.engines import usable_engines
 from tflite_types.evaluation.evaluator import Evaluation
@@ -163,10 +163,10 @@ class Judge(ExitStack):
 
 def _latency(verifier: Verifier, context: Context, evaluation: Evaluation) -> list[Latency]:
     """From the runs that were made anyway, unless there were too few samples for that."""
-    ran_both = TIMED_ENGINE.title in evaluation.engines and not evaluation.across_engines
-    if evaluation.latency or not ran_both or evaluation.gaps:
-        return evaluation.latency
-    return time_briefly(verifier.original, context.model, verifier.samples.firsts())
+    if not evaluation.latency and TIMED_ENGINE.title in evaluation.engines and not evaluation.gaps:
+        with suppress(RunError):  # The original may have run on another engine.
+            return time_briefly(verifier.original, context.model, verifier.samples.firsts())
+    return evaluation.latency
 
 
 def _installed_targets(first: Target) -> list[Target]:

@@ -119,10 +119,11 @@ def _far_tail(parts: Parts, tails: list[Tensor], span: Range) -> MixedRange:
 
 
 def _last_layer(graph: Subgraph, tensor: Tensor) -> Iterator[Operator]:
-    """The operator that computes a tensor's values, and those that only move them from there."""
+    """The operator that computes a tensor's values, and those that only hand them on from there."""
     if op := graph.producer(tensor):
         yield op
-        for source in operands.inputs(op, Role.DATA) if op_def(op).moves else ():
+        passes_on = op_def(op).moves or op_def(op).same_scale
+        for source in operands.inputs(op, Role.DATA) if passes_on else ():
             yield from _last_layer(graph, source)
 
 

@@ -50,7 +50,7 @@ def _keep_from_pole(context: Context, graph: Subgraph, plan: TypePlan, op: Opera
     bound = constant_of(f"{source.name}_bound", TensorType.FLOAT32, np.array(least, np.float32))
     raised = graph.add(source.like(f"{source.name}_positive", *Rep.of(source)))
     clamp = new_operator(definition, [source, graph.add(bound)], raised)
-    graph.insert_before(op, [clamp])
+    graph.insert([clamp], before=op)
     graph.set_input(op, 0, raised)
     plan.operators[clamp] = Operands([new, new], [new])
     context.added_clamps[clamp] = f"{definition} added to keep 0 from {op.name}", source.name
