@@ -105,6 +105,10 @@ class Data(NamedTuple):
     measure: Callable
     labels: np.ndarray | None = None
 
+    def first(self, count):
+        labels = None if self.labels is None else self.labels[:count]
+        return self._replace(unseen=self.unseen[:count], labels=labels)
+
     def outputs(self, model, target):
         runs = judges.run_many(model, self.unseen, "micro" if target == "tflm" else "xnnpack")
         return [np.stack(column) for column in zip(*runs, strict=True)]

@@ -6,6 +6,7 @@ FOLDER has one photograph of each ImageNet class. Without it, scikit-image's pho
 """
 
 import argparse
+import math
 import re
 import sys
 from collections import Counter
@@ -17,6 +18,7 @@ from tests import judges
 from tests.rewriting.helpers import by_default, rewritten
 from tests.rewriting.ruin_judge import Truth, data_for
 from tests.support import SHARED, SHARED_MODELS, model_id
+from tflite_types.evaluation.weight_noise import LEAST_SAFE_DB, weights_sqnr_db
 
 COMMANDS = {
     "float16": lambda _: tt.Weights("float16"),
@@ -33,6 +35,14 @@ COMMANDS = {
     "int8:uint8": lambda _: tt.Cast("int8", "uint8"),
     "uint8:int8": lambda _: tt.Cast("uint8", "int8"),
 }
+SLOW_COUNT = 100
+"""16x8 takes up to a second for a picture, so it is judged on no more."""
+
+FINE_WEIGHTS = "float16", "bfloat16", "int8"
+"""The commands that a very large model may get without a run."""
+
+MISJUDGED = "safe by its weights, but RUINED"
+
 CASES = [
     path
     for name in ("built", "converted")
@@ -46,6 +56,8 @@ class Outcome(NamedTuple):
     """What the default did: wrote, fitted, widened or refused."""
     written: Truth | None
     said: str
+    weights_db: float
+    """What the weights alone predict of the result as asked."""
 
     @property
     def kind(self):
@@ -67,16 +79,18 @@ def outcome(path, step, target, data, expected):
     if not report.changed:
         return None
     asked = truth(plain)
+    with tt.load(path) as before, tt.load(plain) as after:
+        db = weights_sqnr_db(before, after) if isinstance(step, tt.Weights) else -math.inf
     try:
         default, report = by_default(path, step, target=target)
     except tt.QualityError as error:
-        return Outcome(asked, "refused", None, str(error))
+        return Outcome(asked, "refused", None, str(error), db)
     said = report.verification.message if report.verification else f"not run: {report.not_run}"
     if default == plain:
-        return Outcome(asked, "written", asked, said)
+        return Outcome(asked, "written", asked, said, db)
     widened = any(skip.code == "widened" for skip in report.skipped)
     return Outcome(
-        asked, "widened" if widened else "fitted", truth(default), f"{report.rescue} {said}"
+        asked, "widened" if widened else "fitted", truth(default), f"{report.rescue} {said}", db
     )
 
 
@@ -93,7 +107,9 @@ def outcomes(path, folder=None, commands=COMMANDS):
     data = data_for(path, folder)
     expected = data.outputs(path, target)
     for name in commands:
-        if found := outcome(path, COMMANDS[name](data.calibration), target, data, expected):
+        count = SLOW_COUNT if name == "activations int16" else None
+        step, some = COMMANDS[name](data.calibration), data.first(count)
+        if found := outcome(path, step, target, some, [x[:count] for x in expected]):
             yield name, found
 
 
@@ -106,15 +122,26 @@ def main():
     for path in (p for p in SHARED_MODELS + CASES if re.search(arguments.only, model_id(p))):
         for name, found in outcomes(path, arguments.photos, arguments.commands):
             counts[found.kind] += 1
+            if name in FINE_WEIGHTS and found.weights_db >= LEAST_SAFE_DB:
+                counts[MISJUDGED if found.asked.ruined else "safe by its weights, and good"] += 1
             values = " -> ".join(
                 f"{each.value:.3g}" for each in (found.asked, found.written) if each
             )
-            print(model_id(path), name, found.kind, values, found.said, sep=" | ", flush=True)
+            print(
+                model_id(path),
+                name,
+                found.kind,
+                values,
+                f"{found.weights_db:.0f}",
+                found.said,
+                sep=" | ",
+                flush=True,
+            )
     for kind, count in sorted(counts.items()):
         print(count, kind)
     good = sum(count for kind, count in counts.items() if kind.startswith("good"))
     hindered = sum(counts[f"good as asked, and {action}"] for action in ("widened", "refused"))
-    return bool(counts["RUINED, and written"]) or hindered > good / 20
+    return bool(counts["RUINED, and written"] + counts[MISJUDGED]) or hindered > good / 20
 
 
 if __name__ == "__main__":

@@ -199,7 +199,8 @@ def test_a_slow_request_gets_its_factor_and_a_faster_one(monkeypatch):
     monkeypatch.setattr(speed, "_is_slower", lambda latency: latency.b_ms != 1)
     _, report = by_default(CLASSIFIER, tt.Activations("int16", np.load(SAMPLES)[:8]), effort="fast")
     [warning] = (text for text in report.warnings if "times as long" in text)
-    assert "With Activations('int8', calibration=DATA), it takes 1.0 times" in warning
+    assert "With Activations('int8', calibration=DATA), it takes " in warning
+    assert f"takes {report.latency[0].factor:.1f} times" in warning and "no int16 kernel" in warning
 
 
 # Real models, on photographs that the product never sees
