@@ -179,8 +179,8 @@ class Trial:
         if self.loss is None and any(change.lossy for change in report.changes):
             self.loss = "approximated"
         expected = self.expected(self.sizes)
-        if self.extreme and any("The outputs keep only" in text for text in report.warnings):
-            self.counts["results that come with a warning of their loss"] += 1
+        if self.extreme and report.sqnr_db is not None and report.sqnr_db < 15:
+            self.counts["results whose loss the report has measured"] += 1
             expected = expected._replace(floors=[None] * len(expected.floors))
         if fault := fault_on(target, written, expected, self.runtime):
             yield fault

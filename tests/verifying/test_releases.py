@@ -12,7 +12,6 @@ from tests.rewriting import helpers, plain_sweep
 from tests.rewriting.test_sweeps import share
 from tests.support import CLASSIFIER, OWN_MODELS, SAMPLES, find_program, model_id, own_model
 from tests.verifying.support import findings
-from tflite_types.rewriting.releases import oldest_release
 from tflite_types.targets.base.history import new_codes, release_named
 from tflite_types.targets.guards import guard_for
 
@@ -51,8 +50,7 @@ def outcome(model, engine):
 
 
 def oldest(model):
-    with tt.load(model) as loaded:
-        return oldest_release(loaded)
+    return helpers.rewritten(model)[1].runtime_before
 
 
 def dense(activation=0, rows=1, depth=64):

@@ -47,8 +47,7 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
         any_edited |= edited
         validator.blame(step._step())
     validator.require_no_worse()
-    if any_edited or model.codes != original.codes:
-        mark_releases(context, validator.before.inference, validator.latest.inference, any_edited)
+    mark_releases(context, validator.before, validator.latest, any_edited)
     for message, tensor_name in context.added_clamps.values():
         context.journal.change("clamp", message, tensor_name)
     warn_of_tasks(context, original)

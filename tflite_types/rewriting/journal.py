@@ -22,6 +22,8 @@ class Journal:
         """As measured by calibration."""
         self.expected_db = math.inf
         """The output SQNR that the changes so far can be expected to keep."""
+        self.releases: tuple[str | None, str | None] = None, None
+        """The oldest release that the input needs, and that the result does."""
         self.lossy = False
         """Whether any of them is more than another order of the same arithmetic."""
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from tflite_types.checking.findings import Findings
 from tflite_types.graph.constant import InMemory
-from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model
+from tflite_types.graph.model import MIN_RUNTIME_ENTRY
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.forms import Form
 from tflite_types.ops.shapes.inference import Inference
@@ -17,35 +18,31 @@ from tflite_types.targets.base.verdicts import Fault, Outcome
 from tflite_types.targets.versions import first_loading, first_running, listed_codes, past_faults
 
 
-def oldest_release(model: Model, inference: Inference | None = None) -> str:
-    """The oldest release that runs a model as today's does, by the name that `runtime` takes.
-
-    It is none before the oldest that was probed. The model's `inference` saves time, if at hand.
-    """
-    return _Needs(inference or Inference(model)).oldest.name
-
-
-def mark_releases(context: Context, original: Inference, result: Inference, edited: bool) -> None:
-    """Guard the rewritten model, and state the release that it needs."""
-    model, needs = context.model, _Needs(result)
-    newly_guarded = _guard(context, _Needs(original), needs)
-    if (edited or newly_guarded) and (release := first_running(model, needs.faults)):
-        stated = release.tensorflow_number.encode().ljust(16, b"\0")
-        model.set_entry(MIN_RUNTIME_ENTRY, InMemory(stated))
+def mark_releases(context: Context, original: Findings, result: Findings, edited: bool) -> None:
+    """Guard the rewritten model, state the release that it needs, and note that in the journal."""
+    model, before, after = context.model, _Needs(original.inference), _Needs(result.inference)
+    if edited or model.codes != original.model.codes:
+        newly_guarded = _guard(context, before, after)
+        if (edited or newly_guarded) and (release := first_running(model, after.faults)):
+            stated = release.tensorflow_number.encode().ljust(16, b"\0")
+            model.set_entry(MIN_RUNTIME_ENTRY, InMemory(stated))
+    if context.target.has_releases and not (original.inconsistencies or result.inconsistencies):
+        context.journal.releases = before.oldest.name, after.oldest.name
 
 
 def _guard(context: Context, before: _Needs, after: _Needs) -> bool:
     """Keep out the releases that would newly get the model wrong. True if any loaded the input."""
     named = context.target.release
-    exposed = [f for f in after.all_faults if f.affects(after.loading) and not f.affects(named)]
+    loading = after.loading
+    exposed = [f for f in after.all_faults if f.affects(loading) and not f.affects(named)]
     needed = max(filter(None, (_first_safe(fault, before) for fault in exposed)), default=None)
-    if needed is None or not after.loading.lacks(needed):
+    if needed is None or not loading.lacks(needed):
         return False
     from tflite_types.targets.guards import guard_for
 
     listed = listed_codes(context.model)
     guard, first = guard_for(needed, named, {code.kind for code in listed})
-    if not after.loading.lacks(first):
+    if not loading.lacks(first):
         return False
     context.model.list_codes([*listed, guard])
     if not before.loading.lacks(first):
@@ -80,10 +77,11 @@ class _Needs:
         repeats = set[Operator]().union(*map(self.inference.repeats, self.model.subgraphs))
         return [op for op in self.model.operators() if op not in repeats]
 
-    @cached_property
+    @property
     def loading(self) -> Release:
         """The first probed release that has its operator codes."""
-        return max(first_loading(listed_codes(self.model)) or oldest_probed(), oldest_probed())
+        codes = {*self.model.codes, *(op.code for op in self._operators)}
+        return max(first_loading(codes) or oldest_probed(), oldest_probed())
 
     @cached_property
     def faults(self) -> set[Fault]:
@@ -102,6 +100,7 @@ class _Needs:
 
     @property
     def oldest(self) -> Release:
+        """The oldest probed release that runs it as today's does."""
         forms = {Form.of(op) for op in self._operators if not (op.is_custom or op.callees)}
         if Outcome.UNVERIFIED in map(REFERENCE.outcome, forms):
             return newest_probed()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from tflite_types.checking.findings import Findings
 from tflite_types.checking.placement import Partitioning
 from tflite_types.graph.boundary import former_positions
 from tflite_types.graph.subgraph import Subgraph
@@ -12,7 +11,6 @@ from tflite_types.io.layout import file_size
 from tflite_types.io.listings import tensor_record
 from tflite_types.rewriting.consequences import warn_of_arena, warn_of_fallbacks
 from tflite_types.rewriting.context import Context
-from tflite_types.rewriting.releases import oldest_release
 from tflite_types.rewriting.remaining import cited, warn_of_findings
 from tflite_types.rewriting.report import Report, Verdict
 from tflite_types.rewriting.retyping.representation import Rep
@@ -74,12 +72,6 @@ def report_on(
         verification=verdict.verification,
         not_run=verdict.not_run,
         latency=list(verdict.latency),
-        runtime_before=_oldest_release(validator.before),
-        runtime_after=_oldest_release(found),
+        runtime_before=journal.releases[0],
+        runtime_after=journal.releases[1],
     )
-
-
-def _oldest_release(found: Findings) -> str | None:
-    if found.inconsistencies or not found.target.has_releases:
-        return None
-    return oldest_release(found.model, found.inference)

@@ -13,11 +13,14 @@ from tflite_types.targets.modes.table import INT8_PER_AXIS
 
 
 def check(found: Findings, partitioning: Partitioning, *, required: bool) -> None:
+    remedies: dict[tuple[Operator, str], Remedy | None] = {}
     for site in partitioning.sites:
         for op in partitioning.causes_first(site.graph.operators):
-            remedy = _remedy(found, partitioning.accelerator, op, site)
             message, reason = partitioning.message(op), partitioning.on_host[op]
-            found.add("on-host", op, message, remedy, error=required, variant=reason)
+            # Finding a remedy takes a trial rewrite, so operators that are alike share one.
+            if (key := (site.repeats.get(op, op), reason)) not in remedies:
+                remedies[key] = _remedy(found, partitioning.accelerator, op, site)
+            found.add("on-host", op, message, remedies[key], error=required, variant=reason)
 
 
 def _remedy(found: Findings, accelerator: Accelerator, op: Operator, site: Site) -> Remedy | None:

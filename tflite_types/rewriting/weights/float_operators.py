@@ -145,7 +145,11 @@ class FloatWeights:
                 if op.inputs != before and not FLOAT32.holds(use.weight):
                     self.replace(op, use, FLOAT32)
             elif storage := self.decide(op, use, matrices, self.journal):
-                self.replace(op, use, storage)
+                if use.role is not Role.BIAS or self.bias_type(op, storage.type) == storage.type:
+                    self.replace(op, use, storage)
+                else:
+                    reason = "a bias that has to be stored as its layer's weights are"
+                    self.journal.skip("bias", reason, use.weight.stored.name, partial=False)
         if op.inputs == before:
             return
         if bias := next((use for use in uses if use.role is Role.BIAS), None):
@@ -157,11 +161,14 @@ class FloatWeights:
         """Shift the bias as the quantizer asks, and store it as the target needs it stored."""
         if (shift := self.shifts.get(op.input(1))) is not None:
             self.graph.set_input(op, bias.position, self.graph.add(shifted(bias.weight, shift)))
-        weights, present = (self.decoded_from(op.input(i)) for i in (1, bias.position))
-        if (wanted := self.context.target.stored_bias_type(op, weights, present)) != present:
+        present = self.decoded_from(op.input(bias.position))
+        if (wanted := self.bias_type(op, present)) != present:
             route = () if wanted == _T.FLOAT32 else plain_route(wanted)
             self.journal.unskip(bias.weight.stored.name)
             self.replace(op, bias, Storage(wanted, route))
+
+    def bias_type(self, op: Operator, preferred: TensorType) -> TensorType:
+        return self.context.target.stored_bias_type(op, self.decoded_from(op.input(1)), preferred)
 
     def decoded_from(self, tensor: Tensor | None) -> TensorType:
         """The type that a decoder makes this tensor from; float32 if it is not decoded."""
