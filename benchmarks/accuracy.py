@@ -91,7 +91,7 @@ def outputs(model, samples):
 
 def ours(model, samples, activations, effort):
     passes = tt.Activations(activations, samples, keep_io=True)
-    return tt.to_bytes(tt.rewrite(tt.load(model), passes, effort=effort)[0])
+    return tt.to_bytes(tt.rewrite(tt.load(model), passes, effort=effort, verify=False)[0])
 
 
 def judge(expected, actual):
@@ -163,7 +163,9 @@ def beside_the_converter():
         (unseen,) = np.load(data(f"{name}.test")).values()
         sized = tt.Shape(unseen.shape[1:])
         model, converted = (tt.rewrite(tt.load(p), sized)[0] for p in (case(name), theirs))
-        small, _ = tt.rewrite(model, tt.Activations("int8", data(f"{name}.calibration")))
+        small, _ = tt.rewrite(
+            model, tt.Activations("int8", data(f"{name}.calibration")), verify=False
+        )
         if name.endswith("streaming"):  # Its 24 steps give a figure that moves by a decibel.
             unseen = np.concatenate([unseen, normal(500, *unseen.shape[1:])])
         files = tt.to_bytes(converted), tt.to_bytes(small)

@@ -1,4 +1,4 @@
-"""The four goals for speed, each beside its peer, in about twelve minutes. Linux only.
+"""The goals for speed, each beside its peer, in about twenty minutes. Linux only.
 
     python -m benchmarks.goals FOLDER [--peer-python PYTHON] [--only PART]
 
@@ -19,7 +19,7 @@ from benchmarks.narrow import in_child
 from benchmarks.speed import FLOAT16, INT4, INT8, OURS, Bench, text
 
 HERE = Path(__file__).resolve().parent
-RELEASE = "826f480"
+RELEASE = "48a789c"
 IMAGE_MODELS = ("pretrainedResnet", "mobilenet_v1_0.25", "face_detection_front")
 BUDGETS = {"--activations int8": 26, "--weights int4": 20}
 """In dB, each well above what MiniLM has without a budget."""
@@ -27,6 +27,8 @@ BUDGET_SAMPLES = 16
 EFFORTS = {"fast": 2, "normal": 10, "best": None}
 """The most time that each may take, as a multiple of LiteRT's calibrator's."""
 RECIPES = {FLOAT16: "float_casting", INT8: "dynamic_wi8_afp32", INT4: "dynamic_wi4b32_afp32"}
+JUDGING_SECONDS = 2
+"""The most that judging may add for a model of 2 MB."""
 NO_SLOWER = 1.05
 """A median varies by this much."""
 
@@ -75,6 +77,15 @@ class Goals(Bench):
             work = f"MiniLM, `{options} --min-sqnr {least_db}` ({figures[1]})"
             self.compared(work, results[1], f"No budget ({figures[0]})", results[0], 8)
 
+    def judging(self):
+        model = self.folder / "mobilenet_v1_0.25.tflite"
+        in_child(write_image_model, model.stem, model, model.with_suffix(".npy"))
+        for type_ in ("float16", "int8"):
+            command = [*OURS, "rewrite", model, "-o", self.out, "--weights", type_]
+            ours, unjudged = self.measure(command, [*command, "--no-verify"])
+            self.missed |= ours[0] - unjudged[0] > JUDGING_SECONDS
+            self.compared(f"{model.stem} to {type_}", ours, "`--no-verify`", unjudged)
+
     def operators(self):
         ours = self.ours(f"{FLOAT16} --min-elements 0", "deep")
         self.beside_the_quantizer("deep to float16", ours, "float_casting", "deep", 1 / 10)
@@ -86,7 +97,8 @@ class Goals(Bench):
         subprocess.run(["tar", "x"], input=files, cwd=release, check=True)
         for command, recipe in RECIPES.items():
             work, arguments = f"wide, `{command.partition(' ')[2]}`", self.ours(command, "wide")
-            ours, released = self.measure(arguments, ["env", "-C", release, *arguments])
+            older = [argument for argument in arguments if argument != "--no-verify"]
+            ours, released = self.measure(arguments, ["env", "-C", release, *older])
             self.compared(work, ours, f"Release {RELEASE}", released, NO_SLOWER)
             ours, copying = self.measure(arguments, self.peer("cp", "wide"))
             self.compared(work, ours, "`cp`", copying)
@@ -107,7 +119,7 @@ def multiple(ratio):
 
 
 def main():
-    parts = Goals.calibration, Goals.budget, Goals.operators, Goals.weights
+    parts = Goals.calibration, Goals.budget, Goals.judging, Goals.operators, Goals.weights
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peer-python")

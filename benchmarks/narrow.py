@@ -165,6 +165,7 @@ def run(race, folder, peer_python, known):
     _, form, better = MEASURES[race.measure]
     options = [data if word == "DATA" else word for word in race.options.split()]
     command = [sys.executable, "-m", "tflite_types", "rewrite", model, "-o", out, *options]
+    command.append("--no-verify")  # The peers do just what was asked, too.
     if not (ours := attempt(command, stem, out, race.measure)):
         sys.exit(f"failed: {command}")
     theirs = {}

@@ -30,7 +30,7 @@ INVOKE = (
 )
 FLOAT16 = "rewrite --weights float16"
 INT8 = "rewrite --weights int8"
-INT4 = "rewrite --weights int4 --block-size 32"
+INT4 = "rewrite --weights int4 --block-size 32 --no-verify"
 
 # Work, model, our command, peer, the least speed-up, the most memory in MB.
 RACES = [

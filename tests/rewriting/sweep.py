@@ -147,7 +147,9 @@ def judge_written(case, written, report):
     # After several passes, a weight's type no longer shows how far it was rounded on the way.
     if len(passes) == 1:
         verdict.faults += weight_judge.faults(case.path, written)
-        if rewritten(written, *passes, target=case.target)[0] != written:
+        # Operators that took the place of others are new, and the pass has not seen them.
+        replaced = any(change.code == "replace" for change in report.changes)
+        if not replaced and rewritten(written, *passes, target=case.target)[0] != written:
             verdict.faults.append("repeat: the same rewrite changes its own result")
     return verdict
 

@@ -37,11 +37,6 @@ def require_passing(context: Context, found: Findings, report: Report, *, named:
         problem = f"{FIX.spelled} can mend nothing ({cited(left)}).{_advice(context, found)}"
     elif named and found.errors:
         problem = f"like the input, {_failure(context, found)}"
-    elif named and (mendable := [group for group in found.fragile if group.remedy]):
-        problem = (
-            f"like the input, the result is not right on every build of {context.target.title} "
-            f"({mendable[0].message}). Add {FIX.spelled}."
-        )
     else:
         return
     raise IncompleteError(f"{context.model.name}: {problem}", report)
