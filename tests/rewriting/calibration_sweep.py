@@ -34,7 +34,7 @@ The last leaves the weights where they can be judged one by one.
 MODELS = OWN_MODELS + [p for p in SHARED_MODELS if p.parent.name in ("quantizer", "litert")]
 SAMPLE_COUNT = 8
 
-REWEIGHTING = {"equalize", "fit", "replace", "table"}
+REWEIGHTING = {"equalize", "fit", "fuse", "replace", "table"}
 """Changes after which the weights are not the original's, so only the outputs can be judged."""
 
 REPORT_SLACK = 5
@@ -63,7 +63,7 @@ def samples(path):
         tree = judges.read(path)
         tree.subgraphs = [tree.subgraphs[number]]
         alone = judges.pack(tree)
-        names = [tensor.name.decode() for tensor in judges.boundary(alone)[0]]
+        names = [(tensor.name or b"").decode() for tensor in judges.boundary(alone)[0]]
         unique = len(set(names)) == len(names)
         for seed in range(SAMPLE_COUNT):
             values = judges.random_inputs(alone, seed, lowest)

@@ -10,7 +10,7 @@ from tests import judges
 from tests.builder import Builder, normal, options
 from tests.rewriting import helpers, plain_sweep
 from tests.rewriting.test_sweeps import share
-from tests.support import CLASSIFIER, OWN_MODELS, SAMPLES, find_program, model_id, own_model
+from tests.support import CLASSIFIER, OWN_MODELS, SAMPLES, find_program, model_id, own_model, shared
 from tests.verifying.support import findings
 from tflite_types.targets.base.history import new_codes, release_named
 from tflite_types.targets.guards import guard_for
@@ -272,3 +272,28 @@ def test_a_sample_of_the_plain_commands(path):
 def test_litert_js_runs_what_it_can():
     written = rewritten(CLASSIFIER, tt.Weights("int8"))
     assert helpers.sqnr_between(CLASSIFIER, written, engine=f"xnnpack {wheels.JS}") > 30
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 4, 4), (2, 2, 32)], ids=str)
+def test_a_dense_layer_that_flattens_is_right_on_1_2_0(shape):
+    b = Builder()
+    inputs = [b.input(shape), b.constant(UNEVEN), -1]
+    model = b.finish(
+        b.op("FULLY_CONNECTED", inputs, (shape[0], 48), table=options("FullyConnected"))
+    )
+    written, engine = rewritten(model, tt.Weights("int8")), "xnnpack litert-1.2.0"
+    assert outcome(written, engine) == plain_sweep.RIGHT
+    tree = judges.read(written)
+    reshape, layer = tree.subgraphs[0].operators
+    layer.inputs = [reshape.inputs[0], *layer.inputs[1:]]
+    tree.subgraphs[0].operators = [layer]
+    assert outcome(flattening := judges.pack(tree), engine) == plain_sweep.WRONG
+    assert not tt.check(tt.load(flattening), runtime="1.2.0")
+
+
+def test_an_ssd_gets_the_shapes_and_the_class_numbers_that_its_hosts_need():
+    path = shared("cases/built/postprocess_no_stored_shapes.tflite")
+    written = rewritten(path, tt.Activations("int8", np.load(path.with_suffix(".npy"))))
+    _, outputs = judges.boundary(written)
+    assert [tuple(t.shape) for t in outputs] == [values.shape for values in judges.run(path)]
+    assert helpers.boundary_types(written)[1] == ["INT8", "FLOAT32", "INT8", "FLOAT32"]

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from itertools import count, zip_longest
 from typing import Any
 
+from tflite_types.graph.tensor import Tensor
+
 _symbols = count()
 
 
@@ -143,3 +145,13 @@ def merged(a: Shape | None, b: Shape | None) -> Shape | None:
     if a is None or b is None or len(a) != len(b):
         return None
     return tuple(x if x == y else Unknown() for x, y in zip(a, b, strict=True))
+
+
+def declared_shape(tensor: Tensor) -> Shape | None:
+    """What the file says of a tensor's shape, with its dynamic dimensions unknown."""
+    if not (tensor.shape or tensor.has_rank or tensor.constant):
+        return None
+    if len(tensor.shape_signature) != len(tensor.shape):
+        return tensor.shape
+    pairs = zip(tensor.shape, tensor.shape_signature, strict=True)
+    return tuple(Unknown() if marked < 0 else size for size, marked in pairs)

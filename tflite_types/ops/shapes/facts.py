@@ -17,8 +17,8 @@ from tflite_types.ops.shape_rules.node import MAX_INDICES, Node, Unknowable
 from tflite_types.ops.shape_rules.sizes import (
     Misfit,
     Shape,
-    Unknown,
     broadcast,
+    declared_shape,
     known,
     merged,
     spelled,
@@ -29,16 +29,6 @@ NONSENSE = (ArithmeticError, IndexError, TypeError, ValueError)
 """What a rule runs into on operands that are too odd for it to have a message of its own."""
 
 _LARGEST = 2**31 - 1
-
-
-def declared_shape(tensor: Tensor) -> Shape | None:
-    """What the file says of a tensor's shape, with its dynamic dimensions unknown."""
-    if not (tensor.shape or tensor.has_rank or tensor.constant):
-        return None
-    if len(tensor.shape_signature) != len(tensor.shape):
-        return tensor.shape
-    pairs = zip(tensor.shape, tensor.shape_signature, strict=True)
-    return tuple(Unknown() if marked < 0 else size for size, marked in pairs)
 
 
 class Shapes:

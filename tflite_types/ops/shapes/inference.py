@@ -15,8 +15,15 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Call, op_def
 from tflite_types.ops.families.control import resource_key
 from tflite_types.ops.patterns.likeness import Repeats, repeats
-from tflite_types.ops.shape_rules.sizes import Shape, Unknown, known, merged, unknown
-from tflite_types.ops.shapes.facts import Shapes, declared_shape
+from tflite_types.ops.shape_rules.sizes import (
+    Shape,
+    Unknown,
+    declared_shape,
+    known,
+    merged,
+    unknown,
+)
+from tflite_types.ops.shapes.facts import Shapes
 
 _MAX_DEPTH = 32
 _VISITS = 50

@@ -12,8 +12,7 @@ from tflite_types.advice import spell
 from tflite_types.errors import UsageError, nearest
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor, named
-from tflite_types.ops.shape_rules.sizes import differ, spelled
-from tflite_types.ops.shapes.facts import declared_shape
+from tflite_types.ops.shape_rules.sizes import declared_shape, differ, spelled
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.transforms.shaping import fix_shapes

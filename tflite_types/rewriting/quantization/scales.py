@@ -18,6 +18,7 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.families import comparison
 from tflite_types.ops.families.reduction import has_one_factor
+from tflite_types.ops.families.special import holds_whole_numbers
 from tflite_types.ops.numerics import integer_cells
 from tflite_types.ops.operand_type import quantized
 from tflite_types.ops.patterns.carried import Place, carried_values, carries
@@ -31,6 +32,7 @@ from tflite_types.rewriting.retyping.biases import with_kernel_bias
 from tflite_types.rewriting.retyping.integer_operands import complete, least_scale_for_bias
 from tflite_types.rewriting.retyping.plan import Operands, TypePlan
 from tflite_types.rewriting.retyping.representation import FLOAT, Rep, route
+from tflite_types.rewriting.transforms.boundary_types import WHOLE_NUMBERS
 
 _T = TensorType
 
@@ -264,6 +266,8 @@ class ScaleAssigner:
             if rep.quantization and tensors is self.graph.inputs and self.is_cast_to_index(tensor):
                 reason = "an input that is cast to integers, which rounding would change"
                 journal.skip("blocked", reason, tensor.name)
+            elif rep.quantization and holds_whole_numbers(self.graph, tensor):
+                journal.skip(*WHOLE_NUMBERS, tensor.name, partial=False)
             elif rep == FLOAT or route(rep, FLOAT, target):
                 reps[tensor] = rep
             else:

@@ -15,6 +15,7 @@ from tflite_types.graph.operator import OpCode, Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Range, op_def
+from tflite_types.ops.families.special import holds_whole_numbers
 from tflite_types.ops.operand_type import quantized
 from tflite_types.ops.patterns.decoding import converting, is_conversion
 from tflite_types.ops.uninterpreted import has_custom_quantization
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from tflite_types.samples.images import Scaling
 
 _LONGEST_CHAIN = 8
+
+WHOLE_NUMBERS = "not-real", "class numbers or a count, which rounding would change"
 
 
 def retype_boundary(
@@ -228,6 +231,8 @@ class _Planner:
             journal.skip(
                 "already", f"{side.name} already {label(type_)}", tensor.name, partial=False
             )
+        elif row(type_).is_integer and holds_whole_numbers(side.graph, tensor):
+            journal.skip(*WHOLE_NUMBERS, tensor.name, partial=False)
         elif has_custom_quantization(tensor):
             journal.skip(
                 "uninterpreted", "we do not interpret its custom quantization", tensor.name

@@ -21,8 +21,8 @@ from tflite_types.ops.resizing import extents
 from tflite_types.ops.resizing.batches import Batches
 from tflite_types.ops.resizing.change import Change, Correction, Sizes
 from tflite_types.ops.shape_rules.node import Unknowable
-from tflite_types.ops.shape_rules.sizes import Misfit, differ, known, spelled
-from tflite_types.ops.shapes.facts import Shapes, declared_shape
+from tflite_types.ops.shape_rules.sizes import Misfit, declared_shape, differ, known, spelled
+from tflite_types.ops.shapes.facts import Shapes
 from tflite_types.ops.shapes.inference import Inference, visited
 
 _PICTURE_RANK = 4

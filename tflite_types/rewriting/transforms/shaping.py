@@ -13,8 +13,7 @@ from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.special import picks_detections
 from tflite_types.ops.patterns.decoding import is_conversion
-from tflite_types.ops.shape_rules.sizes import known, spelled
-from tflite_types.ops.shapes.facts import declared_shape
+from tflite_types.ops.shape_rules.sizes import declared_shape, known, spelled
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
 

@@ -16,9 +16,11 @@ from tflite_types.graph.constant import Computed, Constant
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor, constant_of
+from tflite_types.ops.families.movement import RESHAPE
 from tflite_types.ops.numerics import clamping
 from tflite_types.ops.operand_type import Spread
 from tflite_types.ops.patterns.decoding import SCALED_ROUTE, Decoding
+from tflite_types.ops.patterns.flattening import flattens
 from tflite_types.ops.patterns.pointwise import matrix
 from tflite_types.rewriting.editing import new_operator
 from tflite_types.rewriting.quantizers.base import QuantizedWeight, WeightQuantizer
@@ -122,4 +124,19 @@ def split_off_activation(graph: Subgraph, op: Operator) -> bool:
     unclamped = graph.add(result.like(f"{result.name}_unclamped", result.type))
     graph.update(op, outputs=[unclamped], options=clamping.unclamped(op).options)
     graph.insert_after(op, [new_operator(activation, [unclamped], result)])
+    return True
+
+
+def flatten_apart(graph: Subgraph, op: Operator) -> bool:
+    """Have a RESHAPE do the flattening that a dense layer does itself. False if it does none."""
+    source = op.operands()[0]
+    if not flattens(op, source.shape) or op.option("keep_num_dims"):
+        return False
+    depth = op.operands()[1].shape[-1]
+    rows = Tensor(f"{source.name}_rows", source.type, (source.size // depth, depth))
+    if -1 in source.shape_signature:
+        rows.shape_signature = (-1, depth)
+    sizes = constant_of(f"{source.name}_row_shape", _T.INT32, np.array([-1, depth], np.int32))
+    graph.insert([new_operator(RESHAPE, [source, graph.add(sizes)], graph.add(rows))], before=op)
+    graph.set_input(op, 0, rows)
     return True

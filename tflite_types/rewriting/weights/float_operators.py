@@ -27,7 +27,12 @@ from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.quantizers.base import shifted
 from tflite_types.rewriting.weight_request import Request, note_change
 from tflite_types.rewriting.weights.accelerated import AcceleratorTrial
-from tflite_types.rewriting.weights.building import build, in_storage, split_off_activation
+from tflite_types.rewriting.weights.building import (
+    build,
+    flatten_apart,
+    in_storage,
+    split_off_activation,
+)
 from tflite_types.rewriting.weights.choosing import NOT_A_WEIGHT, StorageChooser
 from tflite_types.rewriting.weights.naming import Buffer
 from tflite_types.rewriting.weights.savings import Savings, no_gain
@@ -180,6 +185,9 @@ class FloatWeights:
         if was_hybrid or was_sparse or operands.is_hybrid(op):
             if not was_hybrid:
                 self.graph.update(op, options=hybrid_options(op))
+            if operands.is_hybrid(op) and flatten_apart(self.graph, op):
+                message = "inputs reshaped, which some releases flatten wrongly for integer weights"
+                self.journal.change("flatten", message, op.label)
             self.journal.expect(tolerances.REQUANTIZED)
             refresh(self.graph, op)
 

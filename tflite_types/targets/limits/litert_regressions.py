@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflite_types.advice import FLOAT_WEIGHTS, SIMPLIFY, Remedy
+from tflite_types.advice import DECODED_WEIGHTS, FLOAT_WEIGHTS, SIMPLIFY, Remedy
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
@@ -12,6 +12,7 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import all_definitions, op_def
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
 from tflite_types.ops.families.dense import FULLY_CONNECTED
+from tflite_types.ops.patterns.flattening import flattens
 from tflite_types.targets.base.history import release_named
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault
@@ -45,6 +46,14 @@ def both_or_neither_float16(op: Operator, site: Site) -> Iterator[Fault]:
 def _is_half(tensor: Tensor | None, site: Site) -> bool:
     decoding = site.decoded.get(tensor) if tensor else None
     return decoding is not None and decoding.stored.type == TensorType.FLOAT16
+
+
+@LIMITS.on(FULLY_CONNECTED)
+def hybrid_on_whole_rows(op: Operator, site: Site) -> Iterator[Fault]:
+    """With integer weights on float data, the input's last axis holds a whole row."""
+    if operands.is_hybrid(op) and flattens(op, site.shape(op.operands()[0])):
+        what = "XNNPACK miscomputes a dynamic-range dense layer that flattens its input"
+        yield _regression("litert-1.1.2", "litert-1.4.0", what, DECODED_WEIGHTS)
 
 
 @LIMITS.on(*all_definitions())

@@ -6,6 +6,7 @@ import math
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
+from tflite_types.ops.families.special import custom_integer
 from tflite_types.targets.micro_memory.kernels import (
     INT,
     POINTER,
@@ -25,16 +26,6 @@ def keeps_state_in_output(op: Operator) -> bool:
     return op.name == "CIRCULAR_BUFFER" and not all(tensor.is_variable for tensor in op.outputs)
 
 
-def _option(op: Operator, name: str) -> int:
-    from flatbuffers import flexbuffers
-
-    data = op.custom_options.tobytes() if op.custom_options else b""
-    try:
-        return int(flexbuffers.GetRoot(data).AsMap[name].AsInt)
-    except Exception as error:  # The flexbuffer reader verifies nothing.
-        raise ValueError(name) from error
-
-
 def _ring(capacity: int) -> int:
     """A circular buffer, which holds its int16 samples twice."""
     return _RING_HEADER + 4 * capacity
@@ -48,7 +39,7 @@ def _for_each_row(rows: int, size: int, tables: int) -> Request:
 @rule("TFLite_Detection_PostProcess")
 def _detection(op: Operator) -> Request:
     boxes, scores = operand(op, 0).shape[1], math.prod(operand(op, 1).shape[1:3])
-    most, classes = _option(op, "max_detections"), _option(op, "num_classes")
+    most, classes = custom_integer(op, "max_detections"), custom_integer(op, "num_classes")
     per_box = [4, 1, 1, most, most, 1, most, max(classes, most), min(boxes, most)]
     return Request(scratch=[boxes, 4 * scores, *(4 * boxes * count for count in per_box)])
 
@@ -61,12 +52,14 @@ def _decode(op: Operator) -> Request:
 @rule("SignalDelay")
 def _delay(op: Operator) -> Request:
     *rows, width = operand(op, 0).shape
-    return _for_each_row(math.prod(rows), _ring(width + _option(op, "delay_length")), tables=2)
+    return _for_each_row(
+        math.prod(rows), _ring(width + custom_integer(op, "delay_length")), tables=2
+    )
 
 
 @rule("SignalFramer")
 def _framer(op: Operator) -> Request:
-    size, step = _option(op, "frame_size"), _option(op, "frame_step")
+    size, step = custom_integer(op, "frame_size"), custom_integer(op, "frame_step")
     rows = math.prod(operand(op, 0).shape[:-1])
     return _for_each_row(rows, _ring(-(-size // step) * step), tables=2)
 
@@ -80,23 +73,25 @@ def _overlap_add(op: Operator) -> Request:
 
 @rule("SignalStacker")
 def _stacker(op: Operator) -> Request:
-    frames = _option(op, "stacker_left_context") + _option(op, "stacker_right_context") + 1
-    return Request([_ring(frames * _option(op, "num_channels"))])
+    frames = (
+        custom_integer(op, "stacker_left_context") + custom_integer(op, "stacker_right_context") + 1
+    )
+    return Request([_ring(frames * custom_integer(op, "num_channels"))])
 
 
 @rule("SignalRfft", "SignalIrfft")
 def _fft(op: Operator) -> Request:
     """Its tables have five numbers for every two samples."""
     width = 2 if operand(op, 0).type == TensorType.INT16 else 4
-    samples = width * _option(op, "fft_length")
+    samples = width * custom_integer(op, "fft_length")
     return Request([_FFT_HEADER + samples * 5 // 2], [samples] if op.name == "SignalRfft" else [])
 
 
 @rule("SignalFilterBank")
 def _filter_bank(op: Operator) -> Request:
-    return Request([8 * (_option(op, "num_channels") + 1)])
+    return Request([8 * (custom_integer(op, "num_channels") + 1)])
 
 
 @rule("SignalFilterBankSpectralSubtraction")
 def _spectral_subtraction(op: Operator) -> Request:
-    return Request([INT * _option(op, "num_channels")])
+    return Request([INT * custom_integer(op, "num_channels")])
