@@ -127,7 +127,7 @@ class Node:
         return certain(known(self.knowledge.shape(self.op.outputs[0])))
 
 
-ShapeRule = Callable[[Node], Shape | Sequence[Shape]]
+ShapeRule = Callable[[Node], Shape | Sequence[Shape | None]]
 """Gives a tuple for an operator's one output, or a list with a shape for each."""
 
 Evaluation = Callable[[Node], Any]
