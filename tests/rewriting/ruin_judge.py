@@ -124,6 +124,8 @@ def data_for(path, folder=None):
         measure = by_sqnr
     if b"TFLite_Detection_PostProcess" in path.read_bytes():
         measure = by_detections
+    if path.stem.startswith("yamnet"):
+        measure = by_top1
     if "kv_cache" in path.stem:
         measure = without_caches
     samples = _given(path) or _features(path)

@@ -251,3 +251,8 @@ def test_logits_with_a_far_tail_keep_fine_steps_past_operators_that_move_them():
     [output] = judges.run(written, [samples[-1:]])
     layer = next(op for op in tt.load(written).operators() if op.name == "CONV_2D")
     assert layer.outputs[0].type.name != "INT8" and output.min() < -64
+
+
+def test_weights_that_cannot_take_the_asked_type_do_not_count_as_kept():
+    with pytest.raises(tt.QualityError, match="could be int2"):
+        by_default(shared("models/support/yamnet_audio_classifier_with_metadata.tflite"), INT2)

@@ -177,7 +177,11 @@ def _report_cost(context: Context, asked: Plan, chosen: Plan, plain_db: float) -
 
 def _report_rescue(context: Context, asked: Plan, chosen: Plan, layers: list[Layer]) -> None:
     """Say what share has the asked type. Raises BudgetError if that is little."""
-    weights = [weight for layer in layers for weight in layer.weights]
+    with context.trial():
+        apply(context, asked)
+        untouched = {tensor.data for tensor in context.model.tensors()}
+    # A weight that no kernel takes in the asked type is no part of the request.
+    weights = [w for layer in layers for w in layer.weights if w.data not in untouched]
     kept = [w for w in weights if chosen.weights.type_of(w) == asked.weights.type_of(w)]
     same = [op for op, type_ in asked.operators.items() if chosen.operators.get(op) == type_]
     shares = {
