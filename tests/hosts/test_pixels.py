@@ -8,6 +8,7 @@ from tests import judges, photos
 from tests.builder import Builder
 from tests.hosts import described
 from tests.rewriting.helpers import boundary_types, by_default
+from tflite_types.samples.samples import read_samples
 
 PICTURES = photos.crops(24, described.SIDE)
 DIM = (PICTURES * 0.65).astype(np.uint8)
@@ -84,3 +85,8 @@ def test_without_metadata_such_an_input_gets_a_warning():
     step = tt.Activations("int8", tt.Images(PICTURES, "imagenet"), inputs="uint8")
     _, report = by_default(bare(), step, verify=False)
     assert any("does not take them as they are" in warning for warning in report.warnings)
+
+
+def test_samples_that_a_rescue_takes_again_keep_their_pixel_range():
+    with tt.load(bare()) as model, read_samples(model, tt.Images(DIM, (0, 1))) as samples:
+        assert input_parameters(calibrated(bare(), samples, inputs="uint8")) == raw("uint8")

@@ -7,12 +7,14 @@ import tflite_types as tt
 from tests import judges
 from tests.analysis.cases import CASES
 from tests.builder import Builder, normal, options
+from tests.hosts import described
 from tests.rewriting import ruin_sweep
 from tests.rewriting.helpers import by_default, rewritten, sqnr_between, tensor_types
 from tests.support import CLASSIFIER, SAMPLES, TESTDATA, cli, cli_json, shared
 from tflite_types.evaluation import weight_noise
 from tflite_types.evaluation.latency import Latency
 from tflite_types.rewriting import speed
+from tflite_types.samples.input_ranges import described_ranges
 from tflite_types.samples.synthetic import synthetic_samples
 
 INT2, INT4, INT8 = (tt.Weights(type_) for type_ in ("int2", "int4", "int8"))
@@ -115,6 +117,13 @@ def test_made_up_pictures_take_the_stated_range_and_are_always_the_same():
     assert np.corrcoef(first[:, :, 1:].ravel(), first[:, :, :-1].ravel())[0, 1] > 0.5
 
 
+def test_a_mean_and_a_deviation_in_the_metadata_give_the_range_of_pixels():
+    with tt.load(described.classifier(mean=(120.0,), std=(60.0,))) as model:
+        assert list(described_ranges(model).values()) == [(-2, 2.25)]
+        made_up = np.stack([sample.values[0] for sample in synthetic_samples(model)])
+    assert -2 <= made_up.min() < -1.7 and 1.9 < made_up.max() <= 2.25
+
+
 def test_activation_ranges_never_come_from_made_up_samples():
     with pytest.raises(tt.UsageError, match="need sample inputs"):
         by_default(CLASSIFIER, tt.Activations("int8"))
@@ -165,6 +174,13 @@ def test_a_very_large_model_goes_without_a_run_only_if_its_weights_are_safe(monk
     assert by_default(layers(plain(0)), INT4)[1].verification.ok
     monkeypatch.setattr(weight_noise, "_relative_error", lambda a, b: 0.1)
     assert by_default(layers(plain(0)), INT8)[1].verification.ok
+
+
+def test_a_very_large_model_is_run_if_more_than_its_weights_change(monkeypatch):
+    monkeypatch.setattr(weight_noise, "_MANY_BYTES", 0)
+    quantized = rewritten(layers(plain(0)), tt.Activations("int8", normal(8, 64)))[0]
+    for passes in ([tt.Activations("float32")], [tt.Activations("float32"), INT8]):
+        assert by_default(quantized, *passes)[1].verification.ok
 
 
 def test_the_weights_predict_the_error_of_a_chain_of_layers():

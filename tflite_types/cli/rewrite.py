@@ -224,8 +224,7 @@ def _samples(
     if no_verify and verify is not None:
         raise UsageError("--verify and --no-verify exclude each other")
     paths = [asked.calibration, verify or None]
-    retypes = asked.weights or asked.overrides or asked.cast or asked.activations
-    makes_up = not (any(paths) or no_verify) and (retypes or verify is not None)
+    makes_up = not any(paths) and (asked.passes() or verify is not None)
     calibration, checked = sample_data.prepare(paths, None if makes_up else pixels)
     return calibration, False if no_verify else None if verify is None else checked or True
 

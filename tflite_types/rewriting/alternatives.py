@@ -28,6 +28,11 @@ def is_coarse(step: Pass) -> bool:
     return False
 
 
+def changes_arithmetic(step: Pass) -> bool:
+    """Whether it may lose something that no look at the weights would show."""
+    return isinstance(step, Activations | Cast)
+
+
 def can_widen(step: Pass) -> bool:
     """Whether it can keep some layers wider, if it has to."""
     return isinstance(step, Weights) or (isinstance(step, Activations) and _has_samples(step))

@@ -10,7 +10,6 @@ from tflite_types.advice import option
 from tflite_types.graph.model import Model
 from tflite_types.graph.twins import Twins
 from tflite_types.io.layout import FileLayout
-from tflite_types.rewriting.alternatives import is_coarse
 from tflite_types.rewriting.applying import apply_passes, blamed
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import Pass
@@ -54,8 +53,7 @@ def attempt(
                 score_result(context, calibration, validator.latest, layout)
         context.model.tolerances += (context.journal.expected_db,)
         originals = {twin: graph for graph, twin in twins.subgraphs.items()}
-        coarse = any(map(is_coarse, passes))
-        verdict = judge.verdict(context, validator, coarse=coarse) if judge else Verdict()
+        verdict = judge.verdict(context, validator, passes) if judge else Verdict()
         boundary = changed_boundary(context, originals)
         report = report_on(context, validator, layout.size(), boundary, verdict)
         if not context.as_asked:

@@ -46,9 +46,12 @@ class Calibration(ExitStack):
     def __init__(self, model: Model, data: Any, effort: Effort, min_sqnr: float | None) -> None:
         super().__init__()
         require_runtime()
-        self.session, self.min_sqnr = self.enter_context(Session()), min_sqnr
-        samples = data.samples(model) if isinstance(data, MadeUp) else read_samples(model, data)
-        self.data, self.samples = data, self.enter_context(samples)
+        with ExitStack() as opened:
+            self.session = opened.enter_context(Session())  # It starts while samples are read.
+            samples = data.samples(model) if isinstance(data, MadeUp) else read_samples(model, data)
+            self.samples = opened.enter_context(samples)
+            self.push(opened.pop_all())
+        self.data, self.min_sqnr = data, min_sqnr
         self.is_stream = keeps_state(model)
         """Whether the model keeps state, so that the samples have to stay in order."""
         everything, scored = range(len(self.samples)), _scored_count(model, effort)

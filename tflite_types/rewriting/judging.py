@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -15,8 +16,10 @@ from tflite_types.evaluation.latency import TIMED_ENGINE, Latency, time_briefly
 from tflite_types.evaluation.pairing import MISMATCH
 from tflite_types.evaluation.weight_noise import LEAST_SAFE_DB, is_very_large, weights_sqnr_db
 from tflite_types.graph.model import Model
+from tflite_types.rewriting.alternatives import changes_arithmetic, is_coarse
 from tflite_types.rewriting.calibration import Calibration
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.passes.base import Pass
 from tflite_types.rewriting.report import Verdict, Verification
 from tflite_types.rewriting.scoring import make_runnable_on_litert, score_on_target
 from tflite_types.rewriting.settings import Settings
@@ -44,12 +47,11 @@ class Judge(ExitStack):
         self._source: Calibration | None = None
         """The calibration that the verifier's samples are from, if they are."""
 
-    def verdict(self, context: Context, validator: Validator, *, coarse: bool) -> Verdict:
-        """A `coarse` change is of a kind that often ruins models."""
+    def verdict(self, context: Context, validator: Validator, passes: Sequence[Pass]) -> Verdict:
         is_first, insists = self.verifier is None, self.settings.always_runs
         if not (insists or context.journal.lossy):
             return Verdict()
-        if not insists and (reason := self._reason_not_to_run(context, coarse)):
+        if not insists and (reason := self._reason_not_to_run(context, passes)):
             return Verdict(not_run=reason)
         try:
             verifier = self.verifier = self.verifier or self._new_verifier(
@@ -88,11 +90,12 @@ class Judge(ExitStack):
         verification = verifier.verdict(context.model, context.target, measured, demand, inputs)
         return None if verification else verification
 
-    def _reason_not_to_run(self, context: Context, coarse: bool) -> str | None:
+    def _reason_not_to_run(self, context: Context, passes: Sequence[Pass]) -> str | None:
         if not any(engine.installed for engine in (*context.target.engines, *REFERENCE.engines)):
             return f"that needs {REFERENCE.engines[0].source}"
-        of_weights = all(each.code == "weights" for each in context.journal.changes if each.lossy)
-        if of_weights and not (coarse or context.calibrations) and is_very_large(self.original):
+        of_weights = {each.code for each in context.journal.changes if each.lossy} == {"weights"}
+        risky = any(is_coarse(step) or changes_arithmetic(step) for step in passes)
+        if of_weights and not (risky or context.calibrations) and is_very_large(self.original):
             sqnr_db = weights_sqnr_db(self.original, context.model)
             if sqnr_db >= LEAST_SAFE_DB:
                 return f"it is very large, and all its weights together keep {sqnr_db:.0f} dB"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tflite_types.advice import DATA, Step, option, spell
-from tflite_types.errors import QualityError, RewriteError, RunError
+from tflite_types.errors import QualityError, RewriteError, RunError, UsageError
 from tflite_types.rewriting.alternatives import can_widen, is_coarse, safer, with_data
 from tflite_types.rewriting.attempt import Rewritten, attempt
 from tflite_types.rewriting.calibration import MadeUp
@@ -22,9 +22,9 @@ def usable_result(passes: Sequence[Pass], judge: Judge) -> Rewritten:
     """The result as asked if it passes, or else a rescued one. Raises QualityError otherwise."""
     asked = attempt(judge.original, passes, judge.settings, judge)
     report = asked.report
-    if report.not_run and any(map(is_coarse, passes)):
+    if (reason := _why_unjudged(report)) and any(map(is_coarse, passes)):
         asked.model.close()
-        raise _unjudged(passes, judge, report)
+        raise _unjudged(passes, judge, report, reason)
     if report.verification is None or report.verification.ok:
         return asked
     asked.model.close()
@@ -36,6 +36,12 @@ def usable_result(passes: Sequence[Pass], judge: Judge) -> Rewritten:
         except QualityError as error:
             reasons.append(str(error))
     raise QualityError(_refusal(passes, judge, report, reasons), report)
+
+
+def _why_unjudged(report: Report) -> str | None:
+    if (verification := report.verification) and not verification.outputs:
+        return "the input model does not run"
+    return report.not_run
 
 
 def _is_ruined(report: Report) -> bool:
@@ -63,7 +69,7 @@ def _rescued(passes: Sequence[Pass], judge: Judge, asked: Report) -> Rewritten:
         result = attempt(judge.original, passes, judge.settings, judge, rescuing=True)
     except IncompleteError:
         raise
-    except (RewriteError, RunError) as error:
+    except (RewriteError, RunError, UsageError) as error:
         reason = error.__cause__
         while reason and reason.__cause__:
             reason = reason.__cause__
@@ -73,7 +79,8 @@ def _rescued(passes: Sequence[Pass], judge: Judge, asked: Report) -> Rewritten:
         raise QualityError("Keeping some layers wider did not rescue it")
     assert asked.verification is not None
     remedies = [change.message for change in result.report.changes if change.code == "rescue"]
-    said = f"As asked, {asked.verification.quality[0]}. So {' and '.join(remedies)}."
+    remedy = " and ".join(remedies) or "it was calibrated again"
+    said = f"As asked, {asked.verification.quality[0]}. So {remedy}."
     return result._replace(report=replace(result.report, rescue=said))
 
 
@@ -94,10 +101,10 @@ def _working_alternatives(passes: Sequence[Pass], judge: Judge) -> Iterator[str]
         for other in safer(step):
             changed = [*passes]
             changed[position] = with_data(other, getattr(step, "calibration", None))
-            with suppress(RewriteError, RunError):
+            with suppress(RewriteError, RunError, UsageError):
                 model, report, _ = attempt(judge.original, changed, settings, judge)
                 model.close()
-                if report.changed and report.verification:
+                if report.changed and report.verification and report.verification.quality:
                     yield _recommended(other, report)
 
 
@@ -106,11 +113,11 @@ def _recommended(step: Step, report: Report) -> str:
     return f"{step} works: {report.verification.quality[0]}, at {size(report.bytes_after)}"
 
 
-def _unjudged(passes: Sequence[Pass], judge: Judge, report: Report) -> QualityError:
+def _unjudged(passes: Sequence[Pass], judge: Judge, report: Report, why: str) -> QualityError:
     coarse = next(filter(is_coarse, passes))
     return QualityError(
         f"{judge.original.name}: {coarse._step()}: this form ruins many models, and the result "
-        f"could not be run to tell: {str(report.not_run).rstrip('.')}. "
+        f"could not be run to tell: {why.rstrip('.')}. "
         f"{next(safer(coarse), 'Leaving it out')} seldom does harm. {_writing_anyway()}",
         report,
     )

@@ -24,8 +24,10 @@ def with_speed_warning(result: Rewritten, passes: Sequence[Pass], judge: Judge) 
         return report
     assert judge.verifier
     firsts, original = judge.verifier.samples.firsts(), judge.verifier.original
+    latency = report.latency
     # The runs so far were not taken in turns, so other programs may have slowed one side.
-    latency = time_briefly(original, result.model, firsts)
+    with suppress(RunError):
+        latency = time_briefly(original, result.model, firsts)
     report, worst = replace(report, latency=latency), max(latency, key=_extra_ms)
     if not _is_slower(worst):
         return report

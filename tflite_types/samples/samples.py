@@ -83,7 +83,7 @@ class SampleData:
     """
 
     def __init__(self, data: Any) -> None:
-        self.scaling = Scaling.parse(data.pixels) if isinstance(data, Images) else None
+        self.scaling = given_scaling(data)
         self._data = data.data if isinstance(data, Images) else data
         is_path = isinstance(self._data, str | os.PathLike)
         self.listing = list_files(Path(self._data)) if is_path else None
@@ -101,6 +101,13 @@ class SampleData:
             raise UsageError(f"{self.name}: there are no samples. Expected {_expected(points)}.")
         yield first
         yield from found
+
+
+def given_scaling(data: Any) -> Scaling | None:
+    """The pixel range that the user gave with some sample data."""
+    if isinstance(data, Images):
+        return Scaling.parse(data.pixels)
+    return data.scaling if isinstance(data, Samples) else None
 
 
 def read_samples(model: Model, data: Any) -> Samples:

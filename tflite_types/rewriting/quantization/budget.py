@@ -128,7 +128,8 @@ def _wider_and_wider(context: Context, plan: Plan, layers: list[Layer]) -> Itera
     if plan.activations == _T.INT8:
         blocker = MeasuredSupport(context.target).blocker
         able = [op for op in plan.operators if not blocker(op, INT16, ())]
-        yield replace(plan, operators=dict.fromkeys(able, _T.INT16))
+        others = plan.operators if context.rescuing else {}
+        yield replace(plan, operators={**others, **dict.fromkeys(able, _T.INT16)})
     if plan.activations and context.rescuing:
         return
     untouched = dict.fromkeys(weight.data for weight in weights)

@@ -14,7 +14,7 @@ from tflite_types.rewriting.metadata.pixels import (
     takes_pixels,
 )
 from tflite_types.rewriting.retyping.representation import Rep
-from tflite_types.samples.images import Images, Scaling
+from tflite_types.samples.samples import given_scaling
 
 BYTES = (TensorType.INT8, TensorType.UINT8)
 
@@ -30,12 +30,11 @@ def known_inputs(context: Context, data: Any, type_: TensorType | None) -> dict[
         if not takes_pixels(Rep.of(tensor), scaling) or tensor not in known:
             known[tensor] = in_bytes(scaling)
     others = [tensor for tensor in inputs if tensor not in known]
-    if others and isinstance(data, Images):
-        scaling = Scaling.parse(data.pixels)
-        known |= dict.fromkeys(others, in_bytes(scaling))
-        if type_ == TensorType.UINT8 and not suits_bytes(scaling):
+    if others and (given := given_scaling(data)):
+        known |= dict.fromkeys(others, in_bytes(given))
+        if type_ == TensorType.UINT8 and not suits_bytes(given):
             context.journal.warn(
-                f"No one scale turns pixels into {scaling}, so the uint8 input does not take them "
+                f"No one scale turns pixels into {given}, so the uint8 input does not take them "
                 "as they are. Normalize them, and then apply its scale and zero point."
             )
     return known

@@ -104,6 +104,7 @@ class _Cast(TypeChange):
         journal, what = self.context.journal, f"{label(self.source)} -> {label(self.to)}"
         lossy = self.to in (_T.FLOAT16, _T.BFLOAT16) or self.source == _T.FLOAT64
         journal.expect(tolerances.for_cast(self.source, self.to))
+        journal.lossy |= self.source == _T.INT64  # Only a run shows whether values overflow.
         for op in computing:
             journal.change("cast", f"operators {what}", op.label, lossy=lossy)
         if not computing:
