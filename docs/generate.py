@@ -147,7 +147,7 @@ What `check` holds an operator to beyond its [types](operators.md). Its message 
 
 ## {litert.title}
 
-{limit_table(litert.limits, litert.scale_limits, litert.form_limits)}
+{limit_table(litert.limits, litert.scale_limits, litert.form_limits, litert.custom_limits)}
 
 ## Older releases of LiteRT
 
@@ -157,7 +157,7 @@ These hold with `--runtime`.
 
 ## {micro.title}
 
-{limit_table(micro.limits)}
+{limit_table(micro.custom_limits, micro.limits)}
 
 ## {micro.title} with CMSIS-NN
 

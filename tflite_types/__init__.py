@@ -65,6 +65,7 @@ if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
     from tflite_types.rewriting.passes.fix import Fix as Fix
     from tflite_types.rewriting.passes.io import IO as IO
     from tflite_types.rewriting.passes.metadata_from import MetadataFrom as MetadataFrom
+    from tflite_types.rewriting.passes.option import Option as Option
     from tflite_types.rewriting.passes.plan_memory import PlanMemory as PlanMemory
     from tflite_types.rewriting.passes.shape import Shape as Shape
     from tflite_types.rewriting.passes.simplify import Simplify as Simplify
@@ -107,6 +108,7 @@ _MODULES = {
     "rewriting.passes.cut": "Cut",
     "rewriting.passes.shape": "Shape",
     "rewriting.passes.simplify": "Simplify",
+    "rewriting.passes.option": "Option",
     "rewriting.passes.strip": "Strip",
     "rewriting.passes.fix": "Fix",
     "rewriting.passes.io": "IO",

@@ -93,7 +93,8 @@ class Step:
 
     @property
     def flags(self) -> str:
-        main = _flag(self.name, ":".join(map(str, self.arguments)) or True)
+        joint = "=" if self.name == "Option" else ":"
+        main = _flag(self.name, joint.join(map(str, self.arguments)) or True)
         return " ".join([main, *(_flag(*pair) for pair in self.options.items())])
 
     def __repr__(self) -> str:

@@ -23,6 +23,12 @@ _SHOWN = 4
 """Signatures, their arguments or described tensors in the default view, which fits one screen."""
 
 
+_COMPILED = (
+    "for {}. It runs only there, and its layers and weights are sealed. "
+    "To see or change them, use the file that was compiled."
+)
+
+
 @click.command("inspect", epilog=options.MODEL_HELP)
 @options.model
 @options.flag("--tensors", "List every tensor.")
@@ -147,7 +153,18 @@ def _operator_line(record: dict[str, Any]) -> str:
     place = f"{record['subgraph']}:{record['index']}"
     wiring = f"{record['inputs']} -> {record['outputs']}"
     kind = f"{record['name']:<18} v{record['version']:<2}"
-    return f"  {place:<7} {kind} {wiring}  {record['types']}".rstrip()
+    settings = (f"{name}={_setting(value)}" for name, value in record["custom_options"].items())
+    return f"  {place:<7} {kind} {wiring}  {record['types']}  {' '.join(settings)}".rstrip()
+
+
+def _setting(value: object) -> str:
+    return (
+        f"{value:.6g}"
+        if isinstance(value, float)
+        else str(value).lower()
+        if isinstance(value, bool)
+        else str(value)
+    )
 
 
 def _show(name: str, found: tt.Summary) -> None:
@@ -182,6 +199,8 @@ def _facts(found: tt.Summary) -> list[tuple[str, str]]:
             [f"{name} {size(n)} ({n / found.size:.0%})" for name, n in parts.items()],
         ),
         ("Runtime", runtime or ""),
+        ("Compiled", _COMPILED.format(found.compiled_for) if found.compiled_for else ""),
+        ("State", f"kept from one run to the next: {some(found.state)}" if found.state else ""),
         *_packed("Signatures", _signatures(found)),
         ("Metadata", ", ".join(found.metadata)),
         ("Files", ", ".join(found.associated_files)),

@@ -119,6 +119,12 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.value("--input-tensor", "NAME", "Cut the model: a new input. Repeatable.", multiple=True)
 @options.value("--output-tensor", "NAME", "Cut the model: a new output. Repeatable.", multiple=True)
 @options.value(
+    "--option",
+    "OPERATOR.NAME=VALUE",
+    "Set an option, such as TFLite_Detection_PostProcess.max_detections=50. Repeatable.",
+    multiple=True,
+)
+@options.value(
     "--metadata-from",
     "ORIGINAL",
     "Restore metadata and label files from this model.",
@@ -212,6 +218,7 @@ def _options(changes: dict[str, Any], min_sqnr: float | None, verify: str | None
     given |= {"cast": list(map(_cast, given["cast"])), "ranges": dict(ranges)}
     by_selector = dict(text.rpartition("=")[::2] for text in given["weights"] if text)
     given |= {"weights": by_selector.pop("", None), "overrides": by_selector}
+    given["operator_options"] = list(map(_operator_option, given.pop("option")))
     for name in ("shape", "input_tensor", "output_tensor"):
         given[f"{name}s"] = given.pop(name)
     return Options(**given, min_sqnr=min_sqnr if given["calibration"] else None)
@@ -234,6 +241,13 @@ def _cast(text: str) -> tuple[str, str]:
     if not (source and colon and to):
         raise UsageError(f"--cast takes FROM:TO, such as int64:int32; got {text!r}")
     return source, to
+
+
+def _operator_option(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"--option takes OPERATOR.NAME=VALUE; got {text!r}")
+    return name, value
 
 
 def _range(text: str) -> tuple[str, tuple[float, float]]:

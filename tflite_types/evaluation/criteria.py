@@ -14,7 +14,6 @@ from tflite_types.evaluation.kinds.detections import (
     AnchorScores,
     PickedDetections,
     anchor_scores,
-    picked_detections,
 )
 from tflite_types.evaluation.kinds.embeddings import Embedding, gives_embedding
 from tflite_types.evaluation.kinds.language import Language, caches
@@ -23,7 +22,7 @@ from tflite_types.evaluation.meters.parts import standing
 from tflite_types.evaluation.meters.tokens import token_outputs
 from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.patterns.outputs import is_softmax, logits_of, origin
+from tflite_types.ops.patterns.outputs import is_softmax, logits_of, origin, picked_detections
 from tflite_types.ops.patterns.parts import Parts, bounds
 from tflite_types.runtime.entries import EntryPoint, entries
 from tflite_types.samples.samples import Samples
@@ -129,7 +128,7 @@ class Criteria:
             squashed = logits_of(graph, output) or all(bounds(graph, t) == (0, 1) for t in sources)
             return Form(self._made_up, bool(squashed))
 
-        if picked := picked_detections(point):
+        if picked := picked_detections(point.graph, point.outputs):
             yield PickedDetections(*place(*picked), form(picked[2]))
         elif scores := anchor_scores(point):
             kind = AnchorScores(*place(scores), form(scores))
@@ -146,7 +145,8 @@ def _inner(point: EntryPoint) -> dict[_Key, Tensor]:
     """The logits behind each output, and an SSD's box offsets."""
     graph = point.graph
     found = {(i, _LOGITS): logits_of(graph, output) for i, output in enumerate(point.outputs)}
-    if (picked := picked_detections(point)) and (op := origin(graph, picked[0])):
+    picked = picked_detections(point.graph, point.outputs)
+    if picked and (op := origin(graph, picked[0])):
         boxes, scores = (point.outputs.index(picked[i]) for i in (0, 2))
         found[boxes, "offsets"] = op.input(0)
         found[scores, _LOGITS] = logits_of(graph, op.operands()[1])

@@ -28,6 +28,9 @@ def usable_engines(
         if not engine.installed:
             gaps.append(f"{engine.title}, which needs {engine.source}")
             continue
+        if engine not in stand_in.engines_for(model):
+            gaps.append(f"{engine.title} without its delegate, which lacks a custom operator")
+            continue
         if not engine.flexible:
             fed = [can_feed(sample, model, engine) for sample in samples]
             if left := fed.count(False):
@@ -43,15 +46,16 @@ def reference_engines(original: Model, target: Target, engine: Engine) -> Iterat
 
     The same kernels come first if they are right for it, so that only the change shows.
     """
-    if runs_on(original, target.stand_in):
+    if runs_on(original, target.stand_in) and engine in target.stand_in.engines_for(original):
         yield engine
     for other in all_targets().values():
         if other.stand_in is other and other.name != target.stand_in.name:
             if other.engines and other.engines[0].installed and runs_on(original, other):
-                yield other.engines[0]
-    yield from [REFERENCE.engines[0]] * REFERENCE.engines[0].installed + [engine]
+                yield other.engines_for(original)[0]
+    plainest = REFERENCE.engines_for(original)[0]
+    yield from [plainest] * plainest.installed + [engine]
 
 
 def fastest_engine(model: Model) -> Engine:
     """LiteRT with its delegate, unless `check` doubts the model there."""
-    return REFERENCE.engines[-1 if runs_on(model, REFERENCE) else 0]
+    return REFERENCE.engines_for(model)[-1 if runs_on(model, REFERENCE) else 0]

@@ -144,7 +144,7 @@ class Evaluator(ExitStack):
             pairings=subject.pairings or in_order(self.original, model),
             layout=subject.layout or (None if original_bytes(model) else FileLayout.of(model)),
         )
-        for position, engine in enumerate(engines or REFERENCE.engines[:1]):
+        for position, engine in enumerate(engines or REFERENCE.engines_for(model)[:1]):
             try:
                 self._try_on(engine, subject, target, numbers, layers and not position, found)
             except RunError as error:

@@ -9,6 +9,7 @@ from tflite_types.dtypes.table import row
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.records import plain
+from tflite_types.ops.custom_options import custom_options
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.forms import Form
 
@@ -65,4 +66,5 @@ def operator_records(model: Model) -> Iterator[dict[str, Any]]:
                 "outputs": [index[tensor] for tensor in op.outputs],
                 "types": Form.of(op).key.words if op_def(op).outputs else "",
                 "options": plain(op.options),
+                "custom_options": plain(custom_options(op)) if op.custom_options else {},
             }

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from tflite_types.errors import RewriteError
 from tflite_types.graph.model import Model
-from tflite_types.ops.families.special import has_file_offsets
+from tflite_types.ops.families.custom import has_file_offsets
 
 COMPILED_FOR_NPU = (
     "it is compiled for an NPU, and writing it would break the absolute offsets of its "

@@ -221,12 +221,27 @@ class OpDef:
         return Quantization.of(*pair) if pair else None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class CustomDef(OpDef):
+    """A custom operator whose meaning we know. Its operands keep their types, as any one's do."""
+
+    struct_fields: str = ""
+    """If its options are a C struct: the names of the integers that it starts with."""
+    optional_settings: Mapping[str, bool | int] = field(default_factory=dict)
+    """The options that a file may leave out, with the values that then hold."""
+
+    def __post_init__(self) -> None:
+        self.pure, self.fixed_types = False, True
+        CUSTOM_DEFINITIONS[self.name] = self
+
+
 def _roles(operands: Sequence[Operand], count: int) -> list[Role]:
     rest = operands[-1].role if operands and operands[-1].variadic else Role.OTHER
     return [operands[i].role if i < len(operands) else rest for i in range(count)]
 
 
 DEFINITIONS: dict[str, OpDef] = {}
+CUSTOM_DEFINITIONS: dict[str, CustomDef] = {}
 
 moving = partial(OpDef, moves=True, same_scale=ALL_QUANTIZED)
 """Defines an operator that only copies elements, so that its outputs keep its inputs' scale."""
@@ -244,7 +259,10 @@ def defined(kind: str) -> OpDef:
 
 
 def op_def(op: Operator) -> OpDef:
-    return DEFINITIONS.get(op.code.kind) or _unknown(op.code.kind)
+    code = op.code
+    if code.custom in CUSTOM_DEFINITIONS and code.is_custom:
+        return CUSTOM_DEFINITIONS[code.custom]
+    return DEFINITIONS.get(code.kind) or _unknown(code.kind)
 
 
 def all_definitions() -> list[OpDef]:

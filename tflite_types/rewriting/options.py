@@ -46,6 +46,7 @@ class Options:
     channels_last: bool = False
     overrides: Mapping[str, object] = field(default_factory=dict)
     """Those of `--weights` that have the form SELECTOR=TYPE."""
+    operator_options: Sequence[tuple[str, str]] = ()
     strip: bool = False
     plan_memory: bool = False
 
@@ -102,6 +103,7 @@ class Options:
         return any(sides) and bool(needs_own_pass or not self._given("activations"))
 
     def _reshaping(self) -> Iterator[Step]:
+        yield from (Step("Option", *pair) for pair in self.operator_options)
         if self.input_tensors or self.output_tensors:
             yield Step("Cut", input_tensors=self.input_tensors, output_tensors=self.output_tensors)
         if self.shapes:

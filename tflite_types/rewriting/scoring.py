@@ -17,6 +17,7 @@ from tflite_types.rewriting.calibration import Calibration
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.selection import Only
 from tflite_types.rewriting.transforms.dequantizing import dequantize
+from tflite_types.rewriting.transforms.list_lowering import lower_tensor_lists
 from tflite_types.rewriting.transforms.replacing import replace_operators
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.target import Engine, Target
@@ -56,13 +57,14 @@ def score_on_litert(calibration: Calibration, model: Model, numbers: Sequence[in
 
 def make_runnable_on_litert(model: Model, *, keep_io: bool = True) -> Engine:
     """Replace or dequantize the operators that LiteRT lacks, and return the fastest engine."""
+    lower_tensor_lists(Context(model, REFERENCE))
     found = with_replacements(model, REFERENCE)
     lacking = {op for group in found.errors for op in group.places if isinstance(op, Operator)}
     if lacking:
         dequantize(Context(model, REFERENCE), Only(lacking, ()), keep_io=keep_io)
         found = examine(model, REFERENCE)
     model.shares_structure = False  # That only makes the file smaller, and takes time.
-    return REFERENCE.engines[0 if found.errors else -1]
+    return REFERENCE.engines_for(model)[0 if found.errors else -1]
 
 
 def with_replacements(model: Model, target: Target) -> Findings:

@@ -14,7 +14,6 @@ from tflite_types.ops.definition import op_def
 from tflite_types.ops.patterns.calls import holds_handles
 from tflite_types.runtime.session import Session
 from tflite_types.runtime.spool import Series, Spool
-from tflite_types.targets import REFERENCE
 from tflite_types.targets.target import Engine
 
 Feed = Series[Sequence[Array]]
@@ -49,7 +48,7 @@ class Stepper:
     """
 
     def __init__(
-        self, session: Session, graph: Subgraph, feed: Feed, engine: Engine = REFERENCE.engines[0]
+        self, session: Session, graph: Subgraph, feed: Feed, engine: Engine | None = None
     ) -> None:
         self._engine = engine
         self._session, self._graph, self._feed = session, graph, feed

@@ -24,6 +24,7 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import FileLayout
 from tflite_types.io.unchanged import original_bytes
+from tflite_types.ops.patterns.outputs import picked_detections
 from tflite_types.runtime.child import Child, Crashed, new_child
 from tflite_types.runtime.entries import entries
 from tflite_types.targets import REFERENCE
@@ -108,15 +109,17 @@ class Session:
         self,
         model: Model,
         name: str,
-        engine: Engine = REFERENCE.engines[0],
+        engine: Engine | None = None,
         *,
         keep_tensors: bool = False,
         layout: FileLayout | None = None,
     ) -> None:
         """Load the very bytes of a model that is as loaded, or else what `save` would write.
 
+        The `engine` is by default the plainest of LiteRT's that can run it.
         With the same `layout` as the last time, the file is not written again.
         """
+        engine = engine or REFERENCE.engines_for(model)[0]
         self._name, self._engine, self.seconds = name, engine, {}
         self._call("unload")
         path, source = Path(self._folder.name, "model.tflite"), original_bytes(model)
@@ -130,6 +133,7 @@ class Session:
             self._written = content
         self._entries = entries(model)
         self._indices = [{t: i for i, t in enumerate(e.graph.tensors)} for e in self._entries]
+        self._detections = [picked_detections(e.graph, e.outputs) for e in self._entries]
         self._numbers = model.subgraph_numbers()
         activations = sum(
             row(t.type).nbytes(t.size) or 0 for t in model.tensors() if not t.constant
@@ -142,7 +146,7 @@ class Session:
     ) -> list[Array]:
         """Invoke an entry point on real values, and return those of `wanted` or of its outputs."""
         wanted = self._entries[number].outputs if wanted is None else wanted
-        return _all_real(wanted, self._call("run", *self._job(number, values, wanted))[1])
+        return self._real(number, wanted, self._call("run", *self._job(number, values, wanted))[1])
 
     def run_each(
         self,
@@ -159,7 +163,18 @@ class Session:
         for seconds, arrays in self._calls("run", starmap(job, runs)):
             number, tensors = asked.popleft()
             self.seconds.setdefault(number, []).append(seconds)
-            yield _all_real(tensors, arrays)
+            yield self._real(number, tensors, arrays)
+
+    def _real(self, number: int, tensors: Sequence[Tensor], arrays: Sequence[Any]) -> list[Array]:
+        """An SSD's rows beyond its count hold whatever was in that memory, so they become 0."""
+        pairs = zip(tensors, arrays, strict=True)
+        real = [np.zeros(0) if array is None else to_real(tensor, array) for tensor, array in pairs]
+        if (picked := self._detections[number]) and picked[-1] in tensors:
+            count = int(np.nan_to_num(real[tensors.index(picked[-1])].max(initial=0)).round())
+            for tensor, values in zip(tensors, real, strict=True):
+                if tensor in picked[:-1] and values.ndim > 1:
+                    values[:, count:] = 0
+        return real
 
     def time(self, number: int, values: Sequence[Array], repeats: int) -> list[float]:
         """The seconds that each of several invocations takes, with the setting of its inputs."""
@@ -203,11 +218,6 @@ def _batches(runs: Iterable[Sequence[Array]], digest_bytes: int) -> Iterator[lis
             batch = []
     if batch:
         yield batch
-
-
-def _all_real(tensors: Sequence[Tensor], arrays: Sequence[Array | None]) -> list[Array]:
-    pairs = zip(tensors, arrays, strict=True)
-    return [np.zeros(0) if array is None else to_real(tensor, array) for tensor, array in pairs]
 
 
 def to_stored(tensor: Tensor, value: Array) -> Array:

@@ -21,7 +21,7 @@ from tflite_types.io.containers.base import is_model
 from tflite_types.io.layout import FileLayout
 from tflite_types.io.writable import COMPILED_FOR_NPU, newer_schema
 from tflite_types.metadata.description import decode_description
-from tflite_types.ops.families.special import has_file_offsets
+from tflite_types.ops.families.custom import has_file_offsets
 
 Bytes = bytes | bytearray | memoryview
 

@@ -32,5 +32,6 @@ class Gpu(LiteRT):
         on_host = self.host.judge(op, site.of(self.host))
         found = [*on_host.faults, *loading.faults(op, site)]
         if self.accelerator.gets(op, site):
+            found = [fault for fault in found if fault.code != "xnnpack-only"]
             found += faults.faults(op, site, self.accelerator.gets)
         return on_host._replace(faults=found)

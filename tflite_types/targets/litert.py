@@ -9,6 +9,7 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
+from tflite_types.ops.families.custom import MEDIAPIPE
 from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import F32, Spread, quantized
@@ -24,6 +25,7 @@ from tflite_types.targets.base.kernels import table_beside
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import FormLimits, Verdict
 from tflite_types.targets.limits import (
+    custom_kernels,
     litert_broadcasts,
     litert_hybrid,
     litert_indices,
@@ -70,6 +72,8 @@ class LiteRT(Target):
         xnnpack.SCALE_LIMITS,
     )
     form_limits = FormLimits(litert_hybrid.FORM_LIMITS, litert_sums.FORM_LIMITS)
+    custom_limits = custom_kernels.LITERT
+    delegated_custom = tuple(definition.name for definition in MEDIAPIPE)
     regressions = litert_regressions.LIMITS
     rejected = (
         Deviation.COMPRESSED_TENSORS,

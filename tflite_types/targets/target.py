@@ -75,6 +75,11 @@ class Target(Capabilities):
         """The target whose kernels its `engines` have: itself, unless it cannot be run here."""
         return self
 
+    def engines_for(self, model: Model) -> Sequence[Engine]:
+        """Its engines, but for those that lack a custom operator which the delegate has."""
+        needs_delegate = any(op.name in self.delegated_custom for op in model.operators())
+        return [engine for engine in self.engines if engine.delegates or not needs_delegate]
+
     # Operators
 
     def judge(self, op: Operator, site: Site) -> Verdict:

@@ -33,6 +33,7 @@ from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 from tflite_types.targets.limits import (
     cmsis_nn,
+    custom_kernels,
     micro_options,
     micro_ranks,
     micro_recurrent,
@@ -53,6 +54,7 @@ class Micro(Target):
     kernels = table_beside(__file__)
     engines = (Engine("micro", title, "tflite_micro", _EXTRA, flexible=False),)
     limits, scale_limits, form_limits = _LIMITS, cmsis_nn.SCALE_LIMITS, cmsis_nn.FORM_LIMITS
+    custom_limits = custom_kernels.MICRO
     rejected = (
         Deviation.DATA_BY_OFFSET,
         Deviation.ACTIVATION_IN_BUFFER_ZERO,

@@ -6,7 +6,10 @@ from tflite_types.advice import FIX, FIXED_SHAPE, FLOAT_ACTIVATIONS
 from tflite_types.checking.checks import parameters, shapes
 from tflite_types.checking.findings import Findings
 from tflite_types.graph.operator import Operator
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.custom import CUSTOM
 from tflite_types.ops.forms import Form
+from tflite_types.ops.patterns.tensor_lists import tensor_lists
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 
@@ -47,10 +50,18 @@ def _with_replacement(found: Findings, fault: Fault, op: Operator, site: Site) -
     elsewhere = fault.remedy == FIX and (fault.outcome is Outcome.FRAGILE or fault.fixed_in)
     if not (serious and (elsewhere or fault.remedy in (None, FLOAT_ACTIVATIONS, FIXED_SHAPE))):
         return fault
-    if op.is_custom or found.inconsistencies:
+    if found.inconsistencies:
         return fault
+    if op_def(op) is CUSTOM:
+        return fault._replace(remedy=FIX) if op in site.once(_on_lists) else fault
     # A replacement in float32 is the last resort, for a fault that has no other remedy.
-    if not found.has_replacement(op, site, found.target.computes, floats=not fault.remedy):
+    floats = not (fault.remedy or op.is_custom)
+    if not found.has_replacement(op, site, found.target.computes, floats=floats):
         return fault
     found.replaceable.add(op)
     return fault._replace(remedy=FIX)
+
+
+def _on_lists(site: Site) -> set[Operator]:
+    """The operators on those lists that tensors can replace."""
+    return {op for found in tensor_lists(site.model) for op in found.operators}

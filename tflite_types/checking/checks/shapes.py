@@ -9,6 +9,7 @@ from tflite_types.checking.findings import Findings
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.equivalents.draft import Surroundings, drafted
 from tflite_types.ops.shape_rules.sizes import known, spelled
 from tflite_types.targets.base.site import Site
 
@@ -73,7 +74,8 @@ def _report_stored(found: Findings, site: Site, place: Operator | Tensor, tensor
         message = (
             f"the shape of {named(tensor)} changes as a loop goes round, and {title} cannot resize"
         )
-        found.add("dynamic-shape", tensor, message, variant="loop")
+        remedy = FIX if _is_updated_by_rows(site, tensor) else None
+        found.add("dynamic-shape", tensor, message, remedy, variant="loop")
     elif shapes.origins.get(tensor) is place and place not in shapes.misfits:
         if isinstance(place, Operator) and not place.is_custom:
             message = (
@@ -81,6 +83,16 @@ def _report_stored(found: Findings, site: Site, place: Operator | Tensor, tensor
                 f"only while it is {spelled(tensor.shape)}"
             )
             found.add("dynamic-shape", place, message, error=False, variant="values")
+
+
+def _is_updated_by_rows(site: Site, variable: Tensor) -> bool:
+    """Whether a loop's variable only seems to change its shape, while one row is replaced."""
+    from tflite_types.ops.equivalents.for_loops import row_update
+
+    graph = site.graph
+    results = (b for a, b in zip(graph.inputs, graph.outputs, strict=False) if a is variable)
+    writers = filter(None, map(graph.producer, results))
+    return any(drafted(row_update, op, graph, Surroundings(site.inference)) for op in writers)
 
 
 def _misleads(site: Site, tensor: Tensor, true: tuple[int, ...]) -> bool:

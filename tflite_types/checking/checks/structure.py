@@ -12,8 +12,9 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.special import holds_arena_addresses
+from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.ops.operands import handed_over
+from tflite_types.ops.patterns.carried import variable_of
 from tflite_types.ops.patterns.decoding import boundary_twin
 from tflite_types.targets.base.deviations import Deviation
 
@@ -37,6 +38,24 @@ def check(found: Findings) -> None:
         found.add("control-flow", None, f"subgraphs call each other: {cycle}")
     for signature in found.model.signatures:
         _check_signature(found, signature)
+    _check_variables(found)
+
+
+def _check_variables(found: Findings) -> None:
+    accesses = [
+        (op, variable_of(graph, op))
+        for graph in found.model.subgraphs
+        for op in graph.operators
+        if op_def(op).accesses_variable and op.input(0)
+    ]
+    assigned = {key for op, key in accesses if not op.outputs}
+    for op, key in () if None in assigned else accesses:
+        if key is not None and key not in assigned:
+            message = (
+                "it reads a variable that nothing assigns, so the file lacks those weights. "
+                "Convert the model again with its variables frozen, as from a SavedModel"
+            )
+            found.add("unassigned-variable", op, message)
 
 
 def _check_signature(found: Findings, signature: Signature) -> None:

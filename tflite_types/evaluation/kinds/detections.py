@@ -9,9 +9,7 @@ import numpy as np
 from tflite_types.evaluation.kinds.answers import Answers
 from tflite_types.format.table import Array
 from tflite_types.graph.tensor import Tensor
-from tflite_types.ops.families.special import picks_detections
 from tflite_types.ops.patterns.outputs import logits_of
-from tflite_types.ops.patterns.parts import Parts
 from tflite_types.runtime.entries import EntryPoint
 
 _FOUND, _STILL_FOUND = 0.5, 0.45
@@ -22,15 +20,6 @@ _NOTHING, _SURE = 0.2, 0.6
 
 _LEAST_OVERLAP = 0.5
 _LEAST_ANCHORS = 100
-
-
-def picked_detections(point: EntryPoint) -> list[Tensor]:
-    """The outputs that hold an SSD's boxes, classes, scores and count, or none."""
-    for op in filter(picks_detections, point.graph.operators):
-        by_source = {Parts(point.graph, output).sources[0]: output for output in point.outputs}
-        if all(tensor in by_source for tensor in op.outputs):
-            return [by_source[tensor] for tensor in op.outputs]
-    return []
 
 
 def anchor_scores(point: EntryPoint) -> Tensor | None:
@@ -57,7 +46,8 @@ class PickedDetections(_Detections):
     """`positions` has the boxes, classes, scores and count."""
 
     def see(self, a: Sequence[Array], b: Sequence[Array]) -> None:
-        (boxes, classes, scores), (other_boxes, other_classes, other_scores) = map(_valid, (a, b))
+        boxes, other_boxes = a[0].reshape(-1, 4), b[0].reshape(-1, 4)
+        classes, scores, other_classes, other_scores = (x.ravel() for x in (*a[1:3], *b[1:3]))
         found = scores >= _FOUND
         near = _overlaps(boxes[found], other_boxes) >= _LEAST_OVERLAP
         same = near & (np.rint(classes[found, None]) == np.trunc(other_classes))
@@ -88,13 +78,6 @@ class AnchorScores(_Detections):
         false = ((ours < _NOTHING) & (theirs >= _SURE)).any(-2) & ~found
         count = int(np.sum(found | false))
         self.count(count, count, int(np.sum((found & ~kept) | false)))
-
-
-def _valid(outputs: Sequence[Array]) -> tuple[Array, Array, Array]:
-    """The places beyond the count hold whatever was in that memory, so they get a score of 0."""
-    boxes, classes, scores, count = (output.ravel() for output in outputs[:4])
-    counted = np.arange(len(scores)) < np.rint(count[:1].max(initial=0))
-    return boxes.reshape(-1, 4), classes, np.where(counted, scores, 0)
 
 
 def _overlaps(ours: Array, theirs: Array) -> Array:

@@ -167,10 +167,13 @@ class Draft(Node):
         options = options or definition.default_options()
         op = Operator(OpCode(definition.name), list(inputs), results, options)
         op.options = options_for_types(op)
+        return self._append(op)
+
+    def _append(self, op: Operator) -> list[Tensor]:
         self.around.inference.add(op)
         require(not self.around.shapes.misfits.pop(op, None))
         self.operators.append(op)
-        return results
+        return [*op.outputs]
 
     def add(
         self,
@@ -198,6 +201,9 @@ class Draft(Node):
 
     def again(self, op: Operator, inputs: Sequence[Tensor | None], **changes: Any) -> list[Tensor]:
         """An operator like one of the model's, on other inputs, with some options changed."""
+        if op.is_custom:
+            results = [self.new(tensor.type, tensor.quantization) for tensor in op.outputs]
+            return self._append(op.copy(list(inputs), results))
         options = op.options or op_def(op).default_options()
         options = options.replace(**changes) if options and changes else options
         return self.add_many(op_def(op), inputs, op.outputs, options)

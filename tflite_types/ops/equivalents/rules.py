@@ -10,7 +10,9 @@ from tflite_types.ops.equivalents import (
     arithmetic,
     arranging,
     folding,
+    for_custom,
     for_gpus,
+    for_loops,
     fusing,
     idle,
     lowering,
@@ -24,6 +26,7 @@ from tflite_types.ops.families import (
     conversion,
     convolution,
     creation,
+    custom,
     dense,
     indexing,
     reduction,
@@ -84,6 +87,7 @@ CLEAN_UPS = (
         (idle.there_and_back, _CONVERTERS),
         (idle.merged_transposes, [move.TRANSPOSE]),
         (idle.transpose_in_order, [move.TRANSPOSE]),
+        (for_custom.transposed_convolution, [custom.TRANSPOSE_CONV_BIAS]),
     )
     + FUSIONS
 )
@@ -92,7 +96,14 @@ CLEAN_UPS = (
 LATE_CLEAN_UPS = CLEAN_UPS + Rules((idle.transpose_of_unit_axes, [move.TRANSPOSE]))
 """These would hide transposes that cancel each other, so they come after those are gone."""
 
+FOR_LOOPS = Rules((for_loops.row_update, [move.CONCATENATION]))
+"""After these, a loop's variables keep their shapes."""
+
 REPLACEMENTS = Rules(
+    (for_custom.float_inputs, [custom.DETECTION_POSTPROCESS]),
+    (for_custom.transposed_convolution, [custom.TRANSPOSE_CONV_BIAS]),
+    (for_custom.pooling_with_indices, [custom.MAX_POOL_ARGMAX]),
+    (for_custom.unpooling, [custom.MAX_UNPOOL]),
     (folding.computed_if_small, _ANY),
     (folding.known_indices, _ANY),
     (idle.constant_new_shape, [move.RESHAPE]),
@@ -158,6 +169,7 @@ REPLACEMENTS = Rules(
     (for_gpus.strides_as_slice, [convolution.CONV_2D]),
     (for_gpus.flat_indices, [indexing.GATHER]),
     (for_gpus.sum_as_difference, [arith.ADD]),
+    (for_loops.flags_as_numbers, [definition for definition in _ANY if definition.moves]),
     (arithmetic.lookup_table, _ELEMENTWISE),
     (folding.computed, _ANY),
 )

@@ -1,4 +1,4 @@
-"""The definitions of the builtin operators, one module per family."""
+"""The definitions of the operators, one module per family."""
 
 from tflite_types.ops.families import (  # noqa: F401
     activation,
@@ -8,6 +8,7 @@ from tflite_types.ops.families import (  # noqa: F401
     conversion,
     convolution,
     creation,
+    custom,
     dense,
     indexing,
     movement,

@@ -13,6 +13,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import resource_key
+from tflite_types.ops.patterns.calls import initializers
 
 
 class Place(NamedTuple):
@@ -36,6 +37,18 @@ def carries(op: Operator) -> bool:
 def keeps_state(model: Model) -> bool:
     """Whether one invocation leaves something for the next."""
     return any(op_def(op).recurrent or op_def(op).accesses_variable for op in model.operators())
+
+
+def states(model: Model) -> list[str]:
+    """The names of the tensors and variables that a run changes for the next."""
+    starters = initializers(model)
+    names = [tensor.name for tensor in model.tensors() if tensor.is_variable]
+    for graph in (graph for graph in model.subgraphs if graph not in starters):
+        for op in graph.operators:
+            if op_def(op).accesses_variable and not op.outputs and (handle := op.input(0)):
+                opener = graph.producer(handle)
+                names.append((opener and opener.option("shared_name")) or handle.name)
+    return list(dict.fromkeys(map(str, names)))
 
 
 def variable_of(graph: Subgraph, op: Operator) -> Hashable | None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.activation import L2_NORMALIZATION, LOGISTIC, SOFTMAX
 from tflite_types.ops.families.arithmetic import DIV, MUL
+from tflite_types.ops.families.custom import picks_detections
 from tflite_types.ops.patterns.parts import Parts
 
 _MOST_CLAMPS = 2
@@ -40,3 +43,12 @@ def is_unit_vector(graph: Subgraph, tensor: Tensor) -> bool:
     if op is None or op_def(op) not in (MUL, DIV):
         return bool(op and op_def(op) is L2_NORMALIZATION)
     return any(t and not t.constant and t.shape[-1:] == (1,) for t in op.inputs)
+
+
+def picked_detections(graph: Subgraph, outputs: Sequence[Tensor]) -> list[Tensor]:
+    """The outputs that hold an SSD's boxes, classes, scores and count, or none."""
+    for op in filter(picks_detections, graph.operators):
+        by_source = {Parts(graph, output).sources[0]: output for output in outputs}
+        if all(tensor in by_source for tensor in op.outputs):
+            return [by_source[tensor] for tensor in op.outputs]
+    return []

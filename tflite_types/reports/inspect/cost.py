@@ -15,7 +15,7 @@ from tflite_types.graph.model import Model, as_model, reachable
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.special import holds_arena_addresses
+from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.ops.numerics.work import multiply_accumulates
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.micro_memory.usage import Usage

@@ -17,6 +17,8 @@ from tflite_types.io.listings import tensor_record
 from tflite_types.io.records import plain
 from tflite_types.io.writable import why_unwritable
 from tflite_types.metadata.description import read_description
+from tflite_types.ops.families.custom import compiled_for
+from tflite_types.ops.patterns.carried import states
 from tflite_types.ops.patterns.likeness import repeats
 from tflite_types.reports.inspect.scheme import scheme
 from tflite_types.targets.versions import min_runtime
@@ -44,6 +46,8 @@ class Summary:
     min_runtime: str | None
     declared_min_runtime: str | None
     warnings: list[str]
+    state: list[str]
+    compiled_for: str | None
 
     @property
     def byte_shares(self) -> dict[str, int]:
@@ -105,6 +109,8 @@ def inspect(model: Model) -> Summary:
         min_runtime=min_runtime(model, repeated),
         declared_min_runtime=declared.strip(b"\0").decode("ascii", "replace") if declared else None,
         warnings=warnings,
+        state=states(model),
+        compiled_for=next(filter(None, map(compiled_for, codes)), None),
     )
 
 

@@ -28,7 +28,7 @@ from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.modes import support_named
 from tflite_types.targets.modes.measured import UNVERIFIED, MeasuredSupport
 from tflite_types.targets.modes.replacing import ModeReplacements
-from tflite_types.targets.modes.support import ModeSupport
+from tflite_types.targets.modes.support import WHOLE_NUMBERS, ModeSupport
 from tflite_types.targets.modes.table import MODES, Mode
 
 
@@ -136,9 +136,11 @@ class _Survey:
     def against(self, mode: Mode) -> Requirements:
         blocked: dict[tuple[str, Refusal], list[Position]] = {}
         replaced: dict[tuple[str, Refusal, str, str | None], list[Position]] = {}
+        by_graph = (self.support.blockers(graph, mode) for graph in self.model.subgraphs)
+        refusals = {op: why for found in by_graph for op, why in found.items()}
         for node in self.nodes:
-            if refusal := self.support.blocker(node.op, mode, self.decoded):
-                if way := self.replacement(node, mode):
+            if refusal := refusals[node.op]:
+                if refusal is not WHOLE_NUMBERS and (way := self.replacement(node, mode)):
                     replaced.setdefault((node.op.name, refusal, *way), []).append(node)
                 else:
                     blocked.setdefault((node.op.name, refusal), []).append(node)
@@ -189,7 +191,7 @@ class _Survey:
 
         We replace nothing for the converter.
         """
-        if not isinstance(self.support, MeasuredSupport) or node.op.is_custom:
+        if not isinstance(self.support, MeasuredSupport):
             return None
         graph = self.model.subgraphs[node.subgraph]
         if mode.static and graph in self.unobservable:

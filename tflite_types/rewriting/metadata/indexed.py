@@ -8,7 +8,7 @@ from tflite_types.errors import ModelError, RewriteError
 from tflite_types.graph.constant import InMemory
 from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, Model
 from tflite_types.metadata import dependencies, memory_plan
-from tflite_types.ops.families.special import holds_arena_addresses
+from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.rewriting.journal import Journal
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from tflite_types.advice import DATA, Step, option
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
+from tflite_types.ops.families.custom import DETECTION_POSTPROCESS
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.metadata.tasks import default_types, note_default
 from tflite_types.rewriting.passes.base import (
@@ -22,6 +23,7 @@ from tflite_types.rewriting.passes.base import (
 from tflite_types.rewriting.quantization.plan import IntegerRequest, Plan
 from tflite_types.rewriting.selection import Matching, Patterns
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
+from tflite_types.rewriting.transforms.custom_operators import replace_custom
 from tflite_types.rewriting.transforms.dequantizing import dequantize
 from tflite_types.rewriting.weight_request import Request
 
@@ -129,6 +131,7 @@ class Activations(Pass):
         explicit = self.inputs is not None or self.outputs is not None
         if explicit:
             retype_boundary(context, plan.inputs, plan.outputs)
+        replace_custom(context, [DETECTION_POSTPROCESS], plan.weights.selection)
         dequantize(context, plan.weights.selection, keep_io=self.keep_io or explicit)
         if context.model.revision == revision and not context.journal.skipped:
             reason = "the model has no quantized operator"

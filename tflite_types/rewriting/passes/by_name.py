@@ -10,6 +10,7 @@ from tflite_types.rewriting.passes.cut import Cut
 from tflite_types.rewriting.passes.fix import Fix
 from tflite_types.rewriting.passes.io import IO
 from tflite_types.rewriting.passes.metadata_from import MetadataFrom
+from tflite_types.rewriting.passes.option import Option
 from tflite_types.rewriting.passes.plan_memory import PlanMemory
 from tflite_types.rewriting.passes.shape import Shape
 from tflite_types.rewriting.passes.simplify import Simplify
@@ -17,7 +18,7 @@ from tflite_types.rewriting.passes.strip import Strip
 from tflite_types.rewriting.passes.weights import Weights
 
 _PASSES: tuple[type[Pass], ...] = (
-    *(Activations, Cast, Cut, Fix, IO, MetadataFrom),
+    *(Activations, Cast, Cut, Fix, IO, MetadataFrom, Option),
     *(PlanMemory, Shape, Simplify, Strip, Weights),
 )
 

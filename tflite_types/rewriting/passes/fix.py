@@ -12,6 +12,7 @@ from tflite_types.rewriting.fixing.remedies import apply_a_remedy
 from tflite_types.rewriting.fixing.repairs import lower_versions
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.passes.repack import Repack
+from tflite_types.rewriting.transforms.list_lowering import lower_tensor_lists
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
 
 _MAX_ROUNDS = 16
@@ -32,6 +33,7 @@ class Fix(Pass):
 
     def _apply(self, context: Context) -> None:
         lower_versions(context)
+        lower_tensor_lists(context)
         store_true_shapes(context)
         found = _examine(context)
         for _ in range(_MAX_ROUNDS):

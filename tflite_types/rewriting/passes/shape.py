@@ -15,6 +15,7 @@ from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.shape_rules.sizes import declared_shape, differ, spelled
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import Pass, Preserved
+from tflite_types.rewriting.transforms.list_lowering import lower_tensor_lists
 from tflite_types.rewriting.transforms.shaping import fix_shapes
 
 Sizes = tuple[int, ...]
@@ -49,6 +50,7 @@ class Shape(Pass):
                     f"{named(tensor)} was exported as {spelled(declared)}. What else depends on "
                     "that size does not follow, such as training, or anchors in your application."
                 )
+        lower_tensor_lists(context)  # No shape can be followed through them.
         fix_shapes(context, sizes)
         if model.revision == revision:
             journal.skip("already", "the inputs have those shapes already", None, partial=False)

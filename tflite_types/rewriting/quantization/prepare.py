@@ -12,7 +12,7 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.operands import gives_quantized
 from tflite_types.ops.patterns.calls import initializers, is_observable
-from tflite_types.ops.patterns.decoding import decodings, is_conversion
+from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.editing import bypass
 from tflite_types.rewriting.quantization.accelerating import accelerate_before_quantizing
@@ -24,7 +24,7 @@ from tflite_types.rewriting.transforms.plain_float import make_plain_float
 from tflite_types.rewriting.transforms.replacing import replace_operators
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.replacing import FitsMode, ModeReplacements
-from tflite_types.targets.modes.support import computes_in
+from tflite_types.targets.modes.support import WHOLE_NUMBERS, computes_in
 from tflite_types.targets.modes.table import Mode
 
 _NOT_FED = Refusal("not-fed", "no sample reaches its subgraph")
@@ -59,7 +59,7 @@ class Candidates:
         left = [(op, refusal) for op, refusal in judged if not computes_in(op, self.mode)]
         if not all(refusal for _, refusal in left):
             return False
-        blocked = {op for op, _ in left}.intersection(op for g in self.fed for op in g.operators)
+        blocked = {op for op, why in left if why is not WHOLE_NUMBERS}
         finder = ModeReplacements(
             self.context.model, MeasuredSupport(self.context.target), resizable=True
         )
@@ -98,7 +98,8 @@ class Candidates:
         """Put operators that can be quantized in the place of those that cannot."""
         real = {op for op, _ in self._judged()} - self.excluded
         accelerate_before_quantizing(self.context, self.mode, self.fed, real)
-        blocked = {op for op, refusal in self._judged() if refusal} - self.excluded
+        blocked = {op for op, why in self._judged() if why and why is not WHOLE_NUMBERS}
+        blocked -= self.excluded
         blocked &= {op for graph in self.fed for op in graph.operators}
         if blocked:
             fits = FitsMode(MeasuredSupport(self.context.target), self.mode)
@@ -122,11 +123,10 @@ class Candidates:
     def _judged(self) -> Iterator[tuple[Operator, Refusal | None]]:
         support = MeasuredSupport(self.context.target)
         for graph in self.context.model.subgraphs:
-            decoded = decodings(graph)
-            for op in graph.operators:
-                if op.writes(decoded) or not any(tensor.is_real for tensor in op.operands()):
+            for op, refusal in support.blockers(graph, self.mode).items():
+                if not any(tensor.is_real for tensor in op.operands()):
                     continue
-                if refusal := support.blocker(op, self.mode, decoded):
+                if refusal:
                     yield op, refusal
                 elif not (is_conversion(op) or self._stays(op)):
                     starts = graph in self.starters and op_def(op).accesses_variable

@@ -37,6 +37,7 @@ from tflite_types.rewriting.quantization.trained_ranges import TrainedRanges
 from tflite_types.rewriting.quantizers.from_samples import FromSamples
 from tflite_types.rewriting.selection import Only
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
+from tflite_types.rewriting.transforms.list_lowering import lower_tensor_lists
 from tflite_types.rewriting.weight_request import Request
 from tflite_types.rewriting.weights.naming import Buffer, readings, selected_types
 from tflite_types.rewriting.weights.store import store_weights
@@ -52,6 +53,7 @@ PLACEHOLDERS = object()
 
 def calibrate_on(context: Context, data: Any, min_sqnr: float | None) -> Calibration:
     """Read the samples. The pipeline will score its result on them, against the present model."""
+    lower_tensor_lists(context)  # No runtime here could run the samples through them.
     calibration = Calibration(context.model, data, context.effort, min_sqnr)
     calibration.follows_loss = context.journal.lossy
     context.calibrations.append(context.resources.enter_context(calibration))
@@ -80,7 +82,7 @@ def quantize_activations(
     graphs = [entry.graph for entry in entries(model)]
     fed = [graphs[number] for number in calibration.samples.counts] if calibration else graphs
     candidates = Candidates(context, plan.mode(plan.activations), plan.weights.selection, fed)
-    if not candidates.all_quantized() or (calibration and _changes_weights(context, request)):
+    if not candidates.all_quantized() or (calibration and _needs_samples(context, request)):
         candidates.fuse()
         trained = TrainedRanges(context, plan.weights.selection)
         candidates.make_float32()
@@ -112,12 +114,18 @@ def quantize_activations(
         accelerate_quantized(context, plan.weights.selection)
 
 
-def _changes_weights(context: Context, request: IntegerRequest) -> bool:
-    """Whether a model that is quantized already would get other weights, and so other values."""
+def _needs_samples(context: Context, request: IntegerRequest) -> bool:
+    """Whether a model that is quantized already would get other weights, or lacks a range."""
     with context.trial():
-        revision, types = context.model.revision, _overridden(context, request)
-        store_weights(context, request.plan.weights._replace(types=types))
-        return context.model.revision != revision
+        revision, plan = context.model.revision, request.plan
+        store_weights(context, plan.weights._replace(types=_overridden(context, request)))
+        if context.model.revision != revision:
+            return True
+        try:
+            retype_boundary(context, plan.inputs, plan.outputs)
+        except UsageError:
+            return True
+        return False
 
 
 def _calibrate(

@@ -18,11 +18,11 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.families import comparison
 from tflite_types.ops.families.reduction import has_one_factor
-from tflite_types.ops.families.special import holds_whole_numbers
 from tflite_types.ops.numerics import integer_cells
 from tflite_types.ops.operand_type import quantized
 from tflite_types.ops.patterns.carried import Place, carried_values, carries
 from tflite_types.ops.patterns.decoding import is_conversion
+from tflite_types.ops.patterns.whole_numbers import whole_numbers
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantization.biases import with_corrected_bias
 from tflite_types.rewriting.quantization.known_inputs import BYTES
@@ -261,12 +261,10 @@ class ScaleAssigner:
         if type_ is None:
             return reps
         journal, target = self.context.journal, self.context.target
+        whole = whole_numbers(self.graph)
         for tensor in (tensor for tensor in tensors if tensor.is_real):
             rep = self.boundary(_float_twin(self.graph, tensor), type_)
-            if rep.quantization and tensors is self.graph.inputs and self.is_cast_to_index(tensor):
-                reason = "an input that is cast to integers, which rounding would change"
-                journal.skip("blocked", reason, tensor.name)
-            elif rep.quantization and holds_whole_numbers(self.graph, tensor):
+            if rep.quantization and tensor in whole:
                 journal.skip(*WHOLE_NUMBERS, tensor.name, partial=False)
             elif rep == FLOAT or route(rep, FLOAT, target):
                 reps[tensor] = rep
@@ -280,10 +278,6 @@ class ScaleAssigner:
         if type_ == _T.UINT8:
             return self.present(tensor, _T.INT8).as_type(type_)
         return self.present(tensor, type_) if row(type_).is_integer else Rep(type_)
-
-    def is_cast_to_index(self, tensor: Tensor) -> bool:
-        readers = self.graph.consumers(tensor)
-        return any(is_conversion(op) and not op.outputs[0].is_real for op in readers)
 
 
 def _float_twin(graph: Subgraph, tensor: Tensor) -> Tensor:

@@ -92,8 +92,9 @@ class Observer:
         """Run the model, and return `known` with the statistics of the tensors that it lacks."""
         found: dict[Tensor, Observed] = {}
         for graph in self.feeds:
-            watched = {tensor: () for tensor in float_activations(graph) if tensor not in known}
-            found |= {tensor: Observed() for tensor in watched}
+            new = [tensor for tensor in float_activations(graph) if tensor not in known]
+            found |= {tensor: Observed() for tensor in new}
+            watched = {tensor: () for tensor in new if _is_written(graph, tensor)}
             for tensor, digest in self._digests(graph, digests.by_channel, watched, math.inf):
                 found[tensor].see(*digest)
         return {**known, **found}
@@ -146,6 +147,12 @@ class Observer:
         alone = piece(graph.operators, graph.inputs, outputs, twins)
         self.session.load(alone, "calibration", self.engine)
         return 0
+
+
+def _is_written(graph: Subgraph, tensor: Tensor) -> bool:
+    """LiteRT leaves out the results of a loop that nothing reads, and their memory is garbage."""
+    op = graph.producer(tensor)
+    return not (op and op.callees) or bool(graph.consumers(tensor)) or tensor in graph.outputs
 
 
 def placeholders(model: Model, known: Statistics) -> Statistics:

@@ -15,9 +15,9 @@ from tflite_types.graph.operator import OpCode, Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import Range, op_def
-from tflite_types.ops.families.special import holds_whole_numbers
 from tflite_types.ops.operand_type import quantized
 from tflite_types.ops.patterns.decoding import converting, is_conversion
+from tflite_types.ops.patterns.whole_numbers import whole_numbers
 from tflite_types.ops.uninterpreted import has_custom_quantization
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _LONGEST_CHAIN = 8
 
-WHOLE_NUMBERS = "not-real", "class numbers or a count, which rounding would change"
+WHOLE_NUMBERS = "not-real", "indices, counts, flags or detections, which rounding would change"
 
 
 def retype_boundary(
@@ -231,7 +231,7 @@ class _Planner:
             journal.skip(
                 "already", f"{side.name} already {label(type_)}", tensor.name, partial=False
             )
-        elif row(type_).is_integer and holds_whole_numbers(side.graph, tensor):
+        elif row(type_).is_integer and tensor in whole_numbers(side.graph):
             journal.skip(*WHOLE_NUMBERS, tensor.name, partial=False)
         elif has_custom_quantization(tensor):
             journal.skip(

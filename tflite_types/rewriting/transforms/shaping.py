@@ -7,29 +7,36 @@ from functools import partial
 
 from tflite_types.errors import RewriteError
 from tflite_types.format.table import NO_ITEMS
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.special import picks_detections
+from tflite_types.ops.families.custom import CUSTOM
 from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.ops.shape_rules.sizes import declared_shape, known, spelled
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
+from tflite_types.text import some
 
 Sizes = Mapping[Tensor, tuple[int, ...]]
 
 
 def store_true_shapes(context: Context) -> None:
-    """Correct the stored shapes that a run would not give."""
-    inference = Inference(context.model)
-    stale = inference.stale()
-    fields = {tensor: inference.true_fields(tensor) for tensor in stale}
-    for graph in context.model.subgraphs:
-        for tensor in filter(stale.__contains__, graph.tensors):
-            graph.update(tensor, **fields[tensor])
-            context.journal.change("shapes", "stored shapes corrected", tensor.name)
+    for tensor in correct_stored_shapes(context.model):
+        context.journal.change("shapes", "stored shapes corrected", tensor.name)
     drop_misread_signatures(context)
+
+
+def correct_stored_shapes(model: Model) -> list[Tensor]:
+    """Correct the stored shapes that a run would not give, and return their tensors."""
+    inference = Inference(model)
+    fields = {tensor: inference.true_fields(tensor) for tensor in inference.stale()}
+    return [
+        graph.update(tensor, **fields[tensor])
+        for graph in model.subgraphs
+        for tensor in filter(fields.__contains__, graph.tensors)
+    ]
 
 
 def drop_misread_signatures(context: Context) -> None:
@@ -83,6 +90,17 @@ def fix_shapes(context: Context, sizes: Sizes) -> None:
     editor.finish()
 
 
+def update_rows_in_place(context: Context) -> None:
+    """Let loops write each step's result into its row, so that no shape in them changes."""
+    from tflite_types.ops.equivalents.rules import FOR_LOOPS
+    from tflite_types.rewriting.transforms.editor import Editor
+
+    editor = Editor(context)
+    editor.apply_everywhere(FOR_LOOPS, "replace")
+    editor.finish()
+    store_true_shapes(context)
+
+
 def _require_fit(inference: Inference, faulty: Container[Operator]) -> None:
     stored = inference.at_stored_size
     shapes = inference.at_any_size if inference.needs_resizing else stored
@@ -96,8 +114,15 @@ def _require_fit(inference: Inference, faulty: Container[Operator]) -> None:
             continue
         raise RewriteError(
             f"at that size, subgraph {number}, operator {i} ({op.name}, which writes "
-            f"{op.label!r}) cannot run: {reason}"
+            f"{op.label!r}) cannot run: {reason}{_constants_of(op)}"
         )
+
+
+def _constants_of(op: Operator) -> str:
+    """What may hold an operator to the old size, and the next step."""
+    fixed = [named(tensor) for tensor in op.inputs if tensor and tensor.constant]
+    held = f". It reads the constant{'s' * (len(fixed) > 1)} {some(fixed)}" if fixed else ""
+    return f"{held}. Export the model at that size, or cut it before that operator."
 
 
 def _mind_opaque_operators(
@@ -105,7 +130,7 @@ def _mind_opaque_operators(
 ) -> None:
     """What a custom operator gives for other sizes, only its own kernel knows."""
     for graph, op in ((g, op) for g in context.model.subgraphs for op in g.operators):
-        inputs = filter(None, op.inputs if op.is_custom else ())
+        inputs = filter(None, op.inputs if op_def(op) is CUSTOM else ())
         if not (changed := [t for t in inputs if after.at_stored_size.shape(t) != old[t]]):
             continue
         problem = (
@@ -116,12 +141,7 @@ def _mind_opaque_operators(
                 f"{problem}. {context.target.title} would need the new shapes of its outputs, "
                 "which the file does not tell. Cut the model before it."
             )
-        if picks_detections(op):
-            context.refuse_for_quality(
-                f"{problem}. That takes one picture, with the anchors of the old size. Export "
-                "the model at the new size, or cut it before that operator."
-            )
-        elif reader := _relying_on_shapes(graph, op, after):
+        if reader := _relying_on_shapes(graph, op, after):
             context.refuse_for_quality(
                 f"{problem}. The file does not tell the new shapes of its outputs, on which "
                 f"{reader.name} depends. Export the model at the new size, or cut it before that."
@@ -161,7 +181,7 @@ def _restate_all(context: Context, inference: Inference) -> None:
 
 
 def _builtin_results(graph: Subgraph) -> list[Tensor]:
-    return [tensor for op in graph.operators if not op.is_custom for tensor in op.outputs]
+    return [tensor for op in graph.operators if op_def(op) is not CUSTOM for tensor in op.outputs]
 
 
 def _says_otherwise(tensor: Tensor, shape: tuple[int, ...], marked: tuple[int, ...]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
@@ -18,7 +18,7 @@ from tflite_types.ops.patterns.decoding import Route
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release
 from tflite_types.targets.base.kernels import Kernel, KernelTable
-from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome
+from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome, Rules
 
 _EFFECTS = {
     Outcome.FAILS: "fails on that",
@@ -40,6 +40,10 @@ class Capabilities:
     release: Release | None = None
     """The oldest release that a model has to run on, if the user named one."""
     form_limits: FormLimits = FormLimits()
+    custom_limits: ClassVar[Rules[Any]] = Rules()
+    """What its kernels for custom operators need. These rules get a `Site`."""
+    delegated_custom: ClassVar[Collection[str]] = ()
+    """The custom operators that only its default delegate has."""
     rejected: ClassVar[Collection[Deviation]] = ()
     """The deviations that make it fail or miscompute. Any other is only a warning."""
     input_scales: ClassVar[Mapping[tuple[OpDef, TensorType], Range]] = INT16_INPUT_SCALES

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tflite_types.advice import Remedy
 from tflite_types.graph.operator import Operator
-from tflite_types.ops.definition import OpDef
+from tflite_types.ops.definition import OpDef, op_def
 from tflite_types.ops.forms import Form
 from tflite_types.targets.base.history import Release
 
@@ -87,7 +87,7 @@ class ByOperator(Generic[_Entry]):
         return add
 
     def of(self, op: Operator) -> Sequence[_Entry]:
-        return self._by_kind.get(op.code.kind, ())
+        return self._by_kind.get(op_def(op).name if op.code.custom else op.code.kind, ())
 
     def listing(self) -> dict[_Entry, list[str]]:
         """Each function, with the names of its operators."""

@@ -10,8 +10,8 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.custom import compiled_for, is_flex
 from tflite_types.ops.families.recurrent import LSTM
-from tflite_types.ops.families.special import is_flex
 from tflite_types.ops.forms import Form
 from tflite_types.ops.operand_type import I32, I64, Spread, quantized, type_of
 from tflite_types.targets.base import remedies
@@ -27,7 +27,11 @@ def without_kernel(op: Operator, site: Site) -> list[Fault] | None:
     """The faults of an operator that has no probed kernel. None if it has one."""
     definition, target = op_def(op), site.target
     if op.is_custom:
-        return list(_custom_faults(op, site))
+        if op.name in site.custom_ops:
+            return []
+        if op.name not in (*target.kernels.custom, *target.delegated_custom):
+            return [_lacking_custom(op, target)]
+        return list(count_faults(Form.of(op))) or target.custom_limits.faults(op, site)
     if target.kernel(definition) is None:
         remedy = FIX if definition.inlines else _decoding_remedy(op, site)
         return [Fault("no-operator", f"{target.title} has no {op.name}", remedy=remedy)]
@@ -81,22 +85,26 @@ def operand_faults(op: Operator, site: Site) -> list[Fault]:
     return [*count_faults(form), *COMMON_LIMITS.faults(op, site), *sparse_faults(op, site)]
 
 
-def _custom_faults(op: Operator, site: Site) -> Iterator[Fault]:
-    target = site.target
-    if op.name in site.custom_ops or op.name in target.kernels.custom:
-        return
+def _lacking_custom(op: Operator, target: Capabilities) -> Fault:
+    naming = option("custom_ops")
     if is_flex(op):
-        yield Fault(
+        return Fault(
             "flex-operator",
             f"{op.name} is a TensorFlow operator, and {target.title} has no Flex delegate. "
-            f"If your application links one, name the operator with {option('custom_ops')}",
+            f"If your application links one, name the operator with {naming}",
         )
-    else:
-        yield Fault(
+    if chip := compiled_for(op.code):
+        return Fault(
             "custom-operator",
-            f"{target.title} does not come with the custom operator {op.name}. "
-            f"If your application registers it, name it with {option('custom_ops')}",
+            f"the model is compiled for {chip}, and runs only there. Its layers and weights are "
+            f"sealed in {op.name}: to change them, or to run it elsewhere, start from the file "
+            f"that was compiled. If your application has that chip's delegate, add {naming}",
         )
+    return Fault(
+        "custom-operator",
+        f"{target.title} does not come with the custom operator {op.name}. "
+        f"If your application registers it, name it with {naming}",
+    )
 
 
 def _decoding_remedy(op: Operator, site: Site) -> Remedy | None:

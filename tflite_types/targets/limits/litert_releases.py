@@ -11,7 +11,7 @@ from tflite_types.errors import ModelError
 from tflite_types.format._generated.tflite import Padding
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
-from tflite_types.ops.definition import OpDef, Role, all_definitions, op_def
+from tflite_types.ops.definition import CUSTOM_DEFINITIONS, OpDef, Role, all_definitions, op_def
 from tflite_types.ops.families.activation import L2_NORMALIZATION, PRELU, SOFTMAX
 from tflite_types.ops.families.arithmetic import ADD, DIV, MAXIMUM, MINIMUM, MUL, SUB
 from tflite_types.ops.families.comparison import SELECT_V2
@@ -217,7 +217,7 @@ def _gained_later(form: Form) -> list[Fault]:
     return found
 
 
-@FORM_LIMITS.on(*all_definitions())
+@FORM_LIMITS.on(*all_definitions(), *CUSTOM_DEFINITIONS.values())
 def new_enough(op: Operator, form: Form) -> Iterator[Fault]:
     """The release has the operator in these types, and no known bug that affects it."""
     yield from _gained_later(form)

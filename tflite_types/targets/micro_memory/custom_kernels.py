@@ -6,7 +6,7 @@ import math
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
-from tflite_types.ops.families.special import custom_integer
+from tflite_types.ops.custom_options import custom_integer
 from tflite_types.targets.micro_memory.kernels import (
     INT,
     POINTER,

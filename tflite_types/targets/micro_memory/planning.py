@@ -9,7 +9,7 @@ from tflite_types.graph.lifetimes import NEVER
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.memory_plan import read_offsets, unplaceable
-from tflite_types.ops.families.special import holds_arena_addresses
+from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.targets.micro_memory.blocks import (
     Block,
     aligned,

@@ -8,7 +8,7 @@ from tflite_types.errors import ModelError
 from tflite_types.graph.model import COMPRESSION_ENTRY, MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.operator import Operator
 from tflite_types.metadata.memory_plan import read_offsets
-from tflite_types.ops.families.special import holds_arena_addresses
+from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.micro_memory import tail
 from tflite_types.targets.micro_memory.blocks import aligned, live_bytes

@@ -7,14 +7,20 @@ from collections.abc import Collection
 from tflite_types.advice import option
 from tflite_types.errors import Refusal, UsageError, choose
 from tflite_types.graph.operator import Operator
+from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.definition import OpDef, Role, op_def
 from tflite_types.ops.forms import TypeKey
 from tflite_types.ops.operand_type import OperandType
-from tflite_types.ops.patterns.decoding import may_convert
+from tflite_types.ops.patterns.decoding import decodings, may_convert
+from tflite_types.ops.patterns.whole_numbers import whole_numbers
 from tflite_types.targets.modes.table import MODES, Mode
 from tflite_types.targets.target import Target
+
+WHOLE_NUMBERS = Refusal(
+    "whole-numbers", "it holds indices, counts or flags, which rounding changes"
+)
 
 _ALIASES = {"int16x8": "int16", "16x8": "int16", "fp16": "float16"}
 
@@ -49,6 +55,15 @@ class ModeSupport:
         if self.admits(definition, mode) or not any(t.constant or t in decoded for t in weights):
             return None
         return self.weight_blocker(definition, mode)
+
+    def blockers(self, graph: Subgraph, mode: Mode) -> dict[Operator, Refusal | None]:
+        """The `blocker` of each operator of a subgraph, other than those that decode a constant."""
+        decoded, whole = decodings(graph), whole_numbers(graph) if mode.static else set()
+        return {
+            op: self.blocker(op, mode, decoded) or (WHOLE_NUMBERS if op.writes(whole) else None)
+            for op in graph.operators
+            if not op.writes(decoded)
+        }
 
     def _static_blocker(
         self, op: Operator, mode: Mode, decoded: Collection[Tensor]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.operator import Operator
-from tflite_types.ops.families.special import holds_arena_addresses
+from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Fault

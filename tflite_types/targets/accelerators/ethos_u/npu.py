@@ -8,7 +8,7 @@ from typing import ClassVar
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import VAR_HANDLE
-from tflite_types.ops.families.special import holds_arena_addresses
+from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.ethos_u import (
     aborts,

@@ -6,15 +6,15 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import VAR_HANDLE
+from tflite_types.ops.families.custom import MEDIAPIPE
 from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.xnnpack import forms
 from tflite_types.targets.accelerators.xnnpack.constraints import CONSTRAINTS
+from tflite_types.targets.accelerators.xnnpack.mediapipe import left_by_xnnpack
 from tflite_types.targets.accelerators.xnnpack.unpacking import is_unpacked
 from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.site import Site
 
-_CUSTOM = ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D")
-"""MediaPipe's."""
 _ATTENTION = "odml.scaled_dot_product_attention"
 _FEEDS_HOST = "it decodes a constant for an operator that stays there"
 
@@ -27,7 +27,9 @@ class Xnnpack(Accelerator):
     def declines(self, op: Operator, site: Site) -> str | None:
         if op_def(op) is VAR_HANDLE or (op.outputs and is_unpacked(op.outputs[0], site)):
             return None
-        if op.name in (*_CUSTOM, _ATTENTION) or op.option("name") == _ATTENTION:
+        if op_def(op) in MEDIAPIPE:
+            return left_by_xnnpack(op, site)
+        if _ATTENTION in (op.name, op.option("name")):
             floats = all(t.type == TensorType.FLOAT32 for t in op.inputs[:1] if t)
             return None if floats else "XNNPACK has only a float32 kernel for it"
         return forms.objection(Form.of(op)) or super().declines(op, site)
