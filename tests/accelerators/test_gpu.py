@@ -301,7 +301,7 @@ def normalized():
 def test_verify_names_what_overflows_float16(largest, named):
     model, data = tt.load(normalized()), np.array([[1, 2, 3, 4], [1, 2, 3, largest]], np.float32)
     result = tt.verify(model, model, data, target="gpu")
-    assert result.ok and [overflow.tensor for overflow in result.overflows] == named
+    assert result.ok != bool(named) and [overflow.tensor for overflow in result.overflows] == named
     assert tt.verify(model, model, data).overflows == []
 
 
@@ -310,7 +310,8 @@ def test_the_command_names_them_too(tmp_path):
     model.write_bytes(normalized())
     np.save(data, np.full((2, 4), 300, np.float32))
     command = "rewrite", model, "-o", tmp_path / "out.tflite", "--target", "gpu", "--verify"
-    (overflow,) = cli_json(*command, data)["verification"]["overflows"]
+    (overflow,) = cli_json(*command, data, status=1)["verification"]["overflows"]
     assert overflow == {"tensor": "squares", "peak": 90_000, "constant": False}
-    assert "'squares' (9e+04)" in " ".join(cli(*command, data).stdout.split())
+    assert "'squares' (9e+04)" in " ".join(cli(*command, data, status=1).stdout.split())
+    assert not (tmp_path / "out.tflite").exists()
     assert "give samples" in " ".join(cli(*command).stdout.split())

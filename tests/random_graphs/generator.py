@@ -9,6 +9,7 @@ from tests.random_graphs.draft import TRIAL_OF_SIZE_CHOICE, Draft, Settings, req
 from tests.random_graphs.operands import new_input, random_magnitude
 from tests.random_graphs.program import SIZE_CHOICES
 from tests.random_graphs.recipes import RECIPES
+from tests.random_graphs.recipes.control import loop
 from tests.random_graphs.recipes.reduction import long_reduction
 from tests.random_graphs.writer import StoredShapes, write
 
@@ -79,12 +80,14 @@ def generate(
     stale=0.15,
     magnitude=1.0,
     long_reductions=False,
+    unranked=False,
 ):
     """A random valid graph.
 
     `micro`, `dynamic`, `stale` and `long_reductions` are shares of seeds, so True and False force
     them on and off. Stale graphs are dynamic more often than others. `magnitude` scales inputs and
-    constants; "random" draws it for each graph, and for some inputs separately.
+    constants; "random" draws it for each graph, and for some inputs separately. An `unranked`
+    graph stores the shape of no result, as old converters wrote them, and half of those have a loop.
     """
     rng = np.random.default_rng([seed, 0])
     micro, stale, long = (rng.random(3) < [micro, stale, long_reductions]).tolist()
@@ -101,11 +104,16 @@ def generate(
     g = Draft(rng, settings)
     while long and not g.nodes:
         _attempt(g, long_reduction)
+    if unranked and g.chance(0.5):
+        _grow(g, g.between(1, 3))
+        any(_attempt(g, loop) for _ in range(_ATTEMPTS_PER_OPERATOR))
     _grow(g, g.between(1, max_operators))
     if g.chance(0.02):
         new_input(g, [2])
     program = g.finish(_outputs(g))
     stored = _stale_shapes(g) if stale else StoredShapes()
+    if unranked:
+        stored = _without_shapes(program)
     return RandomGraph(seed, program, stored, g.chance(0.4), micro)
 
 
@@ -122,7 +130,7 @@ def _attempt(g, recipe):
         recipe(g)
         require(varies(g.nodes[-1].outputs[0]))
 
-    g.attempt(ending_in_a_live_result)
+    return g.attempt(ending_in_a_live_result)
 
 
 def _grow(g, operators):
@@ -162,3 +170,9 @@ def _stale_shapes(g):
     unknown = g.one_of(stored.unranked, stored.unranked, stored.unsized)
     unknown += results[first : g.one_of(first + 1, None)]
     return stored
+
+
+def _without_shapes(program):
+    nodes = (node for part in program.with_callees() for node in part.nodes)
+    results = [t for node in nodes if not _keeps_stored_shape(node) for t in node.outputs]
+    return StoredShapes(unranked=[tensor for tensor in results if tensor.rank])

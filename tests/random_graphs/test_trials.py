@@ -13,3 +13,8 @@ def test_verdicts_and_rewrites_are_right(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_extreme_ranges_and_long_sums(seed):
     assert Trial(seed, extreme=True).faults() == []
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_loops_and_files_without_stored_shapes(seed):
+    assert Trial(seed, unranked=True).faults() == []

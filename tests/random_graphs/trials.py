@@ -45,6 +45,20 @@ def resized(model, inputs):
     return judges.pack(tree)
 
 
+def without_shapes(model):
+    """LiteRT believes the file about decoded constants, and about choosing single elements."""
+    tree = judges.read(model)
+    for number, graph in enumerate(tree.subgraphs):
+        for op, name in zip(
+            graph.operators or (), judges.operator_names(model, number), strict=True
+        ):
+            for tensor in (graph.tensors[index] for index in op.outputs):
+                single = name.startswith("SELECT") and np.prod(tensor.shape) == 1
+                if not (single or name == "DEQUANTIZE"):
+                    tensor.shape, tensor.shapeSignature, tensor.hasRank = None, None, False
+    return judges.pack(tree)
+
+
 def engines(target, runtime):
     return [f"{engine} {runtime}" if runtime else engine for engine in ENGINES[target]]
 
@@ -70,14 +84,18 @@ def fault_on(target, model, expected, runtime=None):
 class Trial:
     """One graph, and a chain of rewrites that its seed chooses. `faults` lists what is wrong."""
 
-    def __init__(self, seed, counts=None, *, extreme=False, runtime=None):
+    def __init__(self, seed, counts=None, *, extreme=False, unranked=False, runtime=None):
         """`extreme` graphs have values from 1e-8 to 1e6, and some reduce up to 50,000 of them.
 
+        `unranked` graphs store no shapes, and their results are also checked with none.
         With `runtime`, the one target is that older release of LiteRT.
         """
         settings = {"magnitude": "random", "long_reductions": 0.3, "stale": 0} if extreme else {}
-        self.graph, self.rng = generate(seed, **settings), np.random.default_rng([seed, 2])
-        self.extreme, self.runtime = extreme, runtime
+        self.graph, self.rng = (
+            generate(seed, unranked=unranked, **settings),
+            np.random.default_rng([seed, 2]),
+        )
+        self.extreme, self.unranked, self.runtime = extreme, unranked, runtime
         self.targets = TARGETS[:1] if runtime else TARGETS
         self.counts = Counter() if counts is None else counts
         self.model = tt.load(self.graph.model)
@@ -190,6 +208,17 @@ class Trial:
                 expected = expected._replace(floors=[None] * len(expected.floors))
             if fault := fault_on(target, resized(written, expected.inputs), expected, self.runtime):
                 yield f"resized, {fault}"
+        if self.unranked and target == "litert":
+            yield from self.wrong_verdict_without_shapes(without_shapes(written))
+
+    def wrong_verdict_without_shapes(self, model):
+        errors = [f for f in tt.check(tt.load(model)).findings if f.severity == "error"]
+        fault = fault_on("litert", model, self.expected(self.sizes))
+        self.counts["verdicts on results without shapes"] += 1
+        if fault and not errors:
+            yield f"without shapes, check passes it, but {fault}"
+        elif errors and not fault:
+            yield f"without shapes, it is right, but check says: {errors[0].message}"
 
     # Choosing the rewrites
 
@@ -205,7 +234,7 @@ class Trial:
             passes.append(self.cut())
         if self.chance(0.6):
             passes.append(tt.Simplify(channels_last=self.chance(0.3)))
-        if self.chance(1 if self.extreme else 0.35):
+        if self.chance(1 if self.extreme else 0.6 if self.unranked else 0.35):
             passes += [tt.Fix()] * self.chance(0.5) + [self.retyping(passes)]
         return [*passes, tt.Fix()] if self.chance(0.85) else passes
 
@@ -246,10 +275,17 @@ def main():
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--extreme", action="store_true")
+    parser.add_argument("--unranked", action="store_true")
     parser.add_argument("--runtime", help="a release that probes/wheels.py has installed")
     arguments, counts = parser.parse_args(), Counter()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        trial = Trial(seed, counts, extreme=arguments.extreme, runtime=arguments.runtime)
+        trial = Trial(
+            seed,
+            counts,
+            extreme=arguments.extreme,
+            unranked=arguments.unranked,
+            runtime=arguments.runtime,
+        )
         try:
             faults = trial.faults()
         except Exception:

@@ -8,6 +8,7 @@ from itertools import chain
 
 import numpy as np
 
+from tflite_types.advice import FIX
 from tflite_types.checking.placement import Partitioning
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
@@ -56,8 +57,9 @@ def described(found: list[Overflow], target: Target) -> str:
     more = f" and {len(found) - len(shown):,} more" * (len(found) > len(shown))
     return (
         f"{counted(len(found), 'tensor')} would overflow float16, which {target.accelerator.title} "
-        f"of a phone computes in: {', '.join(shown)}{more}. That can give NaN or zeros. Have the "
-        f"application ask for float32, or keep the model's values within {LARGEST_HALF:,.0f}"
+        f"of a phone computes in: {', '.join(shown)}{more}. That can give NaN or zeros. "
+        f"{FIX.spelled} rescales long sums. Otherwise keep the model's values within "
+        f"{LARGEST_HALF:,.0f}, or have the application ask for float32"
     )
 
 

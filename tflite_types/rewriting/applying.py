@@ -27,8 +27,8 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
     indexed, any_edited = IndexedMetadata(model), False
     for step in passes:
         revision, seals = model.revision, Seals(model)
-        with blamed(model, str(step._step())), _keeping_what_fits_the_samples(context):
-            if Preserved.SHAPES in step._preserves and validator.latest.inference.stale():
+        with blamed(model, str(step._step())), _keeping_what_fits_the_samples(context, step):
+            if Preserved.SHAPES in step._preserves and validator.latest.inference.correctable():
                 _apply_on_true_shapes(context, step)
             else:
                 step._apply(context)
@@ -55,9 +55,10 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
 
 
 @contextmanager
-def _keeping_what_fits_the_samples(context: Context) -> Iterator[None]:
+def _keeping_what_fits_the_samples(context: Context, step: Pass) -> Iterator[None]:
     """If a pass changes the inputs or outputs, earlier samples score the model from before it."""
-    waiting = [calibration for calibration in context.calibrations if calibration.result is None]
+    calibrations = [] if Preserved.SAMPLES in step._preserves else context.calibrations
+    waiting = [calibration for calibration in calibrations if calibration.result is None]
     before = context.resources.enter_context(context.model.copy()) if waiting else context.model
     yield
     if before.boundary_edits != context.model.boundary_edits:

@@ -129,7 +129,10 @@ class Verifier(ExitStack):
                 ok, message = False, f"the result does not pass `check`: {errors[0].message}"
         ran, gaps = found.engines and not found.failures, [*found.gaps, *_not_runnable(target)]
         too_large = overflows(after, target, () if made_up else self.samples) if ran else []
-        notes = list(_notes(target, gaps, too_large, made_up))
+        # A constant that overflows is mostly a mask, which minus infinity serves as well.
+        if ok and too_large and not any(overflow.constant for overflow in too_large):
+            ok, message = False, described(too_large, target)
+        notes = list(_notes(target, gaps, too_large if ok else [], made_up))
         message = ". ".join([message.rstrip("."), *notes]) if notes else message
         return Verification(
             ok, message, demand.reported, outputs, found.engines, gaps, made_up, too_large, quality

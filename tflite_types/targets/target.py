@@ -90,7 +90,7 @@ class Target(Capabilities):
             verdict = Verdict(COMMON_LIMITS.faults(op, site) + self.limits.faults(op, site))
         else:
             verdict = self._with_kernel(op, Form.of(op), site)
-        return common_kernels.with_form_faults(op, verdict, self)
+        return common_kernels.with_form_faults(site.as_run(op), verdict, self)
 
     def _with_kernel(self, op: Operator, form: Form, site: Site) -> Verdict:
         if form.missing_operand:

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
+from tflite_types.dtypes.table import TensorType
 from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
+from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents import axes
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.equivalents.lowering import around
-from tflite_types.ops.families.arithmetic import ADD, MUL, SUB
+from tflite_types.ops.families.arithmetic import ADD, DIV, MUL, RSQRT, SQRT, SUB
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import UNPACK, permutation
+from tflite_types.ops.families.reduction import MEAN, reduced_axes
 from tflite_types.ops.numerics import clamping
 from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import Size, axis_of, known, product
 
 _RANK = 4
+
+_LONG_SUM = 256
+"""From so many values on, a sum overflows float16 although none of them is over 256."""
 
 
 def _with_four_axes(draft: Draft, tensor: Tensor) -> Tensor:
@@ -151,3 +161,25 @@ def padding_as_crop(draft: Draft) -> Tensor:
     inputs = draft.indices(whole), *draft.op.inputs[1:]
     (uncropped,) = draft.again(draft.op, inputs, padding=fb.Padding.VALID)
     return draft.add(SLICE, uncropped, draft.indices(begin), draft.indices(result))
+
+
+def sum_as_mean(draft: Draft) -> Tensor:
+    """long sums that are then scaled down written as MEAN, to stay within float16"""
+    data, reader = draft.tensor(0), certain(draft.graph.only_consumer(draft.output))
+    count = math.prod(certain(known([draft.shape(0)[axis] for axis in reduced_axes(draft)])))
+    require(count >= _LONG_SUM and data.type == TensorType.FLOAT32)
+    require(not reader.option("fused_activation_function"))
+    total, kind = draft.output, op_def(reader)
+    mean = draft.add(MEAN, data, draft.tensor(1), options=draft.op.options)
+    draft.replaced = reader
+    if kind in (SQRT, RSQRT):
+        return draft.add(
+            MUL,
+            draft.add(kind, mean),
+            draft.constant(count ** (0.5 if kind is SQRT else -0.5), data),
+        )
+    require(kind is MUL or (kind is DIV and reader.inputs[0] is total))
+    other = certain(next((t for t in reader.inputs if t is not total), None))
+    factor = np.float64(draft.real_constant(other)) ** (1 if kind is MUL else -1)
+    require((abs(factor) < 1).all())
+    return draft.add(MUL, mean, draft.constant(factor * count, data))

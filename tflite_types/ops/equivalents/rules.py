@@ -104,6 +104,7 @@ REPLACEMENTS = Rules(
     (for_custom.transposed_convolution, [custom.TRANSPOSE_CONV_BIAS]),
     (for_custom.pooling_with_indices, [custom.MAX_POOL_ARGMAX]),
     (for_custom.unpooling, [custom.MAX_UNPOOL]),
+    (for_gpus.sum_as_mean, [reduction.SUM]),
     (folding.computed_if_small, _ANY),
     (folding.known_indices, _ANY),
     (idle.constant_new_shape, [move.RESHAPE]),

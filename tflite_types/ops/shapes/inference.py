@@ -80,6 +80,13 @@ class Inference:
         found = {} if self.needs_resizing else self.at_stored_size.found
         return {t: true for t, shape in found.items() if (true := known(shape)) is not None}
 
+    def correctable(self) -> list[Tensor]:
+        """The stale tensors, and those without a stored shape of which some axes are known."""
+        found = {} if self.needs_resizing else self.at_stored_size.found
+        return [
+            t for t, shape in found.items() if known(shape) is not None or (shape and not t.shape)
+        ]
+
     def true_fields(self, tensor: Tensor) -> dict[str, Any]:
         """What a tensor should store of its shape. Nothing if not even its rank is known."""
         here, anywhere = self.at_stored_size.shape(tensor), self.at_any_size.shape(tensor)

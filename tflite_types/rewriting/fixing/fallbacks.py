@@ -13,7 +13,7 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import RewriteError
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
-from tflite_types.ops.definition import Role
+from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.equivalents.rules import LATE_CLEAN_UPS
 from tflite_types.ops.operand_type import type_of
 from tflite_types.ops.shapes.inference import Inference
@@ -26,6 +26,7 @@ from tflite_types.rewriting.transforms.shaping import fix_shapes
 from tflite_types.rewriting.weight_request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.base.remedies import CASTS, CastRemedy
+from tflite_types.targets.base.site import Site
 
 _MAX_ROUNDS = 4
 
@@ -132,11 +133,21 @@ def _replace(context: Context, declined: Collection[Operator]) -> None:
     replace_operators(context, declined, context.target.accelerates)
 
 
+def _replace_between_reshapes(context: Context, declined: Collection[Operator]) -> None:
+    """The reshapes around an operator of many axes may be declined until they have merged."""
+
+    def fits(op: Operator, site: Site) -> bool:
+        return op_def(op).reshapes or context.target.accelerates(op, site)
+
+    replace_operators(context, {op for op in declined if not op_def(op).reshapes}, fits)
+
+
 _ATTEMPTS: list[Attempt] = [
     _simplify,
     _fold_sizes,
     *(partial(_cast, cast) for cast in CASTS.values() if not cast.source.quantized),
     _decode_weights,
     _replace,
+    _replace_between_reshapes,
 ]
 """The attempts that lose no precision come first."""

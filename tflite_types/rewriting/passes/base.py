@@ -24,6 +24,8 @@ class Preserved(enum.Flag):
     """The number and order of inputs and outputs; not their types."""
     SHAPES = enum.auto()
     """Stored shapes. It is run on true ones, which stay only if it changes anything."""
+    SAMPLES = enum.auto()
+    """Which samples fit, even if it fixes an input at its stored size."""
     GRAPH = enum.auto()
     """Every operator and tensor, so it may run on a model whose meaning is in doubt."""
 

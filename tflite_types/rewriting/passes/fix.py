@@ -13,6 +13,7 @@ from tflite_types.rewriting.fixing.repairs import lower_versions
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.passes.repack import Repack
 from tflite_types.rewriting.transforms.list_lowering import lower_tensor_lists
+from tflite_types.rewriting.transforms.replacing import replace_operators
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
 
 _MAX_ROUNDS = 16
@@ -29,13 +30,17 @@ class Fix(Pass):
     _: KW_ONLY
     keep_io: bool = False
 
-    _preserves = Preserved.BOUNDARY
+    _preserves = Preserved.BOUNDARY | Preserved.SAMPLES
 
     def _apply(self, context: Context) -> None:
         lower_versions(context)
         lower_tensor_lists(context)
         store_true_shapes(context)
         found = _examine(context)
+        # Before any cast, which would have to work around them.
+        if custom := {op for op in found.replaceable if op.is_custom}:
+            replace_operators(context, custom)
+            found = _examine(context)
         for _ in range(_MAX_ROUNDS):
             if not apply_a_remedy(context, found, self.keep_io):
                 break

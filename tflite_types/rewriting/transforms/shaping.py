@@ -12,12 +12,11 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.custom import CUSTOM
+from tflite_types.ops.families.custom import CUSTOM, picks_detections
 from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.ops.shape_rules.sizes import declared_shape, known, spelled
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
-from tflite_types.text import some
 
 Sizes = Mapping[Tensor, tuple[int, ...]]
 
@@ -31,7 +30,7 @@ def store_true_shapes(context: Context) -> None:
 def correct_stored_shapes(model: Model) -> list[Tensor]:
     """Correct the stored shapes that a run would not give, and return their tensors."""
     inference = Inference(model)
-    fields = {tensor: inference.true_fields(tensor) for tensor in inference.stale()}
+    fields = {tensor: inference.true_fields(tensor) for tensor in inference.correctable()}
     return [
         graph.update(tensor, **fields[tensor])
         for graph in model.subgraphs
@@ -114,15 +113,18 @@ def _require_fit(inference: Inference, faulty: Container[Operator]) -> None:
             continue
         raise RewriteError(
             f"at that size, subgraph {number}, operator {i} ({op.name}, which writes "
-            f"{op.label!r}) cannot run: {reason}{_constants_of(op)}"
+            f"{op.label!r}) cannot run: {reason}{_constants_of(op, inference.model)}"
         )
 
 
-def _constants_of(op: Operator) -> str:
+def _constants_of(op: Operator, model: Model) -> str:
     """What may hold an operator to the old size, and the next step."""
     fixed = [named(tensor) for tensor in op.inputs if tensor and tensor.constant]
-    held = f". It reads the constant{'s' * (len(fixed) > 1)} {some(fixed)}" if fixed else ""
-    return f"{held}. Export the model at that size, or cut it before that operator."
+    said = [f"It reads the constant {name}" for name in fixed[-1:]]
+    for anchors in filter(None, (x.input(2) for x in model.operators() if picks_detections(x))):
+        said.append(f"The anchors in {named(anchors)} are those of the old size")
+    said.append("Export the model at that size, or cut it before that operator.")
+    return ". ".join(["", *said])
 
 
 def _mind_opaque_operators(

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.patterns.decoding import Decoding, decodings
@@ -67,8 +69,19 @@ class Site:
         return tensor.shape if tensor.shape or tensor.has_rank or tensor.constant else None
 
     @cached_property
-    def _found(self) -> Container[Tensor]:
+    def _found(self) -> Collection[Tensor]:
         return self.inference.at_stored_size.found
+
+    def as_run(self, op: Operator) -> Operator:
+        """The operator, or a copy whose operands store the shapes that a run gives them."""
+        if not (self._found and any(tensor in self._found for tensor in op.operands())):
+            return op
+
+        def true(tensor: Tensor) -> Tensor:
+            is_stale = tensor in self._found and not self.inference.needs_resizing
+            return replace(tensor, **self.inference.true_fields(tensor)) if is_stale else tensor
+
+        return op.copy([t and true(t) for t in op.inputs], list(map(true, op.outputs)))
 
     def values(self, tensor: Tensor) -> Array | None:
         """The elements of a small index or shape tensor, if they are known without running."""

@@ -47,11 +47,20 @@ def large_enough_for_blocks(op: Operator, form: Form) -> Iterator[Fault]:
             yield _misread(weight, why, Outcome.FAILS)
 
 
+@FORM_LIMITS.on(BATCH_MATMUL, CONV_2D, FULLY_CONNECTED)
+def data_of_known_rank(op: Operator, form: Form) -> Iterator[Fault]:
+    """A rewrite makes an operator hybrid only if the rank of its input is known."""
+    for weight, _ in hybrid_weights(op, form):
+        if not stored_shape(op, 0):
+            why = "nothing tells the shape of the input, on which the hybrid kernel depends"
+            yield _misread(weight, why, Outcome.RISKY)
+
+
 @FORM_LIMITS.on(CONV_2D)
 def per_axis_if_grouped(op: Operator, form: Form) -> Iterator[Fault]:
     """A grouped hybrid convolution has per-axis scales."""
     for weight, type_ in hybrid_weights(op, form):
-        if not type_.spread and stored_shape(op, 0)[3:] != weight.shape[3:]:
+        if not type_.spread and stored_shape(op, 0)[3:] not in ((), weight.shape[3:]):
             yield _misread(weight, "a grouped hybrid convolution needs per-axis scales")
 
 

@@ -140,6 +140,16 @@ def plain_bias_if_hybrid(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("hybrid", message, Outcome.FAILS, FLOAT_WEIGHTS, "bias")
 
 
+@LIMITS.on(FULLY_CONNECTED)
+def stored_rank_if_hybrid(op: Operator, site: Site) -> Iterator[Fault]:
+    """The input of a hybrid layer has a stored shape, from which XNNPACK plans its quantization."""
+    data = op.operands()[0]
+    if not data.shape and operands.is_hybrid(op) and DELEGATE.takes(op, site):
+        message = f"{named(data)} has no stored shape; {_XNNPACK} fails on that in a hybrid layer"
+        inferred = site.inference.at_stored_size.shape(data)
+        yield Fault("stale-shape", message, remedy=FIX if inferred else FLOAT_WEIGHTS)
+
+
 @LIMITS.on(DEQUANTIZE, DENSIFY)
 def decoded_constant_is_no_output(op: Operator, site: Site) -> Iterator[Fault]:
     """XNNPACK decodes constants into memory of its own, and never fills in the tensor."""

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflite_types.graph.operator import Operator
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.equivalents.draft import Surroundings, drafted
+from tflite_types.ops.equivalents.for_gpus import sum_as_mean
+from tflite_types.ops.families.reduction import SUM
 from tflite_types.ops.forms import Form
 from tflite_types.targets.accelerators.gpu import forms
 from tflite_types.targets.accelerators.gpu.defects import DEFECTS, fatal, wrong
@@ -24,6 +28,13 @@ def faults(op: Operator, site: Site, on_gpu: OnGpu) -> Iterator[Fault]:
         yield fault(code, f"{op.name} has the types {form.key.words}", remedy)
     if casts_folded_int64(op, site):
         yield fatal("no-kernel", "it casts int64 sizes that LiteRT computes as it loads the model")
+    if op_def(op) is SUM and drafted(sum_as_mean, op, site.graph, site.once(_surroundings)):
+        message = "a long sum may overflow float16, which phones compute in, before it is scaled"
+        yield Fault("overflow", message, Outcome.FRAGILE)
     yield from DEFECTS.faults(op, site)
     yield from Neighbours(op, site, on_gpu).faults()
     yield from SpareLanes(site, on_gpu).faults(op)
+
+
+def _surroundings(site: Site) -> Surroundings:
+    return Surroundings(site.inference)
