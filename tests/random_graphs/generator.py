@@ -87,7 +87,7 @@ def generate(
     `micro`, `dynamic`, `stale` and `long_reductions` are shares of seeds, so True and False force
     them on and off. Stale graphs are dynamic more often than others. `magnitude` scales inputs and
     constants; "random" draws it for each graph, and for some inputs separately. An `unranked`
-    graph stores the shape of no result, as old converters wrote them, and half of those have a loop.
+    graph stores the shape of no result, and half of those have a loop.
     """
     rng = np.random.default_rng([seed, 0])
     micro, stale, long = (rng.random(3) < [micro, stale, long_reductions]).tolist()
