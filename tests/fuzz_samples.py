@@ -23,8 +23,8 @@ with atheris.instrument_imports(include=["tflite_types.runtime", "PIL", "soundfi
     from PIL import Image
 
     import tflite_types as tt
-    from tflite_types.samples.images import Images
     from tflite_types.samples.labels import read_labelled
+    from tflite_types.samples.reading import Audio, Images
     from tflite_types.samples.samples import SampleData
 
     Image.init()
@@ -114,7 +114,8 @@ def main(name, folder, *flags):
                         spool.close()
         for each in models:
             with contextlib.suppress(tt.UsageError):
-                data = SampleData(Images(file, (0, 255)) if name == "image" else file)
+                wrapped = {"image": Images(file, (0, 255)), "wav": Audio(file, 16000)}
+                data = SampleData(wrapped.get(name, file), resize=None)
                 for taken, _ in zip(data.take(each), range(50), strict=False):
                     for tensor, value in zip(each.inputs, taken.sample.values, strict=True):
                         assert value.shape == tensor.shape and np.isfinite(value).all()

@@ -5,9 +5,10 @@ that a command pays only for what it runs.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from tflite_types.version import __version__ as __version__
+
+TYPE_CHECKING = False  # Importing typing would delay the command's handling of Ctrl-C.
 
 if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
     from tflite_types.checking.findings import Finding as Finding
@@ -78,7 +79,9 @@ if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
     from tflite_types.rewriting.report import Skip as Skip
     from tflite_types.rewriting.report import Verification as Verification
     from tflite_types.rewriting.verify import verify as verify
-    from tflite_types.samples.images import Images as Images
+    from tflite_types.samples.reading import Audio as Audio
+    from tflite_types.samples.reading import Csv as Csv
+    from tflite_types.samples.reading import Images as Images
 
 _MODULES = {
     "reports.check.check": "CheckResult check",
@@ -118,7 +121,7 @@ _MODULES = {
     "rewriting.pipeline": "rewrite",
     "rewriting.report": "Change IncompleteError Report Skip Verification",
     "rewriting.verify": "verify",
-    "samples.images": "Images",
+    "samples.reading": "Audio Csv Images",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

@@ -59,6 +59,9 @@ def files(tmp_path):
     (tmp_path / "y.csv").write_text("file,label\na,0\nb,1\nc,2\nd,0\n")
     (tmp_path / "column.csv").write_text("y\n0\n1\n2\n0\n")
     (tmp_path / "names.txt").write_text("\n".join(NAMES) + "\n")
+    (tmp_path / "counted.txt").write_text("0 cat\n1 Great Dane\n2 eel\n")
+    (tmp_path / "synonyms.txt").write_text("n02121808 cat, Felis\ndog, Great Dane\neel, cat\n")
+    (tmp_path / "digits.txt").write_text("0\n1\n2\n")
     (tmp_path / "table.csv").write_text("a,b,c,label\n1,0,0,0\n0,1,0,1\n0,0,1,2\n0,0,1,0\n")
     for number, (x, y) in enumerate(zip(X, Y, strict=True)):
         for folder in (f"named/{['cat', 'great_dane', 'eel'][y]}", f"numbered/{y}/more", "flat"):

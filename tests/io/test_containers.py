@@ -221,7 +221,6 @@ def test_a_bundle_is_written_back_over_itself(tmp_path, method):
     for a, b in zip(old.infolist(), new.infolist(), strict=True):
         for field in (
             "filename",
-            "compress_type",
             "date_time",
             "comment",
             "extra",
@@ -231,8 +230,8 @@ def test_a_bundle_is_written_back_over_itself(tmp_path, method):
         if a.filename == "m.tflite":
             assert new.read(b) == expected
         else:
-            assert (new.read(b), b.compress_size) == (old.read(a), a.compress_size)
-        assert b.compress_type != STORED or data_offset(after, b) % 16 == 0
+            assert new.read(b) == old.read(a)
+        assert b.compress_type == STORED and data_offset(after, b) % 16 == 0
     assert os.listdir(tmp_path) == ["b.task"]
 
 
@@ -245,6 +244,31 @@ def test_a_nested_member_is_written_back(tmp_path, method):
         assert (outer.read("x"), outer.read("y")) == (b"x", b"y")
         written = zipfile.ZipFile(io.BytesIO(outer.read("in.task")))
     assert (written.read("m"), written.read("n")) == (expected, SMALL)
+
+
+def test_a_compressed_bundle_fails_the_check_until_it_is_rewritten(tmp_path):
+    data = bundle({"x": b"x", "m": SMALL}, DEFLATED)
+    with tt.load(put(tmp_path / "download.zip", data)) as model:
+        assert tt.check(model)
+    with tt.load(put(tmp_path / "b.task", data)) as model:
+        (finding,) = tt.check(model).errors
+        assert finding.code == "bundle-compressed"
+        fixed, report = tt.rewrite(model, tt.Fix())
+        assert report.changed and tt.save(fixed, tmp_path / "b.task")
+    with tt.load(tmp_path / "b.task") as model:
+        assert tt.check(model)
+
+
+def test_a_rewrite_in_place_does_not_undo_another(tmp_path):
+    path = put(tmp_path / "b.task", bundle({"m": BIG, "n": BIG}))
+    with tt.load(path, member="m") as first, tt.load(path, member="n") as second:
+        tt.save(first, path)
+        halved = tt.rewrite(first, tt.Weights("float16"))[0]
+        tt.save(halved, path)
+        with pytest.raises(tt.UsageError, match="has changed since it was read"):
+            tt.save(second, path)
+        assert zipfile.ZipFile(path).read("m") == tt.to_bytes(halved)
+    assert os.listdir(tmp_path) == ["b.task"]
 
 
 def test_members_that_need_zip64(tmp_path, monkeypatch):

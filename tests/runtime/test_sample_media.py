@@ -4,9 +4,12 @@ import os
 import struct
 import tracemalloc
 import wave
+import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -18,7 +21,7 @@ from tflite_types.format._generated import metadata as md
 from tflite_types.metadata.description import write_description
 from tflite_types.runtime.session import to_stored
 from tflite_types.samples.files import list_files
-from tflite_types.samples.images import Images
+from tflite_types.samples.reading import Audio, Csv, Images
 from tflite_types.samples.samples import read_samples
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -43,8 +46,8 @@ def taking(*shapes, type_="float32", q=None, content=None, norm=None, stats=None
     return model
 
 
-def read(model, data):
-    with read_samples(model, data) as samples:
+def read(model, data, **more):
+    with read_samples(model, data, **more) as samples:
         return np.array([sample.values[0] for sample in samples])
 
 
@@ -92,17 +95,20 @@ def test_a_large_photo_is_turned_and_resized(tmp_path):
 def palette():
     image = Image.frombytes("P", (8, 6), bytes(range(48)))
     image.putpalette(PIXELS.tobytes())
-    image.info["transparency"] = bytes(range(48))
+    image.info["transparency"] = b"\xff" * 47 + b"\0"
     return image
 
 
+ALPHA = np.array([255] * 47 + [0], np.uint8).reshape(6, 8)
+ON_WHITE = np.where(ALPHA[..., None], PIXELS, 255)
 AS_GREY = np.dstack([GREY] * 3)
 COLOURS = {
     "grey.png": (GREY, AS_GREY),
-    "grey_alpha.png": (np.dstack([GREY, GREY // 2]), AS_GREY),
+    "grey_alpha.png": (np.dstack([GREY, ALPHA]), ON_WHITE[..., [0, 0, 0]]),
     "bilevel.bmp": (GREY > 127, (AS_GREY > 127) * 255),
-    "rgba.png": (np.dstack([PIXELS, GREY]), PIXELS),
-    "palette.png": (palette(), PIXELS),
+    "rgba.png": (np.dstack([PIXELS, ALPHA]), ON_WHITE),
+    "opaque.png": (np.dstack([PIXELS, GREY * 0 + 255]), PIXELS),
+    "palette.png": (palette(), ON_WHITE),
     "16_bits.png": (GREY * np.uint16(257), AS_GREY),
     "16_bits.pgm": (GREY * np.uint16(257), AS_GREY),
     "16_bits_big_endian.tif": ((GREY * np.uint16(257)).astype(">u2"), AS_GREY),
@@ -117,6 +123,86 @@ COLOURS = {
 def test_every_kind_of_colour_becomes_rgb(name, tmp_path):
     stored, expected = COLOURS[name]
     assert np.array_equal(raw(save(tmp_path / name, stored))[0, 0], expected)
+
+
+def test_a_heic_photo_is_read_upright_and_registers_nothing(tmp_path):
+    upright, exif = np.zeros((96, 128, 3), np.uint8), Image.Exif()
+    upright[:48, :, 0] = upright[:, :64, 2] = 255
+    exif[0x0112] = 6
+    stored = pillow_heif.from_bytes("RGB", (96, 128), np.rot90(upright).tobytes())
+    stored.save(tmp_path / "IMG_1.HEIC", quality=-1, exif=exif.tobytes())
+    corners = raw(tmp_path)[0, 0][[0, 0, -1, -1], [0, -1, 0, -1]]
+    assert np.allclose(corners, [[255, 0, 255], [255, 0, 0], [0, 0, 255], [0, 0, 0]], atol=4)
+    assert "HEIF" not in Image.OPEN
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_photo_of_200_megapixels_is_read(tmp_path):
+    path = save(tmp_path / "a.jpg", Image.new("L", (16320, 12240), 200))
+    assert (raw(path) == 200).all()
+    with pytest.raises(tt.UsageError, match=r"any size.*16320x12240.*Shape\("):
+        raw(path, (1, -1, -1, 3))
+
+
+def write_16_bit_colour(path, pixels):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + zlib.crc32(kind + body).to_bytes(4)
+
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 8, 6, 16, 2, 0, 0, 0))
+    body = chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + header + body)
+    return path
+
+
+def test_a_picture_that_may_be_read_in_two_ways_says_why(tmp_path):
+    deep = PIXELS.astype(np.uint16)
+    assert np.array_equal(raw(write_16_bit_colour(tmp_path / "a.png", deep * 257))[0, 0], PIXELS)
+    for path, message in [
+        (save(tmp_path / "ink.png", np.dstack([PIXELS * 0, GREY])), "one colour on a transparent"),
+        (save(tmp_path / "chalk.png", np.dstack([GREY * 0 + 255, GREY])), "one colour on a"),
+        (save(tmp_path / "12.png", deep[..., 0] * 16), "data of fewer bits"),
+        (write_16_bit_colour(tmp_path / "12_rgb.png", deep * 16), "data of fewer bits"),
+        (save(tmp_path / "32.tif", GREY.astype(np.int32)), "32-bit"),
+    ]:
+        with pytest.raises(tt.UsageError, match=message):
+            raw(path)
+
+
+WIDE = np.repeat([[50, 100, 100, 150]], 2, 0).repeat(8, 0).repeat(8, 1).astype(np.uint8)
+CORNERS_BY_RESIZE = {"stretch": [50, 150], "crop": [100, 100], "letterbox": [0, 0]}
+
+
+def test_a_photo_is_resized_as_asked_and_else_in_every_way_for_calibration(tmp_path):
+    def corners(data, **more):
+        return read(taking((1, 16, 16, 1)), data, **more)[:, 0, 0, [0, -1], 0].tolist()
+
+    save(tmp_path / "0.png", WIDE)
+    for resize, expected in CORNERS_BY_RESIZE.items():
+        assert corners(Images(tmp_path, (0, 255), resize), resize=None) == [expected]
+    plain, every = Images(tmp_path, (0, 255)), list(CORNERS_BY_RESIZE.values())
+    assert corners(plain) == every[:1] and corners(plain, resize=None) == every
+    for number in range(1, 6):
+        save(tmp_path / f"{number}.png", WIDE)
+    assert corners(plain, resize=None) == every * 2
+    boxed = read(taking((1, 16, 16, 1)), Images(tmp_path, (0, 255), "letterbox"))[0, 0, :, 8, 0]
+    assert boxed.tolist() == [0] * 4 + [100] * 8 + [0] * 4
+    assert raw(tmp_path, (1, 4, -1, 1)).shape == (6, 1, 4, 8, 1)
+
+
+def test_calibrated_ranges_hold_the_bars_of_a_letterbox(tmp_path):
+    for number in range(4):
+        save(tmp_path / f"{number}.png", WIDE + number)
+    b = Builder()
+    x = b.input((1, 16, 16, 1))
+    model = tt.load(b.finish(b.op("ADD", [x, x], (1, 16, 16, 1))))
+
+    def on_letterboxed(resize):
+        step = tt.Activations("int8", Images(tmp_path, (-9, -1), resize))
+        boxed = Images(tmp_path, (-9, -1), "letterbox")
+        return tt.compare(model, tt.rewrite(model, step)[0], data=boxed).outputs[0].sqnr_db
+
+    assert on_letterboxed("stretch") < 20 and on_letterboxed(None) > 40
 
 
 LUMA = PIXELS @ [0.299, 0.587, 0.114]
@@ -227,7 +313,7 @@ def test_a_folder_is_read_in_the_order_of_names_and_the_rest_counted(tmp_path):
     names = ["B.png", "a/deep/z.bmp", "a/x.PNG", "a-b/x.png", "c.png"]
     for shade in (3, 0, 4, 2, 1):
         save(tmp_path / names[shade], np.full((2, 2), shade, np.uint8))
-    for other in ("a/._x.png", "labels.csv", "notes.txt", "d.heic"):
+    for other in ("a/._x.png", "labels.csv", "notes.txt", "d.svg"):
         (tmp_path / other).write_text("1,2")
     save(tmp_path / ".thumbnails/a.png")
     if os.name == "posix":
@@ -240,8 +326,8 @@ def test_a_folder_is_read_in_the_order_of_names_and_the_rest_counted(tmp_path):
 
 
 def test_a_folder_without_samples_says_what_it_has(tmp_path):
-    (tmp_path / "a.heic").touch()
-    with pytest.raises(tt.UsageError, match=r"no samples.*only 1 other file \(a.heic\)"):
+    (tmp_path / "a.svg").touch()
+    with pytest.raises(tt.UsageError, match=r"no samples.*only 1 other file \(a.svg\)"):
         raw(tmp_path)
 
 
@@ -274,7 +360,7 @@ STEREO = np.stack([SOUND, -SOUND / 2], 1)
 
 @pytest.mark.parametrize("width", [1, 2, 3, 4])
 def test_every_bit_depth_gives_the_same_whole_clips(width, tmp_path):
-    got = read(taking((1, 16)), write_wav(tmp_path / "a.wav", SOUND, width))
+    got = read(taking((1, 16)), Audio(write_wav(tmp_path / "a.wav", SOUND, width), 16000))
     assert np.array_equal(got, SOUND[:32].reshape(2, 1, 16))
 
 
@@ -282,7 +368,7 @@ def test_a_wav_of_floats_is_read(tmp_path):
     body = b"WAVEfmt " + struct.pack("<IHHIIHH4sI", 16, 3, 1, 8000, 32000, 4, 32, b"data", 160)
     body += SOUND.astype("<f4").tobytes()
     (tmp_path / "a.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
-    assert np.array_equal(read(taking((40,)), tmp_path), [SOUND])
+    assert np.array_equal(read(taking((40,)), Audio(tmp_path, 8000)), [SOUND])
 
 
 @pytest.mark.parametrize(
@@ -302,40 +388,59 @@ def test_a_wav_of_floats_is_read(tmp_path):
     ],
 )
 def test_a_clip_takes_the_layout_of_the_input(frames, shape, more, expected, tmp_path):
-    got = read(taking(shape, **more), write_wav(tmp_path / "a.wav", frames))
+    got = read(taking(shape, **more), Audio(write_wav(tmp_path / "a.wav", frames), 16000))
     assert np.array_equal(got, [expected])
 
 
 def test_what_is_no_sound_for_this_model_is_refused(tmp_path):
-    good, plain = write_wav(tmp_path / "a.wav", SOUND), taking((1, 40))
-    write_wav(tmp_path / "b.wav", SOUND, rate=44100)
+    def at_16k(name, *written, **more):
+        return Audio(write_wav(tmp_path / name, *written, **more), 16000)
+
+    good, plain = at_16k("a.wav", SOUND), taking((1, 40))
     (tmp_path / "text.wav").write_text("not sound")
+    soundfile.write(tmp_path / "loud.wav", SOUND * 32768, 16000, "FLOAT")
     for data, model, message in [
-        (good, taking((40,), content=md.AudioProperties(8000, 1)), "16000 Hz.*metadata says 8000"),
-        (tmp_path, plain, r"b.wav: its sample rate is 44100 Hz, but .*a.wav has 16000"),
+        (good.data, plain, r"nothing says that input 'a' takes a waveform.*sample_rate=16000"),
+        (good, taking((40,), content=md.AudioProperties(8000, 1)), "metadata, which says 8000"),
         (good, taking((1, 49, 10, 1)), "waveform, not a spectrogram"),
-        (write_wav(tmp_path / "c.wav", np.zeros((9, 3))), taking((1, 9, 2)), "has 3 channels"),
-        (write_wav(tmp_path / "d.wav", []), plain, "d.wav: it holds no sound"),
-        (tmp_path / "text.wav", plain, "text.wav: expected a WAV file"),
-        (Images(good, (0, 1)), plain, "not for WAV"),
+        (at_16k("c.wav", np.zeros((9, 3))), taking((1, 9, 2)), "has 3 channels"),
+        (at_16k("d.wav", []), plain, "d.wav: it holds no sound"),
+        (at_16k("e.wav", SOUND, rate=2), plain, "2 Hz is too low"),
+        (Audio(tmp_path / "text.wav", 16000), plain, "text.wav: expected a sound file"),
+        (Audio(tmp_path / "loud.wav", 16000), plain, "loud.wav: its values reach 20480"),
+        (Images(good, (0, 1)), plain, "not for sound"),
+        (Audio(np.zeros(40), 16000), plain, "sample_rate= is for sound files"),
     ]:
         with pytest.raises(tt.UsageError, match=message):
             read(model, data)
 
 
+@pytest.mark.parametrize(
+    ("name", "rate"), [("a.wav", 44100), ("a.flac", 48000), ("a.flac", 16000), ("a.aiff", 8000)]
+)
+def test_sound_is_resampled_without_aliases(name, rate, tmp_path):
+    def tone(hertz, at):
+        return np.sin(2 * np.pi * hertz * np.arange(at) / at) / 3
+
+    too_high = tone(12000, rate) * (rate > 24000)
+    soundfile.write(tmp_path / name, tone(440, rate) + too_high, rate)
+    got = read(taking((1, 4000)), Audio(tmp_path, 16000))
+    assert got.shape == (4, 1, 4000)
+    assert np.allclose(got.ravel()[200:-200], tone(440, 16000)[200:-200], atol=1e-3)
+
+
 def test_published_metadata_is_understood(tmp_path):
     with tt.load(public_model("support/yamnet_audio_classifier_with_metadata")) as model:
         assert read(model, write_wav(tmp_path / "a.wav", SOUND)).shape == (1, 15600)
-        with pytest.raises(tt.UsageError, match="metadata says 16000 Hz"):
-            read(model, write_wav(tmp_path / "a.wav", SOUND, rate=44100))
+        assert len(read(model, write_wav(tmp_path / "a.wav", np.zeros(90_000), rate=44100))) == 2
     with tt.load(public_model("support/mobilenet_v1_0.25_224_1_metadata_1")) as model:
         assert np.allclose(read(model, save(tmp_path / "a.png", GREY * 0 + 51)), -0.6)
 
 
-def table(tmp_path, text, *shapes, **more):
+def table(tmp_path, text, *shapes, columns=None, hop=None, **more):
     path = tmp_path / "a.csv"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    with read_samples(taking(*shapes or [(1, 3)], **more), path) as samples:
+    with read_samples(taking(*shapes or [(1, 3)], **more), Csv(path, columns, hop)) as samples:
         return [[value.tolist() for value in sample.values] for sample in samples]
 
 
@@ -357,6 +462,10 @@ def table(tmp_path, text, *shapes, **more):
         ",a,b,c\n,1.5,2,-3\n,4,0.25,600\n",
         "Label,a,b,c\ncat,1.5,2,-3\ndog,4,0.25,600\n",
         "a,b,c,label\nm,m,s,-\n1.5,2,-3,0\n4,0.25,600,1\n",
+        "timestamp,a,b,c\n0,1.5,2,-3\n16,4,0.25,600\n",
+        "a,b,c,Time (ms)\n1.5,2,-3,0\n4,0.25,600,16\n",
+        "date,time,x,y,z\n2024-05-01,10:00:00.5,1.5,2,-3\n2024-05-01,10:00:01,4,0.25,600\n",
+        "a_2,a_0,a_1\n-3,1.5,2\n600,4,0.25\n",
         "0,1,2,label\n1.5,2,-3,0\n4,0.25,600,1\n",
     ],
 )
@@ -396,8 +505,55 @@ def test_rows_fit_series_integers_and_several_inputs(tmp_path):
     assert table(tmp_path, "b_0,a,b_1\n1,2,3", (1, 1), (1, 2)) == [[[[2]], [[1, 3]]]]
     with pytest.raises(tt.UsageError, match="a header must name the input of each column"):
         table(tmp_path, "1,2,3", (1, 1), (1, 2))
-    with pytest.raises(tt.UsageError, match=r"takes 3 rows of 2 values.*from line 4 on"):
-        table(tmp_path, rows, (1, 3, 2))
+    with pytest.raises(tt.UsageError, match="takes 5 rows, but it has only 4"):
+        table(tmp_path, rows, (1, 5, 2))
+
+
+def test_windows_start_a_hop_apart_and_the_rest_is_left_over(tmp_path):
+    def starts(shape, **more):
+        rows = "".join(f"{10 * i},5\n" for i in range(7))
+        return [np.ravel(sample)[0] for sample in table(tmp_path, rows, shape, **more)]
+
+    assert starts((1, 3, 2)) == [0, 30]
+    assert starts((1, 3, 2), hop=2) == starts((1, 6), hop=2) == [0, 20, 40]
+    assert starts((1, 2, 2), hop=5) == [0, 50]
+    assert starts((1, 3, 1), columns=[1]) == [0, 30]
+    for shape, more, message in [
+        ((1, 6), {}, "expected 6 values in a row"),
+        ((1, 2), {"hop": 2}, "takes a window of rows"),
+        ((1, 3, 2), {"hop": 0}, "above 0"),
+    ]:
+        with pytest.raises(tt.UsageError, match=message):
+            starts(shape, **more)
+
+
+def test_chosen_columns_come_in_their_order_whatever_the_others_hold(tmp_path):
+    text = "who,x,y,note,z\nann,1,2,,3\nbo,4,5,fell,6\n"
+    assert table(tmp_path, text, columns=["z", "x", "y"]) == [[[[3, 1, 2]]], [[[6, 4, 5]]]]
+    assert table(tmp_path, "9,1,2,3", columns=[2, 3, 4]) == [[[[1, 2, 3]]]]
+    assert table(tmp_path, "time,x,y\n1,2,3") == [[[[1, 2, 3]]]]
+    for content, columns, message in [
+        (text, ["x", "y", "notes"], "no column is called 'notes'. Did you mean note"),
+        (text, ["x", "y"], "expected 3 values in a row.*got 2"),
+        ("x,x,y\n1,2,3", ["x", "y", "y"], "several columns are called 'x'"),
+        ("9,1,2,3", [0, 1, 2], "numbered from 1"),
+        (text, "x,y,z", "a list of names"),
+    ]:
+        with pytest.raises(tt.UsageError, match=message):
+            table(tmp_path, content, columns=columns)
+
+
+def test_numbered_headers_are_no_samples_and_give_the_order(tmp_path):
+    def sorted_as_text(*stems):
+        names = sorted(f"{stem}{i}" for stem in stems for i in range(12))
+        return ",".join(names) + "\n" + ",".join(name.strip("abf_") for name in names)
+
+    counting = [list(range(12))]
+    assert table(tmp_path, "0,1,2\n-16,-14,-38\n") == [[[[-16, -14, -38]]]]
+    assert table(tmp_path, sorted_as_text("a_", "b_"), (1, 12), (1, 12)) == [[counting] * 2]
+    for stem in ("f", ""):
+        with pytest.raises(tt.UsageError, match="sorted as text"):
+            table(tmp_path, sorted_as_text(stem), (1, 12))
 
 
 def test_a_table_feeds_the_signatures_that_it_fits(tmp_path):
@@ -421,7 +577,7 @@ def test_any_numbers_come_back(tmp_path_factory, rows, marks, header):
 @pytest.mark.parametrize("kind", ["png", "wav", "csv"])
 def test_memory_does_not_grow_with_the_sample_count(kind, tmp_path):
     model, peaks = taking((1, 64, 64, 3) if kind == "png" else (1, 1000)), []
-    for count in (1, 10, 50):  # The first run imports the reader.
+    for count in (1, 20, 100):  # The first run imports the reader.
         if kind == "png":
             for number in range(count):
                 save(tmp_path / f"{number}.png")
@@ -430,7 +586,7 @@ def test_memory_does_not_grow_with_the_sample_count(kind, tmp_path):
         else:
             np.savetxt(tmp_path / "a.csv", np.full((count, 1000), 0.5), "%g", ",")
         tracemalloc.start()
-        data = Images(tmp_path, (0, 1)) if kind == "png" else tmp_path
+        data = {"png": Images(tmp_path, (0, 1)), "wav": Audio(tmp_path, 16000)}.get(kind, tmp_path)
         with read_samples(model, data) as samples:
             assert len(samples) == count
         peaks.append(tracemalloc.get_traced_memory()[1])

@@ -32,6 +32,7 @@ CODES = {
     "buffer-empty": "An activation's buffer has a zero-length data vector.",
     "buffer-alignment": "Constants do not start on 16-byte boundaries.",
     "buffer-offset": "Data lies after the flatbuffer, as past 2 GiB. TFLite Micro misreads it.",
+    "bundle-compressed": "A `.task` file has compressed members, which MediaPipe does not read.",
     "buffer-external": "Data lies in another file.",
     "shape": "A shape has a negative dimension, or its size overflows.",
     "constant-data": "Strings, sparse data or blocks are corrupt, or a variable has data.",

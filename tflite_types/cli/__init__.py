@@ -6,7 +6,6 @@ public names, such as `tt.check`, do that by themselves.
 
 import gc
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -75,21 +74,6 @@ def app(context: click.Context) -> None:
     context.with_resource(spelled_as_flags())
 
 
-def _unwind_on_signals() -> None:
-    """So that temporary files go, and the exit status is the one that shells expect."""
-    hangup = getattr(signal, "SIGHUP", None)
-
-    def stop(number: int, _: object) -> None:
-        if hangup:  # A closing terminal sends two, and the second would cut the cleaning short.
-            signal.signal(hangup, signal.SIG_IGN)
-        sys.exit(128 + number)
-
-    signal.signal(signal.SIGINT, stop)
-    signal.signal(signal.SIGTERM, stop)
-    if hangup and signal.getsignal(hangup) != signal.SIG_IGN:  # As it is under nohup.
-        signal.signal(hangup, stop)
-
-
 def _flush_output() -> None:
     try:
         sys.stdout.flush()
@@ -116,7 +100,6 @@ def _tune_process() -> None:
 
 def main() -> None:
     _tune_process()
-    _unwind_on_signals()
     if sys.stderr is None:
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115 - open until the end.
     if sys.stdout is None:

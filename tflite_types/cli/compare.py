@@ -30,7 +30,7 @@ _SHOWN = 4
     f"Samples: {sample_data.FORMS}. By default, made-up inputs.",
     type=options.FILE,
 )
-@sample_data.pixels
+@sample_data.flags
 @options.value(
     "--labels",
     "[FILE]",
@@ -52,7 +52,7 @@ def command(
     a: str,
     b: str,
     data: str | None,
-    pixels: str | None,
+    sample_flags: sample_data.Flags,
     labels: str | None,
     latency: bool,
     layers: bool,
@@ -75,7 +75,7 @@ def command(
 
     if no_run and (data or layers or min_sqnr is not None or target != DEFAULT_TARGET):
         raise UsageError("--no-run does not go with --data, --layers, --min-sqnr or --target")
-    (samples,) = sample_data.prepare([data], pixels)
+    (samples,) = sample_data.prepare([data], sample_flags)
     with open_models([a, b], member) as (first, second):
         with output.showing_progress():
             layers = layers or bool(html)

@@ -88,10 +88,10 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.value(
     "--calibration",
     "DATA",
-    "Sample inputs: arrays, images, WAV or CSV; a file or a folder.",
+    "Sample inputs: arrays, images, sound or CSV; a file or a folder.",
     type=options.FILE,
 )
-@sample_data.pixels
+@sample_data.flags
 @options.choice(
     "--effort",
     ("fast", "normal", "best"),
@@ -135,7 +135,7 @@ def command(
     out: str | None,
     header: bool,
     metadata_from: str | None,
-    pixels: str | None,
+    sample_flags: sample_data.Flags,
     min_sqnr: float | None,
     verify: str | None,
     no_verify: bool,
@@ -178,8 +178,8 @@ def command(
     asked = _options(changes, min_sqnr, verify)
     chosen, spent = target_named(target, runtime), effort_named(effort)
     asked.passes()  # A mistake in the options comes before one in the files.
-    calibration, judged = _samples(asked, verify, no_verify, pixels)
-    named = options.was_given("target")
+    calibration, judged = _samples(asked, verify, no_verify, sample_flags)
+    named, pixels = options.was_given("target"), sample_flags.pixels
     settings = Settings(chosen, strict, spent, judged, min_sqnr, pixels, named, custom_op)
     with options.destination(None if dry_run else out, json) as destination:
         paths = [path, *filter(None, [metadata_from])]
@@ -225,14 +225,16 @@ def _options(changes: dict[str, Any], min_sqnr: float | None, verify: str | None
 
 
 def _samples(
-    asked: Options, verify: str | None, no_verify: bool, pixels: str | None
+    asked: Options, verify: str | None, no_verify: bool, flags: sample_data.Flags
 ) -> tuple[Any, Any]:
     """The calibration data, and the value of the library's `verify`."""
     if no_verify and verify is not None:
         raise UsageError("--verify and --no-verify exclude each other")
     paths = [asked.calibration, verify or None]
     makes_up = not any(paths) and (asked.passes() or verify is not None)
-    calibration, checked = sample_data.prepare(paths, None if makes_up else pixels)
+    calibration, checked = sample_data.prepare(
+        paths, flags._replace(pixels=None) if makes_up else flags
+    )
     return calibration, False if no_verify else None if verify is None else checked or True
 
 

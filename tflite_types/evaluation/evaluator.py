@@ -201,8 +201,10 @@ class Evaluator(ExitStack):
         wanted = [[w.subject for w in each] for each in watched]
         actual = self._run_subject(engine, subject, numbers, wanted, layers)
         runs = zip(numbers, expected, actual, strict=True)
-        for number, a, b in progress.counting(f"Running on {engine.title}", runs, len(numbers)):
-            for each, x, y in zip(watched[self.samples.entries[number]], a, b, strict=True):
+        for number, a, raw in progress.counting(f"Running on {engine.title}", runs, len(numbers)):
+            entry = self.samples.entries[number]
+            b = list(map(subject.pairings[entry].turned_back, wanted[entry], raw))
+            for each, x, y in zip(watched[entry], a, b, strict=True):
                 each.meter.add(x, y)
             for meter in meters:
                 meter.add(number, self.samples.read(number), a, b)
@@ -260,7 +262,7 @@ class Evaluator(ExitStack):
 
         def reordered(number: int) -> Sample:
             entry, values = self.samples.read(number)
-            return Sample(entry, [values[i] for i in pairings[entry].inputs])
+            return Sample(entry, pairings[entry].fed(values))
 
         done = 0
         try:

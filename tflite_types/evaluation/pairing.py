@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
+import numpy as np
+
+from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
+from tflite_types.ops.equivalents.reordering import Order
 from tflite_types.ops.patterns.decoding import Decoding, decodings, is_conversion
 from tflite_types.runtime.entries import EntryPoint, entries
 
@@ -30,6 +35,23 @@ class Pairing(NamedTuple):
     """For each output of the first, the position of the second's."""
     by: str
     """What paired the outputs: signature, name, shape or position."""
+    turned: Mapping[Tensor, Order] = MappingProxyType({})
+    """The second's images that have their channels elsewhere, each with its order of axes."""
+
+    def fed(self, values: Sequence[Array]) -> list[Array]:
+        """The first's inputs, as the second takes them."""
+        return [
+            np.ascontiguousarray(values[i].transpose(self.turned[t]))
+            if t in self.turned
+            else values[i]
+            for t, i in zip(self.second.inputs, self.inputs, strict=True)
+        ]
+
+    def turned_back(self, tensor: Tensor, values: Array) -> Array:
+        """Values of the second, laid out as the first has them."""
+        return (
+            values.transpose(np.argsort(self.turned[tensor])) if tensor in self.turned else values
+        )
 
 
 def by_position(a: Model, b: Model) -> list[Pairing] | None:
@@ -48,19 +70,23 @@ def in_order(a: Model, b: Model) -> list[Pairing]:
     ]
 
 
-def by_meaning(a: Model, b: Model) -> list[Pairing] | None:
+def by_meaning(a: Model, b: Model, turned: Mapping[Tensor, Order]) -> list[Pairing] | None:
     """Pair inputs and outputs in whatever order each model lists them. None if that fails."""
     if len(entries(a)) != len(entries(b)):
         return None
     found = []
     for x, y in zip(entries(a), entries(b), strict=True):
         inputs = _orders((y.inputs, y.input_names), (x.inputs, x.input_names))
-        fitting = (o for _, o in inputs if [x.inputs[i].shape for i in o] == _shapes(y.inputs))
+        taken = [
+            tuple(t.shape[i] for i in np.argsort(turned[t])) if t in turned else t.shape
+            for t in y.inputs
+        ]
+        fitting = (order for _, order in inputs if [x.inputs[i].shape for i in order] == taken)
         fed = next(fitting, None)
         outputs = next(_orders((x.outputs, x.output_names), (y.outputs, y.output_names)), None)
         if fed is None or outputs is None:
             return None
-        found.append(Pairing(x, y, fed, outputs[1], outputs[0]))
+        found.append(Pairing(x, y, fed, outputs[1], outputs[0], turned))
     return found
 
 

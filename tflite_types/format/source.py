@@ -24,6 +24,17 @@ _TICK = 0.02
 """In seconds: the most by which file times usually lag."""
 
 
+class Origin:
+    """The path that an input came from, and the file that we last read or wrote there."""
+
+    def __init__(self, path: str, status: os.stat_result) -> None:
+        self.path, self.status = os.path.realpath(path), status
+
+    def was_replaced(self) -> bool:
+        now = os.stat(self.path)
+        return not os.path.samestat(now, self.status) or now.st_mtime != self.status.st_mtime
+
+
 class Storage:
     """An open file or a block of memory. It closes once every holder has released it.
 
@@ -34,6 +45,7 @@ class Storage:
         self._parent = parent
         if parent:
             parent.hold()
+        self.origin: Origin | None = None
         self._holders = 0
         self._lock = threading.Lock()
         self._adopt(content)

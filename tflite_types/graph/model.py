@@ -63,6 +63,8 @@ class StorageFaults(NamedTuple):
     by_offset: Sequence[Tensor | Operator] = ()
     empty_vector: Sequence[Tensor] = ()
     in_buffer_zero: Sequence[Tensor] = ()
+    compressed_members: Sequence[str] = ()
+    """Of the bundles around the model."""
 
 
 @dataclass(eq=False, repr=False)

@@ -17,6 +17,7 @@ from tflite_types.graph.operator import OpCode, Operator, subgraph_numbers
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor
 from tflite_types.io.blobs import Blobs
+from tflite_types.io.containers.base import compressed_around
 
 MAX_RANK = 64
 _Item = TypeVar("_Item")
@@ -44,6 +45,7 @@ class _Builder:
         self.source, self.root, self.blobs = source, decoded.root, Blobs(source, decoded.end)
         self.unknown, self.shares = list(decoded.unknown), decoded.shares
         self.faults: dict[str, list[Any]] = {name: [] for name in StorageFaults._fields}
+        self.faults["compressed_members"] = compressed_around(source)
         self.callers: list[Operator] = []
         self.codes = [_code(*pair) for pair in enumerate(self.root.operator_codes)]
         self.tables = self.root.buffers or [fb.Buffer()]

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, Self
 
 from tflite_types.advice import option, spell
 from tflite_types.errors import ModelError, UsageError, suggest
-from tflite_types.format.source import CHUNK_BYTES, Source, Storage
+from tflite_types.format.source import CHUNK_BYTES, Origin, Source, Storage
 from tflite_types.graph.model import Model
 from tflite_types.io.containers.base import is_model
 from tflite_types.io.from_tables import read_model
@@ -154,8 +154,9 @@ def _open_path(path: str) -> Source:
         file = open(path, "rb", buffering=0)  # noqa: SIM115 - the Storage closes it.
     except OSError as error:
         raise ModelError(f"{path}: cannot read it: {error.strerror}") from error
-    if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+    if stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
         storage = Storage(file)
+        storage.origin = Origin(path, status)
         storage.outlast_clock_tick()
         return Source(storage, path)
     with file:

@@ -12,7 +12,7 @@ from typing import IO
 
 from tflite_types.advice import option
 from tflite_types.errors import UsageError
-from tflite_types.format.source import Source, Storage
+from tflite_types.format.source import Origin, Source, Storage
 from tflite_types.graph.model import Model
 from tflite_types.io.atomic import replacing
 from tflite_types.io.containers import c_array
@@ -61,9 +61,15 @@ def write_model(
         if header:
             declarations = c_array.header_for(target, symbols_for(model, target))
             stack.enter_context(replacing(header_beside(target))).write(declarations)
-        file = stack.enter_context(replacing(path))
+        file = stack.enter_context(replacing(path, _origin_of_rest(model)))
         _wrapped(write, wrappers, os.path.dirname(file.name))(file)
         return file.tell()
+
+
+def _origin_of_rest(model: Model) -> Origin | None:
+    """Where the model's container came from, if that holds more, which others may be editing."""
+    outermost = [level.container for level in nesting(model.source)[-1:]]
+    return outermost[0].source.storage.origin if outermost and outermost[0].holds_more else None
 
 
 def _require_binary(file: object, header: bool) -> None:

@@ -48,7 +48,9 @@ class Calibration(ExitStack):
         require_runtime()
         with ExitStack() as opened:
             self.session = opened.enter_context(Session())  # It starts while samples are read.
-            samples = data.samples(model) if isinstance(data, MadeUp) else read_samples(model, data)
+            # The ranges have to hold however the application fits its photos to the input.
+            made_up = isinstance(data, MadeUp)
+            samples = data.samples(model) if made_up else read_samples(model, data, resize=None)
             self.samples = opened.enter_context(samples)
             self.push(opened.pop_all())
         self.data, self.min_sqnr = data, min_sqnr

@@ -20,7 +20,7 @@ from tflite_types.dtypes.table import TensorType, row
 from tflite_types.dtypes.values import Values
 from tflite_types.errors import RunError, UsageError
 from tflite_types.format.table import Array
-from tflite_types.graph.model import Model
+from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import FileLayout
 from tflite_types.io.unchanged import original_bytes
@@ -123,6 +123,10 @@ class Session:
         self._name, self._engine, self.seconds = name, engine, {}
         self._call("unload")
         path, source = Path(self._folder.name, "model.tflite"), original_bytes(model)
+        if keep_tensors and model.entry(MEMORY_PLAN_ENTRY):  # It lets tensors share their memory.
+            with model.copy() as unplanned:
+                unplanned.set_entry(MEMORY_PLAN_ENTRY, None)
+                source, layout = None, FileLayout.of(unplanned)
         if (content := source or layout or FileLayout.of(model)) is not self._written:
             path.unlink(missing_ok=True)  # Writing over a file makes some file systems flush it.
             with open(path, "wb") as file, progress.quiet():

@@ -1,13 +1,14 @@
-"""WAV files as a model's waveform input."""
+"""Sound files as a model's waveform input."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tflite_types.advice import option, spell
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.format._generated import metadata as md
@@ -16,8 +17,17 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.description import properties
 from tflite_types.samples.files import reading
 from tflite_types.samples.images import tensor_sizes
+from tflite_types.text import short
 
-_WAV = "a WAV file"
+_SOUND = "a sound file"
+
+_BLOCK_FRAMES = 4096
+
+_LOUDEST = 2.0
+"""Full scale is 1. A float file, or the decoder of a lossy one, may overshoot that a little."""
+
+_MOST_UPSAMPLING = 24
+"""From 8 kHz to 192 kHz."""
 
 
 class WaveLayout(NamedTuple):
@@ -50,53 +60,75 @@ class WaveLayout(NamedTuple):
         return cls(long[0] // channels, channels, False, shape, batched)
 
 
-class WavReader:
-    """Holds all files to one sample rate: the model's, or else that of the first."""
+def waveform_rate(tensor: Tensor, table: md.TensorMetadata | None, given: int | None) -> int:
+    """A flat input may as well take features, so the user or the metadata has to give a rate."""
+    audio = properties(table, md.AudioProperties)
+    stated = audio.sample_rate if audio else 0
+    if given and stated and given != stated:
+        raise UsageError(
+            f"{option('sample_rate', given)} contradicts the model's metadata, which says "
+            f"{stated} Hz. Leave it out: the files are resampled."
+        )
+    if not (given or stated):
+        example = spell("Audio(DATA, sample_rate=16000)", "--sample-rate 16000")
+        raise UsageError(
+            f"nothing says that input {short(tensor.name)!r} takes a waveform. If it does, give "
+            f"the rate that the model was trained with: {example}. If it takes features, such as "
+            "a spectrogram, compute them as your application does and save them with numpy.save."
+        )
+    return given or stated
 
-    def __init__(self, tensor: Tensor, table: md.TensorMetadata | None, layout: WaveLayout) -> None:
-        audio = properties(table, md.AudioProperties)
-        self._layout, self._as_integers = layout, not tensor.is_real
-        self._rate, self._rate_from = audio.sample_rate if audio else 0, "the model's metadata says"
+
+class SoundReader:
+    """Resamples files to one rate, and cuts them into clips."""
+
+    def __init__(self, tensor: Tensor, layout: WaveLayout, rate: int) -> None:
+        self._layout, self._rate, self._as_integers = layout, rate, not tensor.is_real
 
     def clips(self, file: Path) -> Iterator[Array]:
         """Yield the file's whole clips. A file too short for one is padded with silence."""
-        length = self._layout.length
-        with reading(file, _WAV):
-            import soundfile
-
-            stream = open(file, "rb")  # noqa: SIM115
-        with stream:
-            with reading(file, _WAV):
-                try:
-                    sound = soundfile.SoundFile(stream.fileno(), closefd=False)
-                except soundfile.LibsndfileError as error:
-                    raise ValueError(error.error_string.rstrip(".")) from error
-            with sound:
-                self._check(file, sound.samplerate, sound.channels)
-                count = 0
-                while True:
-                    with reading(file, _WAV):
-                        frames = sound.read(
-                            length if length > 0 else sound.frames, "float32", always_2d=True
-                        )
-                    if not len(frames) or (count and len(frames) < length):
-                        break
-                    count += 1
-                    yield self._clip(frames)
+        length, count = self._layout.length, 0
+        pending: list[Array] = []
+        for block in self._blocks(file):
+            pending.append(block)
+            if 0 < length <= sum(map(len, pending)):
+                frames = np.concatenate(pending)
+                whole = len(frames) // length
+                yield from map(self._clip, np.split(frames[: whole * length], whole))
+                pending, count = [frames[whole * length :]], count + whole
         if not count:
-            raise UsageError(f"{file}: it holds no sound")
+            if not any(map(len, pending)):
+                raise UsageError(f"{file}: it holds no sound")
+            yield self._clip(np.concatenate(pending))
 
-    def _check(self, file: Path, rate: int, channels: int) -> None:
-        if not self._rate:
-            self._rate, self._rate_from = rate, f"{file} has"
-        if rate != self._rate:
-            raise UsageError(
-                f"{file}: its sample rate is {rate} Hz, but {self._rate_from} {self._rate} Hz. "
-                "Resample the files to the rate that the model was trained with."
-            )
+    def _blocks(self, file: Path) -> Iterator[Array]:
+        with reading(file, _SOUND), open(file, "rb") as stream:
+            import soundfile
+            import soxr
+
+            try:
+                sound = soundfile.SoundFile(stream.fileno(), closefd=False)
+            except soundfile.LibsndfileError as error:
+                raise ValueError(error.error_string.rstrip(".")) from error
+            with sound:
+                self._check(file, sound)
+                resampler = soxr.ResampleStream(sound.samplerate, self._rate, sound.channels)
+                while len(frames := sound.read(_BLOCK_FRAMES, "float32", always_2d=True)):
+                    _refuse_if_too_loud(file, frames)
+                    yield resampler.resample_chunk(frames)
+                yield resampler.resample_chunk(frames, last=True)
+
+    def _check(self, file: Path, sound: Any) -> None:
         wanted = self._layout.channels
-        if channels != wanted and 1 not in (channels, wanted):
-            raise UsageError(f"{file}: it has {channels} channels, but the model takes {wanted}")
+        if sound.channels != wanted and 1 not in (sound.channels, wanted):
+            raise UsageError(
+                f"{file}: it has {sound.channels} channels, but the model takes {wanted}"
+            )
+        if sound.samplerate * _MOST_UPSAMPLING < self._rate:
+            raise UsageError(
+                f"{file}: its sample rate of {sound.samplerate} Hz is too low to resample "
+                f"to the model's {self._rate} Hz"
+            )
 
     @np.errstate(all="ignore")
     def _clip(self, frames: Array) -> Array:
@@ -107,3 +139,11 @@ class WavReader:
         if self._as_integers:
             frames = np.clip(np.rint(frames * 32768), -32768, 32767)
         return (frames.T if layout.channels_first else frames).reshape(layout.shape)
+
+
+def _refuse_if_too_loud(file: Path, frames: Array) -> None:
+    if (peak := np.abs(frames).max()) > _LOUDEST:
+        raise UsageError(
+            f"{file}: its values reach {peak:.6g}, but sound lies within -1..1, so nothing says "
+            "what full scale is. Scale the file, or save what the model takes with numpy.save."
+        )

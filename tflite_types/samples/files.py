@@ -29,8 +29,8 @@ from tflite_types.text import counted, some
 class Kind(enum.Enum):
     """What a file is called, and how its name ends."""
 
-    IMAGE = "image", ".avif .bmp .gif .jfif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp"
-    WAV = "WAV file", ".wav"
+    IMAGE = "image", ".avif .bmp .gif .heic .heif .jfif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp"
+    SOUND = "sound file", ".aif .aiff .flac .mp3 .ogg .opus .wav"
     CSV = "CSV file", ".csv .tsv"
     ARRAYS = "NumPy file", ".npy .npz"
 
@@ -87,7 +87,7 @@ def list_files(path: Path) -> Listing:
     if not kinds:
         others = f", only {counted(len(found), 'other file')} ({_names(found)})" if found else ""
         raise UsageError(
-            f"{path}: there are no samples: the folder has no .npy, .npz, WAV or CSV file "
+            f"{path}: there are no samples: the folder has no .npy, .npz, sound or CSV file "
             f"and no image ({Kind.IMAGE.value[1]}){others}"
         )
     most = max(Kind, key=Counter(kinds.values()).__getitem__)

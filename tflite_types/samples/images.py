@@ -1,9 +1,8 @@
-"""Pictures as a model's input: upright, in its colours and size, and in its range of values."""
+"""How a model's input holds a picture: the order of its axes, and its range of values."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,35 +16,13 @@ from tflite_types.format._generated import metadata as md
 from tflite_types.format.table import Array
 from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.description import normalization, properties
-from tflite_types.samples.files import reading
 from tflite_types.text import short
 
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 """Pillow's names, by the number of channels."""
-
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
-"""Pillow knows more, and starts other programs for some."""
-
-_DRAFT_MARGIN = 4
-"""A large JPEG is decoded at a fraction of its size that is still this many times the input's."""
 
 _ROUNDING = 0.02
 """Pixel ranges that differ by less than this share mean the same."""
-
-
-@dataclass(frozen=True)
-class Images:
-    """Sample data that holds pixels, with the values that the model takes for them.
-
-    `data` is an image, a folder of them, or any other sample data with whole numbers from 0 to 255.
-    `pixels` is what 0 and 255 become, such as `(-1, 1)`, or "imagenet" for that mean and deviation.
-    """
-
-    data: Any
-    pixels: tuple[float, float] | str
-
-    def __post_init__(self) -> None:
-        Scaling.parse(self.pixels)
 
 
 class Scaling(NamedTuple):
@@ -175,7 +152,7 @@ class ImageLayout(NamedTuple):
         for order in {4: ("NHWC", "NCHW"), 3: ("HWC", "NHW", "CHW")}.get(len(sizes), ()):
             size = {"C": 1} | dict(zip(order, sizes, strict=True))
             one_picture = order != "NHW" or size["N"] in (-1, 1)
-            if size["C"] in _MODES and one_picture and 1 not in (size["H"], size["W"]):
+            if size["C"] in MODES and one_picture and 1 not in (size["H"], size["W"]):
                 return cls(size["H"], size["W"], size["C"], order.lstrip("N"), order[0] == "N")
         return None
 
@@ -196,33 +173,3 @@ def tensor_sizes(tensor: Tensor) -> list[int]:
         return list(tensor.shape)
     pairs = zip(tensor.shape, tensor.shape_signature, strict=True)
     return [-1 if declared < 0 and stored <= 1 else stored for stored, declared in pairs]
-
-
-def read_image(file: Path, layout: ImageLayout) -> Array:
-    """The pixels, from 0 to 255, stretched to the layout's size."""
-    with reading(file, "an image"):
-        from PIL import Image, ImageOps
-
-        Image.init()
-        with Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN]) as opened:
-            if min(layout.height, layout.width) > 0:
-                side = _DRAFT_MARGIN * max(layout.height, layout.width)
-                opened.draft(None, (side, side))
-            image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith(("I", "F")):
-            image = Image.fromarray(_to_8_bits(np.asarray(image), file))
-        image = image.convert(_MODES[layout.channels])
-        width = layout.width if layout.width > 0 else image.width
-        height = layout.height if layout.height > 0 else image.height
-        image = image.resize((width, height), Image.Resampling.BILINEAR)
-    return layout.arranged(np.atleast_3d(np.asarray(image)))
-
-
-def _to_8_bits(pixels: Array, file: Path) -> Array:
-    """Scale 16-bit grey down to 8 bits. Pillow would clip it instead."""
-    if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 0xFFFF:
-        raise UsageError(
-            f"{file}: its pixels are floats or 32-bit or signed integers, so nothing says what "
-            "white is. Save the values with numpy.save."
-        )
-    return np.asarray(np.rint(pixels / 257), np.uint8)

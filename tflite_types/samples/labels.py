@@ -7,8 +7,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.description import described_tensors
 from tflite_types.runtime.spool import Spool
-from tflite_types.samples.csv_rows import read_labels
+from tflite_types.samples.csv_samples import read_labels
 from tflite_types.samples.files import Kind, Listing, list_files, open_arrays, reading
 from tflite_types.samples.samples import LABELS_KEY, SampleData, Samples, Taken
 from tflite_types.text import counted, short, some
@@ -42,13 +43,17 @@ def read_labelled(model: Model, data: Any, labels: Any) -> tuple[Samples, Labels
     source, samples, found = SampleData(data), Samples(), Labels()
     samples.passed_over = source.passed_over
     with ExitStack() as files:
+        takens = source.take(model)
+        first = next(takens)
         given = _open(labels, source, files)
+        if isinstance(given, _Numbers):
+            given = given.meaning(first.labels)
         if isinstance(given, list):
             found.class_names, given = given, None
         if given is not None and source.listing:
             _refuse_unclear_order(source.listing)
         used = 0
-        for taken in source.take(model):
+        for taken in chain([first], takens):
             if not len(samples):
                 found.entry = taken.sample.entry
             samples.append(taken.sample)
@@ -66,6 +71,28 @@ def read_labelled(model: Model, data: Any, labels: Any) -> tuple[Samples, Labels
     return samples, found
 
 
+class _Numbers(NamedTuple):
+    """A text file of numbers: the class of each sample, or the names of classes such as digits."""
+
+    path: Path
+    lines: list[str]
+
+    def meaning(self, own: Array | None) -> Any:
+        """As `_open` gives it. `own` are the labels that the data has for its first sample."""
+        distinct = len(set(self.lines)) == len(self.lines) > 1
+        if distinct and self.lines == [str(i) for i in range(len(self.lines))]:
+            if own is not None:
+                return None
+            raise UsageError(
+                f"{self.path}: it counts from 0 to {self.lines[-1]}, so it may list the classes "
+                "and not the class of each sample. Put each file in a folder named after its "
+                "class, or save the class of each sample with numpy.save."
+            )
+        if distinct and own is not None and set(as_text(own)) <= set(self.lines):
+            return self.lines
+        return np.array([float(line) for line in self.lines])
+
+
 def _own(taken: Taken, source: SampleData) -> Array:
     if taken.labels is None:
         raise UsageError(
@@ -77,11 +104,13 @@ def _own(taken: Taken, source: SampleData) -> Array:
 
 
 def _open(labels: Any, source: SampleData, files: ExitStack) -> Any:
-    """An array, a list of class names, or None for the data's own labels."""
+    """An array, a list of class names, `_Numbers`, or None for the data's own labels."""
     if labels is True:
         return None
     if isinstance(labels, str | os.PathLike):
         labels = _open_file(Path(labels), source, files)
+        if isinstance(labels, _Numbers):
+            return labels
     elif not (isinstance(labels, list | tuple) and all(isinstance(x, str) for x in labels)):
         try:
             labels = np.asarray(labels)
@@ -105,8 +134,7 @@ def _open_file(path: Path, source: SampleData, files: ExitStack) -> Any:
     if path.suffix.lower() == ".txt":
         with reading(path, "UTF-8 text"):
             lines = _lines(path.read_text("utf-8-sig"))
-        numbered = all(map(_is_number, lines))
-        return np.array([float(line) for line in lines]) if numbered else lines
+        return _Numbers(path, lines) if all(map(_is_number, lines)) else lines
     if list_files(path).kind is Kind.CSV:
         return read_labels(path)
     content = files.enter_context(open_arrays(path))
@@ -165,7 +193,8 @@ def as_text(array: Array) -> list[str]:
 
 def number_classes(used: Iterable[str], names: Sequence[str] | None) -> dict[str, int]:
     """The class that each folder or label stands for: all by name, or else all by number."""
-    matches = {label: _matching(label, names or ()) for label in sorted(set(used))}
+    classes = [_Class.named(number, name) for number, name in enumerate(names or ())]
+    matches = {label: _matching(label, classes) for label in sorted(set(used))}
     if all(map(_is_number, matches)):
         numbers = {label: int(float(label)) for label in matches}
         for label, found in matches.items():
@@ -185,12 +214,32 @@ def _is_number(text: str) -> bool:
     return bool(re.fullmatch(r"-?\d{1,15}(\.0*)?", text, re.ASCII))
 
 
-def _matching(label: str, names: Sequence[str]) -> list[int]:
-    def loosely(name: str) -> str:
-        return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name).casefold())
+class _Class(NamedTuple):
+    line: str
+    whole: list[str]
+    synonyms: list[str]
+    """Without the class's number or WordNet id, with which some label files start a line."""
 
-    exact = [i for i, name in enumerate(names) if name == label]
-    return exact or [i for i, name in enumerate(names) if loosely(name) == loosely(label)]
+    @classmethod
+    def named(cls, number: int, line: str) -> _Class:
+        name = re.sub(rf"^(0*{number}|n\d{{8}})[\s:,.]+", "", line)
+        return cls(line, _synonyms(line), _synonyms(name))
+
+
+def _matching(label: str, classes: Sequence[_Class]) -> list[int]:
+    """The classes with this very name, or else with it loosely, or else among their synonyms."""
+    ours = _synonyms(label)
+    return (
+        [i for i, each in enumerate(classes) if label == each.line]
+        or [i for i, each in enumerate(classes) if ours in (each.whole, each.synonyms)]
+        or [i for i, each in enumerate(classes) if ours[0] == each.synonyms[0]]
+        or [i for i, each in enumerate(classes) if ours[0] in each.synonyms]
+    )
+
+
+def _synonyms(name: str) -> list[str]:
+    loose = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name).casefold())
+    return [synonym.strip() for synonym in loose.split(",")]
 
 
 def _why_unmatched(label: str, found: list[int], names: Sequence[str] | None) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_types.advice import spell
+from tflite_types.advice import option, spell
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import UsageError, suggest
 from tflite_types.format.table import Array
@@ -21,15 +21,24 @@ from tflite_types.runtime.entries import EntryPoint, Sample, entries
 from tflite_types.runtime.session import to_real
 from tflite_types.runtime.spool import Spool
 from tflite_types.samples.files import ArrayFile, Kind, Listing, list_files, open_arrays
-from tflite_types.samples.images import Images, Scaling, described_scaling
+from tflite_types.samples.images import Scaling, described_scaling
+from tflite_types.samples.items import Misfit
+from tflite_types.samples.reading import Reading, unwrapped
 
 INPUT_KEYS, LABELS_KEY = {"x", "X"}, "y"
 """In an .npz or a mapping, unless the model has inputs of these names."""
 
 _NEEDS = {
     Kind.IMAGE: "images need a model with one input, of 1, 3 or 4 channels, a height and a width",
-    Kind.WAV: "WAV files need a model with one input that is a waveform, not a spectrogram",
+    Kind.SOUND: "sound files need a model with one input that is a waveform, not a spectrogram",
     Kind.CSV: "CSV files need a model whose inputs are numbers",
+}
+
+KINDS_BY_OPTION = {
+    "resize": Kind.IMAGE,
+    "sample_rate": Kind.SOUND,
+    "columns": Kind.CSV,
+    "hop": Kind.CSV,
 }
 
 
@@ -77,23 +86,29 @@ class Taken(NamedTuple):
 
 
 class SampleData:
-    """A path, an array, a mapping of arrays by input name, an iterable of those, or `Images`.
+    """A path, an array, a mapping of arrays by input name, or an iterable of those.
 
-    An item of an iterable may also be a list with one array per input.
+    An item of an iterable may also be a list with one array per input. `Images`, `Audio` or `Csv`
+    may be wrapped around the data. `resize` applies where they give none; with None, photos take
+    turns among all ways.
     """
 
-    def __init__(self, data: Any) -> None:
-        self.scaling = given_scaling(data)
-        self._data = data.data if isinstance(data, Images) else data
+    def __init__(self, data: Any, resize: str | None = "stretch") -> None:
+        self._data, reading = unwrapped(data)
+        self._reading = reading._replace(resize=reading.resize or resize)
+        self.scaling = reading.scaling
         is_path = isinstance(self._data, str | os.PathLike)
         self.listing = list_files(Path(self._data)) if is_path else None
         self.passed_over = len(self.listing.passed_over) if self.listing else 0
         self.name = str(self._data) if is_path else "the data"
+        for name, kind in KINDS_BY_OPTION.items():
+            if getattr(reading, name) and not (self.listing and self.listing.kind is kind):
+                raise UsageError(f"{self.name}: {option(name)} is for {kind.noun}s")
 
     def take(self, model: Model) -> Iterator[Taken]:
         points, listing = entries(model), self.listing
         if listing and listing.kind is not Kind.ARRAYS:
-            found = _from_media(model, listing, self.scaling)
+            found = _from_media(model, listing, self._reading)
         else:
             batches = _array_files(listing) if listing else _batches(self._data)
             found = (x for at, batch in batches for x in _split(points, batch, at, self.scaling))
@@ -105,39 +120,38 @@ class SampleData:
 
 def given_scaling(data: Any) -> Scaling | None:
     """The pixel range that the user gave with some sample data."""
-    if isinstance(data, Images):
-        return Scaling.parse(data.pixels)
-    return data.scaling if isinstance(data, Samples) else None
+    return data.scaling if isinstance(data, Samples) else unwrapped(data)[1].scaling
 
 
-def read_samples(model: Model, data: Any) -> Samples:
+def read_samples(model: Model, data: Any, resize: str | None = "stretch") -> Samples:
     """Read whatever `SampleData` takes, or copy samples that were already read for this model."""
     if isinstance(data, Samples):
         return data.copy()
-    source = SampleData(data)
+    source = SampleData(data, resize)
     samples = Samples(taken.sample for taken in source.take(model))
     samples.passed_over, samples.scaling = source.passed_over, source.scaling
     return samples
 
 
-def _from_media(model: Model, listing: Listing, given: Scaling | None) -> Iterator[Taken]:
-    from tflite_types.samples.media import Misfit, read_items, reader_for
+def _from_media(model: Model, listing: Listing, reading: Reading) -> Iterator[Taken]:
+    from tflite_types.samples.media import read_items, reader_for
 
     points, tables, misfits = entries(model), described_tensors(model), []
     readers = {
         number: reader
         for number, point in enumerate(points)
-        if point.inputs and (reader := reader_for(listing.kind, point, tables.get(point.inputs[0])))
+        if point.inputs
+        and (reader := reader_for(listing, point, tables.get(point.inputs[0]), reading))
     }
     if not readers:
         raise UsageError(
             f"{listing.path}: {_NEEDS[listing.kind]}. Save arrays with numpy.savez instead: "
             f"{_expected(points)}."
         )
-    if given and listing.kind is Kind.WAV:
-        raise UsageError(f"{listing.path}: {spell('Images', '--pixels')} is not for WAV files")
+    if reading.scaling and listing.kind is Kind.SOUND:
+        raise UsageError(f"{listing.path}: {spell('Images', '--pixels')} is not for sound files")
     for number, reader in readers.items():
-        tensors, scaling, started = points[number].inputs, given, False
+        tensors, scaling, started = points[number].inputs, reading.scaling, False
         if listing.kind is Kind.IMAGE and not scaling:
             scaling = described_scaling(tensors[0], tables.get(tensors[0]), listing.path)
         try:

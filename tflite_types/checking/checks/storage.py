@@ -12,6 +12,7 @@ from tflite_types.graph.model import COMPRESSION_ENTRY, MEMORY_PLAN_ENTRY, Stora
 from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.memory_plan import plan_problem
 from tflite_types.targets.base.deviations import Deviation
+from tflite_types.text import some
 
 
 def check(found: Findings) -> None:
@@ -93,6 +94,12 @@ def _check_data(found: Findings, tensor: Tensor, data: Constant, compressed: boo
 
 def _check_buffers(found: Findings, faults: StorageFaults) -> None:
     rejects = found.target.rejects
+    if faults.compressed_members:
+        message = (
+            f"its bundle has compressed members ({some(faults.compressed_members)}), "
+            "and MediaPipe refuses such a bundle"
+        )
+        found.add("bundle-compressed", None, message, FIX)
     for tensor in faults.misaligned:
         message = (
             "its data is not 16-byte aligned, which x86 tolerates and other processors may not"

@@ -92,3 +92,10 @@ class Contained(Source):
 def nesting(source: Source | None) -> list[Contained]:
     """A source if it is in a container, then that container's if it is in another, and so on."""
     return [source, *nesting(source.container.source)] if isinstance(source, Contained) else []
+
+
+def compressed_around(source: Source) -> list[str]:
+    """The compressed members of the bundles that hold a model. A .zip is only a download."""
+    bundles = [level.container for level in nesting(source)]
+    bundles = [each for each in bundles if not each.source.name.lower().endswith(".zip")]
+    return [item.name for each in bundles for item in each.items if item.compressed]

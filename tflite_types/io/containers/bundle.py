@@ -48,23 +48,23 @@ class Bundle(Container):
         return next(self._archive.chunks(member, HEAD_BYTES), b"")
 
     def write(self, file: IO[bytes], index: int, content: Source) -> None:
-        """The other members are copied without being unpacked, which zipfile has no call for."""
+        """MediaPipe uses members where they lie, so all are written aligned and uncompressed."""
         file.writelines(self.source.part("", 0, self._archive.start).chunks())
         twins = {member: _Twin(member) for member in self._members}
         with zipfile.ZipFile(file, "w") as target:
             for member in sorted(self._members, key=lambda member: member.header_offset):
                 twin, raw = twins[member], self._archive.raw(member)
                 replaced = member is self._members[index]
-                if replaced:
-                    twin.file_size = twin.compress_size = content.size
-                wide = max(twin.file_size, twin.compress_size) > _ZIP64_FROM
+                twin.file_size = twin.compress_size = content.size if replaced else member.file_size
+                wide = twin.file_size > _ZIP64_FROM
                 twin.header_offset, extra = file.tell(), twin.extra
-                if twin.compress_type == zipfile.ZIP_STORED:
-                    # MediaPipe uses members where they lie. Keep a wider alignment that one had.
-                    twin.align(max(math.gcd(raw.start - self.source.start, _PAGE), ALIGNMENT), wide)
-                if replaced:
+                # Keep a wider alignment that a member had.
+                twin.align(max(math.gcd(raw.start - self.source.start, _PAGE), ALIGNMENT), wide)
+                if replaced or not _is_plain(member):
                     with target.open(twin, "w", force_zip64=wide) as stream:
-                        stream.writelines(content.chunks())
+                        stream.writelines(
+                            content.chunks() if replaced else self._archive.chunks(member)
+                        )
                 else:
                     file.write(twin.FileHeader(wide))
                     file.writelines(raw.chunks())
@@ -83,8 +83,8 @@ class _Twin(zipfile.ZipInfo):
     def __init__(self, member: zipfile.ZipInfo) -> None:
         super().__init__(member.filename, member.date_time)
         for name in (
-            *("compress_type", "comment", "create_system", "create_version", "extract_version"),
-            *("internal_attr", "external_attr", "CRC", "compress_size", "file_size"),
+            *("comment", "create_system", "create_version", "extract_version"),
+            *("internal_attr", "external_attr", "CRC"),
         ):
             setattr(self, name, getattr(member, name))
         self.flag_bits = member.flag_bits & ~_SIZES_FOLLOW

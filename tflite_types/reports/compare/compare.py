@@ -17,6 +17,7 @@ from tflite_types.evaluation.meters.distance import Distance
 from tflite_types.evaluation.meters.tokens import TokenMeter, TokenScores, token_outputs
 from tflite_types.evaluation.pairing import MISMATCH, Pairing, by_meaning
 from tflite_types.graph.model import Model, as_model
+from tflite_types.reports.compare.channel_order import turned_images
 from tflite_types.reports.compare.differences import Difference, differences
 from tflite_types.runtime.entries import Sample, entries
 from tflite_types.samples.labels import read_labelled
@@ -81,7 +82,7 @@ def compare(
     result = Comparison(differences(as_model(a), as_model(b)), [], [], 0, None, (a.name, b.name))
     if not run:
         return replace(result, not_run="not asked to")
-    if not (pairings := by_meaning(a, b)):
+    if not (pairings := by_meaning(a, b, turned_images(a, b))):
         result = replace(result, not_run=MISMATCH)
         return _timed(result, a, b, _separate_inputs(a, b)) if latency else result
     with ExitStack() as stack:
@@ -158,15 +159,8 @@ def _timed(
         return replace(result, not_timed=str(error))
 
 
-def _first_of_each_entry(samples: Samples) -> list[Sample]:
-    return [next(x for x in samples if x.entry == entry) for entry in sorted(samples.counts)]
-
-
 def _common_inputs(samples: Samples, pairings: Sequence[Pairing]) -> list[tuple[Sample, Sample]]:
-    return [
-        (x, Sample(x.entry, [x.values[i] for i in pairings[x.entry].inputs]))
-        for x in _first_of_each_entry(samples)
-    ]
+    return [(x, Sample(x.entry, pairings[x.entry].fed(x.values))) for x in samples.firsts()]
 
 
 def _separate_inputs(a: Model, b: Model) -> list[tuple[Sample, Sample]]:
@@ -174,5 +168,5 @@ def _separate_inputs(a: Model, b: Model) -> list[tuple[Sample, Sample]]:
     sides = []
     for model in (a, b):
         with synthetic_samples(model, entries(model)) as samples:
-            sides.append(_first_of_each_entry(samples))
+            sides.append(samples.firsts())
     return list(zip(*sides, strict=True)) if len(sides[0]) == len(sides[1]) else []

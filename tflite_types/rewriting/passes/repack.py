@@ -24,3 +24,5 @@ class Repack(Pass):
         ):
             for place in places:
                 context.journal.change("repack", message, place.name)
+        for name in faults.compressed_members:
+            context.journal.change("repack", "members of the bundle unpacked", name)

@@ -20,6 +20,7 @@ def cut(model: Model, input_names: Names, output_names: Names) -> Subgraph:
     """A side without names keeps its tensors, less the inputs that are no longer needed."""
     graph = _subgraph_with(model, [*input_names, *output_names])
     inputs, outputs = (_tensors(model, graph, names) for names in (input_names, output_names))
+    _name_unnamed(graph, [t for t in inputs + outputs if t not in graph.inputs + graph.outputs])
     inference = Inference(model)
     for tensor, fields in [(t, inference.true_fields(t)) for t in inputs if t not in graph.inputs]:
         graph.update(tensor, data=None, sparsity=None, **fields)
@@ -39,6 +40,17 @@ def cut(model: Model, input_names: Names, output_names: Names) -> Subgraph:
     model.set_boundary(graph, inputs or needed, graph.outputs)
     graph.prune(lambda op: False)
     return graph
+
+
+def _name_unnamed(graph: Subgraph, tensors: list[Tensor]) -> None:
+    """Programs find inputs and outputs by name, and a stripped model has none inside."""
+    taken = {tensor.name for tensor in graph.tensors}
+    for tensor in tensors:
+        if not tensor.name:
+            name = f"tensor_{graph.tensors.index(tensor)}"
+            while name in taken:
+                name += "_"
+            graph.update(tensor, name=name)
 
 
 def _by_name(model: Model, graph: Subgraph) -> dict[str, list[Tensor]]:
