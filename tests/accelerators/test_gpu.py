@@ -315,3 +315,22 @@ def test_the_command_names_them_too(tmp_path):
     assert "'squares' (9e+04)" in " ".join(cli(*command, data, status=1).stdout.split())
     assert not (tmp_path / "out.tflite").exists()
     assert "give samples" in " ".join(cli(*command).stdout.split())
+
+
+@needs_judge
+def test_the_axes_of_a_channel_shuffle_are_merged():
+    trial = trial_of(shared("cases/built/channel_shuffle_rank5.tflite"))
+    fixed = gpu_trials.fixed(trial)
+    everything = set(range(len(judges.operator_names(fixed.model))))
+    assert len(gpu.chosen(trial.model)) < 5 and gpu.chosen(fixed.model) == everything
+    assert gpu_trials.complaint(fixed) is None
+
+
+def test_a_long_sum_is_rescaled_to_fit_float16():
+    path = shared("cases/built/sum_past_float16.tflite")
+    samples, model = path.with_suffix(".npz"), tt.load(path)
+    assert not tt.verify(model, model, samples, target="gpu").ok
+    fixed, report = tt.rewrite(model, tt.Fix(), target="gpu", verify=samples)
+    assert report.verification.ok and not report.verification.overflows
+    inputs = [np.load(samples)["features"][:1]]
+    assert judges.sqnr(judges.run(path, inputs), judges.run(tt.to_bytes(fixed), inputs)) > 80

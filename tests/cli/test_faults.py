@@ -18,14 +18,14 @@ resource = pytest.importorskip("resource")
 
 STOP_WHILE_WRITING = """
 import os, sys, time
-from tflite_types import cli, progress
+from tflite_types import __main__, progress
 number = int(sys.argv.pop())
 def stop(task, *_):
     if task == "Writing":
         os.kill(os.getpid(), number)
         time.sleep(9)
 with progress.listening(stop):
-    cli.main()
+    __main__.main()
 """
 
 
@@ -54,6 +54,11 @@ def test_a_stopped_save_leaves_everything_as_it_was(name, in_place, tmp_path):
     assert done.returncode not in (0, 1, 2) and b"Traceback" not in done.stderr
     assert (model.read_bytes(), out.read_bytes()) == (CLASSIFIER.read_bytes(), b"earlier")
     assert name == "SIGKILL" or sorted(os.listdir(tmp_path)) == ["m.tflite", "out.tflite"]
+
+
+def test_ctrl_c_while_the_command_loads_gives_no_traceback(tmp_path):
+    (tmp_path / "click.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    cli("--help", status=130, env={"PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}"})
 
 
 def test_under_nohup_a_hangup_stops_nothing(tmp_path):

@@ -251,7 +251,7 @@ def test_a_compressed_bundle_fails_the_check_until_it_is_rewritten(tmp_path):
     with tt.load(put(tmp_path / "download.zip", data)) as model:
         assert tt.check(model)
     with tt.load(put(tmp_path / "b.task", data)) as model:
-        (finding,) = tt.check(model).errors
+        (finding,) = (f for f in tt.check(model).findings if f.severity == "error")
         assert finding.code == "bundle-compressed"
         fixed, report = tt.rewrite(model, tt.Fix())
         assert report.changed and tt.save(fixed, tmp_path / "b.task")

@@ -149,3 +149,10 @@ def test_blocks_that_are_live_together_never_overlap(spans):
         ]
         assert len(set(cells)) == len(cells) == live[step] // 16
     assert min(offsets) >= 0 and max(live) <= height(blocks, offsets) <= 1.25 * max(live)
+
+
+def test_the_layers_of_a_planned_model_are_compared_on_micro():
+    model = tt.load(CLASSIFIER)
+    planned = tt.load(tt.to_bytes(tt.rewrite(model, tt.PlanMemory(), target="tflm")[0]))
+    layers = tt.compare(model, planned, layers=True, target="tflm").layers
+    assert len(layers) > 3 and all(layer.sqnr_db is None for layer in layers)

@@ -272,6 +272,20 @@ def test_channels_last(channels):
     assert tt.verify(model, result, min_sqnr=report.min_sqnr)
 
 
+@pytest.mark.parametrize("shape", [(3, 8, 6), (4, 4, 4)])
+def test_compare_runs_a_result_with_its_channels_last(shape):
+    def make(g):
+        x = g.conv(g("TRANSPOSE", g.x(1, *shape), LAST), shape[0], 4)
+        return g("TRANSPOSE", x, FIRST)
+
+    model = tt.load(built(make))
+    result = tt.load(tt.to_bytes(tt.rewrite(model, tt.Simplify(channels_last=True))[0]))
+    for pair in ((model, result), (result, model)):
+        (output,) = tt.compare(*pair).outputs
+        assert output.within(100)
+    assert tt.compare(model, result, data=normal(2, *shape), latency=True).latency
+
+
 def test_channels_last_on_the_public_case():
     path, x = shared("cases/built/channels_first.tflite"), normal(1, 3, 8, 8)
     written, _ = rewritten(path, tt.Simplify(channels_last=True))

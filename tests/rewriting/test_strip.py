@@ -225,3 +225,10 @@ def test_compare_pairs_no_layers_by_their_lack_of_a_name():
 
     found = tt.compare(chain(8, 4), chain(8, 6, 4), run=False).differences
     assert {difference.kind for difference in found} == {"operators"}
+
+
+def test_a_cut_gives_names_to_the_outputs_of_a_stripped_model():
+    stripped, _ = tt.rewrite(tt.load(CLASSIFIER), tt.Strip())
+    inner = [stripped.subgraphs[0].tensors.index(op.outputs[0]) for op in stripped.operators()][:2]
+    result, _ = tt.rewrite(stripped, tt.Cut(output_tensors=inner))
+    assert [tensor.name for tensor in result.outputs] == [f"tensor_{index}" for index in inner]

@@ -16,7 +16,7 @@ from PIL import Image
 
 import tflite_types as tt
 from tests.builder import Builder
-from tests.support import CLASSIFIER, own_model, public_model
+from tests.support import CLASSIFIER, cli, cli_json, own_model, public_model, shared
 from tflite_types.format._generated import metadata as md
 from tflite_types.metadata.description import write_description
 from tflite_types.runtime.session import to_stored
@@ -592,3 +592,21 @@ def test_memory_does_not_grow_with_the_sample_count(kind, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]
+
+
+def test_the_commands_take_the_flags_for_samples(tmp_path):
+    folder = shared("cases/samples")
+    model, data = folder / "har.tflite", folder / "timestamps.csv"
+
+    def count(*flags):
+        return cli_json("compare", model, model, "--data", *flags)["samples"]
+
+    assert (count(data), count(folder / "partial_window.csv")) == (6, 3)
+    assert count(data, "--columns", "accX, accY,accZ", "--hop", "25") == 11
+    flags = "--dry-run", "--activations", "int8", "--calibration", data
+    assert "11 samples" in cli("rewrite", model, *flags, "--hop", "25").stdout
+    assert (
+        "--resize is for images"
+        in cli("rewrite", model, *flags, "--resize", "crop", status=2).stderr
+    )
+    assert "goes with sample data" in cli("compare", model, model, "--hop", "2", status=2).stderr

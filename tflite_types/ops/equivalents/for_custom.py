@@ -76,6 +76,10 @@ def pooling_with_indices(draft: Draft) -> list[Tensor]:
     pooled = draft.add(MAX_POOL_2D, data, options=options)
     batch, height, width, channels = draft.shape_of(pooled)
     tiles = draft.add(SPACE_TO_DEPTH, data, options=fb.SpaceToDepthOptions(side))
+    # XNNPACK goes through a window column by column, and keeps the first of equal values.
+    tiles = draft.transpose(
+        draft.reshape(tiles, (batch * height * width, side, side, channels)), (0, 2, 1, 3)
+    )
     tiles = draft.reshape(tiles, (batch * height * width, side * side, channels))
     places = draft.add(ARG_MAX, tiles, draft.indices(1), like=data.like("", _T.INT32))
     places = draft.reshape(places, draft.shape_of(pooled))
@@ -84,15 +88,13 @@ def pooling_with_indices(draft: Draft) -> list[Tensor]:
 
 def unpooling(draft: Draft) -> Tensor:
     """MaxUnpooling2D written with SELECT_V2 and DEPTH_TO_SPACE"""
-    side, data, places = _tile_side(draft.op), draft.tensor(0), draft.tensor(1)
-    writer = draft.graph.producer(places)
-    if writer and op_def(writer) is CAST and writer.operands()[0].type == _T.INT32:
-        places = writer.operands()[0]
-    else:
-        places = draft.add(CAST, places, like=places.like("", _T.INT32))
+    side, data = _tile_side(draft.op), draft.tensor(0)
+    # Only a pool that has been replaced numbers its places as this does.
+    places = draft.writer(draft.tensor(1), CAST).operands()[0]
+    draft.writer(draft.before_reshapes(places), ARG_MAX)
     batch, height, width, channels = draft.shape(0, rank=4)
     rows, count = (batch * height * width, 1, channels), side * side
-    every_place = draft.indices(np.arange(count).reshape(1, count, 1))
+    every_place = draft.indices(np.arange(count).reshape(side, side).T.reshape(1, count, 1))
     chosen = draft.add(EQUAL, draft.reshape(places, rows), every_place, like=data.like("", _T.BOOL))
     values = draft.reshape(data, rows)
     tiles = draft.add(SELECT_V2, chosen, values, draft.constant(0, data), like=data)

@@ -17,6 +17,7 @@ from tflite_types.ops.families.arithmetic import ADD, DIV, MAXIMUM, MINIMUM, MUL
 from tflite_types.ops.families.comparison import SELECT_V2
 from tflite_types.ops.families.control import STABLEHLO_COMPOSITE
 from tflite_types.ops.families.convolution import CONV_2D, CONV_3D, DEPTHWISE_CONV_2D
+from tflite_types.ops.families.custom import MEDIAPIPE
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.indexing import SLICE, STRIDED_SLICE
 from tflite_types.ops.families.movement import PADV2, REVERSE_V2
@@ -129,11 +130,13 @@ _ARITHMETIC = _FixedBug(
     lambda op, form: _broadcasts(op, 6 if F32 in form.key.data else 5),
 )
 _SKIPPING = _FixedBug("litert-2.2.0", "SAME padding with a stride beyond the kernel", _skips_input)
+_DELEGATED = _FixedBug("litert-1.0.1", "MediaPipe's operators in XNNPACK", lambda op, _: True)
 _SLICING = _FixedBug("litert-2.2.0", "6 axes", lambda op, _: max(_rank(op), _size(op, 1)) > 5)
 
 _FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
     **{definition: [_ARITHMETIC] for definition in (ADD, SUB, MUL)},
     **{definition: [_SIX_AXES] for definition in (DIV, MAXIMUM, MINIMUM, SELECT_V2)},
+    **{definition: [_DELEGATED] for definition in MEDIAPIPE},
     BATCH_MATMUL: [
         _FixedBug("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix),
         _FixedBug("litert-1.3.0", "per-axis scales for several matrices", _has_several_matrices),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflite_types.dtypes.table import TensorType
+from tflite_types.format._generated.tflite import Padding
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.custom_options import custom_options
 from tflite_types.ops.definition import op_def
@@ -24,4 +25,6 @@ def left_by_xnnpack(op: Operator, site: Site) -> str | None:
         return None if fixed else "its weights are computed, and XNNPACK needs constants"
     if any(given[f"filter_{axis}"] != given[f"stride_{axis}"] for axis in ("height", "width")):
         return "its window and its stride differ"
+    if op_def(op) is MAX_UNPOOL and padding_of(op) != Padding.VALID:
+        return "it has SAME padding"
     return None
