@@ -95,7 +95,9 @@ class Step:
     def flags(self) -> str:
         joint = "=" if self.name == "Option" else ":"
         main = _flag(self.name, joint.join(map(str, self.arguments)) or True)
-        return " ".join([main, *(_flag(*pair) for pair in self.options.items())])
+        # Double quotes mean the same in every shell, and a bar would start a pipe.
+        values = (f'"{x}"' if "|" in str(x) else x for x in self.options.values())
+        return " ".join([main, *map(_flag, self.options, values)])
 
     def __repr__(self) -> str:
         keywords = [f"{name}={value!r}" for name, value in self.options.items()]

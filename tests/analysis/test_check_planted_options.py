@@ -85,6 +85,8 @@ def test_every_code_is_planted():
     planted = {case.expected(target)[0] for case in CASES for target in TARGETS} - {""}
     planted |= {"cmsis-nn", "input-scale", "overflow", "mixed-output"}  # In tests/verifying.
     planted |= {"on-host", "compiler", "arena"}  # In tests/accelerators.
+    planted |= {"unassigned-variable", "xnnpack-only"}  # In tests/published.
+    planted |= {"bundle-compressed"}  # In tests/io.
     assert planted | {code for code, *_ in STATIC} == set(CODES)
 
 

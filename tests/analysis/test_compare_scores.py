@@ -117,6 +117,7 @@ def test_batches_places_and_other_kinds_of_answers(files):
         (X, Y[:3], "4 samples but 3 labels"),
         (X, Y + 1, "class numbers from 0 to 2 as labels, got 3"),
         (X[:3], "digits.txt", "counts from 0 to 2, so it may list the classes"),
+        ("named", ["1 cat", "2 great_dane", "3 eel"], "'1 cat' stands where class 0 belongs"),
         (X, Y / 2, "got 0.5"),
         (X, np.zeros((4, 2)), "gives 1 answer for a sample, which has 2 labels"),
         (X, 3, "a number or a name for each sample"),

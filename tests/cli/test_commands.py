@@ -321,5 +321,5 @@ def test_every_target_is_offered(command):
 def test_the_help_of_rewrite_has_each_option_under_a_heading():
     sections = cli("rewrite", "--help").stdout.split("\n\n")
     under = {section.split(":")[0]: section for section in sections if "\n  -" in section}
-    assert "--block-size" in under["Weights"] and "--effort" in under["Samples and accuracy"]
+    assert "--block-size" in under["Weights"] and "--effort" in under["Accuracy"]
     assert max(section.count("\n  -") for section in under.values()) <= 8

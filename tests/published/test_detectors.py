@@ -61,6 +61,15 @@ def test_options_that_the_kernel_refuses_are_errors(changed):
     assert judges.failure(detector(**changed), "litert")
 
 
+def test_several_classes_for_a_box_need_regular_suppression_on_micro():
+    several = tt.Option(f"{SSD}.max_classes_per_detection", 3)
+    wrong, _ = by_default(detector(), several)
+    assert not tt.check(tt.load(wrong), target="tflm")
+    right, _ = by_default(wrong, tt.Option(f"{SSD}.use_regular_nms", True), target="tflm")
+    expected, actual = (judges.run(right, engine=engine) for engine in ("builtin", "micro"))
+    assert np.array_equal(expected[1][0, :5], actual[1][0, :5]) and expected[3] == actual[3]
+
+
 def test_int8_boxes_are_an_error():
     model = detector((1 / 255, -128), "int8")
     assert not tt.check(tt.load(model)) and judges.failure(model, "litert")

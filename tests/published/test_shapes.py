@@ -18,6 +18,13 @@ def test_int8_weights_in_a_layer_without_a_stored_shape(engine):
     assert judges.sqnr(judges.run(path), judges.run(result, engine=engine)) > 25
 
 
+def test_a_hybrid_layer_needs_the_stored_shape_of_its_input():
+    tree = judges.read(by_default(case("unranked_dense"), tt.Weights("int8"))[0])
+    graph = tree.subgraphs[0]
+    graph.tensors[graph.operators[-1].inputs[0]].shape = []
+    assert judges.failure(judges.pack(tree), "litert") and not tt.check(tt.load(judges.pack(tree)))
+
+
 def test_a_hybrid_convolution_without_a_stored_shape_passes():
     path = case("hybrid_conv_no_stored_shape")
     assert tt.check(tt.load(path)) and not judges.failure(path, "litert")

@@ -187,6 +187,15 @@ def _features(path):
     ):
         if path.stem.startswith(start):
             return [[values.reshape(shape)] for values in MODELS[name][1](count, 0)]
+    if "toy_model_with_kv_cache" in path.stem:
+        return [_with_text(judges.random_inputs(path, seed), seed) for seed in range(64)]
     positive = {"SQRT", "RSQRT", "DIV", "LOG", "FLOOR_MOD"} & set(judges.operator_names(path))
     count = 16 if np.prod(shape) > 100_000 else 64
     return [judges.random_inputs(path, seed, 0.2 if positive else -1) for seed in range(count)]
+
+
+def _with_text(inputs, seed):
+    """Plain integers are all 1 otherwise, which tries one token of the 400 at one position."""
+    *caches, tokens, positions = inputs
+    text = np.random.default_rng(seed).integers(0, 400, tokens.shape)
+    return [*caches, text, np.arange(positions.size).reshape(positions.shape)]

@@ -193,8 +193,8 @@ def test_what_needs_the_shape_of_a_custom_result_is_refused():
         by_default(model, tt.Shape("1x8x8x3"))
 
 
-def test_a_detector_with_anchors_exits_1(tmp_path):
+def test_a_detector_with_anchors_takes_no_batch(tmp_path):
     path, out = shared("cases/built/postprocess_class_ids.tflite"), tmp_path / "out.tflite"
     shape = "x".join(map(str, (2, *tt.load(path).inputs[0].shape[1:])))
-    done = cli("rewrite", path, "-o", out, "--shape", shape, status=1)
+    done = cli("rewrite", path, "-o", out, "--shape", shape, status=2)
     assert "anchors" in done.stderr and not out.exists()

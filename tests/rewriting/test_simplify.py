@@ -283,6 +283,8 @@ def test_compare_runs_a_result_with_its_channels_last(shape):
     for pair in ((model, result), (result, model)):
         (output,) = tt.compare(*pair).outputs
         assert output.within(100)
+    on_micro = tt.compare(model, result, target="tflm")
+    assert on_micro.outputs[0].within(100) and "other sizes" not in str(on_micro.not_run_on)
     assert tt.compare(model, result, data=normal(2, *shape), latency=True).latency
 
 

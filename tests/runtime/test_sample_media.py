@@ -125,12 +125,13 @@ def test_every_kind_of_colour_becomes_rgb(name, tmp_path):
     assert np.array_equal(raw(save(tmp_path / name, stored))[0, 0], expected)
 
 
-def test_a_heic_photo_is_read_upright_and_registers_nothing(tmp_path):
+def test_a_heic_photo_is_read_upright_and_registers_nothing(tmp_path, monkeypatch):
     upright, exif = np.zeros((96, 128, 3), np.uint8), Image.Exif()
     upright[:48, :, 0] = upright[:, :64, 2] = 255
     exif[0x0112] = 6
     stored = pillow_heif.from_bytes("RGB", (96, 128), np.rot90(upright).tobytes())
     stored.save(tmp_path / "IMG_1.HEIC", quality=-1, exif=exif.tobytes())
+    monkeypatch.delitem(Image.OPEN, "HEIF", raising=False)  # Other libraries register it.
     corners = raw(tmp_path)[0, 0][[0, 0, -1, -1], [0, -1, 0, -1]]
     assert np.allclose(corners, [[255, 0, 255], [255, 0, 0], [0, 0, 255], [0, 0, 0]], atol=4)
     assert "HEIF" not in Image.OPEN
@@ -181,7 +182,11 @@ def test_a_photo_is_resized_as_asked_and_else_in_every_way_for_calibration(tmp_p
     for resize, expected in CORNERS_BY_RESIZE.items():
         assert corners(Images(tmp_path, (0, 255), resize), resize=None) == [expected]
     plain, every = Images(tmp_path, (0, 255)), list(CORNERS_BY_RESIZE.values())
-    assert corners(plain) == every[:1] and corners(plain, resize=None) == every
+    assert corners(plain) == every[:1]
+    with read_samples(taking((1, 16, 16, 1)), plain, resize=None) as samples:
+        assert [
+            x.values[0][0, 0, [0, -1], 0].tolist() for x in samples.copy().variants(0)
+        ] == every[1:]
     for number in range(1, 6):
         save(tmp_path / f"{number}.png", WIDE)
     assert corners(plain, resize=None) == every * 2
@@ -191,8 +196,8 @@ def test_a_photo_is_resized_as_asked_and_else_in_every_way_for_calibration(tmp_p
 
 
 def test_calibrated_ranges_hold_the_bars_of_a_letterbox(tmp_path):
-    for number in range(4):
-        save(tmp_path / f"{number}.png", WIDE + number)
+    for number in range(4):  # Only the first gets bars, and its turn is to be stretched.
+        save(tmp_path / f"{number}.png", WIDE[:, ::2] + number if number else WIDE)
     b = Builder()
     x = b.input((1, 16, 16, 1))
     model = tt.load(b.finish(b.op("ADD", [x, x], (1, 16, 16, 1))))
@@ -202,7 +207,7 @@ def test_calibrated_ranges_hold_the_bars_of_a_letterbox(tmp_path):
         boxed = Images(tmp_path, (-9, -1), "letterbox")
         return tt.compare(model, tt.rewrite(model, step)[0], data=boxed).outputs[0].sqnr_db
 
-    assert on_letterboxed("stretch") < 20 and on_letterboxed(None) > 40
+    assert on_letterboxed("stretch") < 25 and on_letterboxed(None) > 40
 
 
 LUMA = PIXELS @ [0.299, 0.587, 0.114]
@@ -408,6 +413,7 @@ def test_what_is_no_sound_for_this_model_is_refused(tmp_path):
         (at_16k("e.wav", SOUND, rate=2), plain, "2 Hz is too low"),
         (Audio(tmp_path / "text.wav", 16000), plain, "text.wav: expected a sound file"),
         (Audio(tmp_path / "loud.wav", 16000), plain, "loud.wav: its values reach 20480"),
+        (at_16k("low.wav", SOUND / 65536, 4), plain, "nothing says what full scale is"),
         (Images(good, (0, 1)), plain, "not for sound"),
         (Audio(np.zeros(40), 16000), plain, "sample_rate= is for sound files"),
     ]:
@@ -427,6 +433,12 @@ def test_sound_is_resampled_without_aliases(name, rate, tmp_path):
     got = read(taking((1, 4000)), Audio(tmp_path, 16000))
     assert got.shape == (4, 1, 4000)
     assert np.allclose(got.ravel()[200:-200], tone(440, 16000)[200:-200], atol=1e-3)
+
+
+def test_an_mp3_of_variable_bitrate_loses_no_frames(tmp_path):
+    soundfile.write(path := tmp_path / "a.mp3", np.sin(np.arange(48000) / 6) / 2, 16000)
+    whole, _ = soundfile.read(path, dtype="float32")
+    assert np.allclose(read(taking((1, -1)), Audio(path, 16000)).ravel(), whole, atol=1e-4)
 
 
 def test_published_metadata_is_understood(tmp_path):
@@ -465,6 +477,7 @@ def table(tmp_path, text, *shapes, columns=None, hop=None, **more):
         "timestamp,a,b,c\n0,1.5,2,-3\n16,4,0.25,600\n",
         "a,b,c,Time (ms)\n1.5,2,-3,0\n4,0.25,600,16\n",
         "date,time,x,y,z\n2024-05-01,10:00:00.5,1.5,2,-3\n2024-05-01,10:00:01,4,0.25,600\n",
+        "1,2,3\n1.5,2.0,-3.0\n4.0,0.25,600.0\n",
         "a_2,a_0,a_1\n-3,1.5,2\n600,4,0.25\n",
         "0,1,2,label\n1.5,2,-3,0\n4,0.25,600,1\n",
     ],
@@ -531,9 +544,10 @@ def test_chosen_columns_come_in_their_order_whatever_the_others_hold(tmp_path):
     text = "who,x,y,note,z\nann,1,2,,3\nbo,4,5,fell,6\n"
     assert table(tmp_path, text, columns=["z", "x", "y"]) == [[[[3, 1, 2]]], [[[6, 4, 5]]]]
     assert table(tmp_path, "9,1,2,3", columns=[2, 3, 4]) == [[[[1, 2, 3]]]]
-    assert table(tmp_path, "time,x,y\n1,2,3") == [[[[1, 2, 3]]]]
+    assert table(tmp_path, "time,x,y\ns,g,g\n1,2,3", columns=["time", "x", "y"]) == [[[[1, 2, 3]]]]
     for content, columns, message in [
         (text, ["x", "y", "notes"], "no column is called 'notes'. Did you mean note"),
+        ("time,x,y\n1,2,3", None, "got 2, besides the time in 'time'"),
         (text, ["x", "y"], "expected 3 values in a row.*got 2"),
         ("x,x,y\n1,2,3", ["x", "y", "y"], "several columns are called 'x'"),
         ("9,1,2,3", [0, 1, 2], "numbered from 1"),
@@ -541,6 +555,14 @@ def test_chosen_columns_come_in_their_order_whatever_the_others_hold(tmp_path):
     ]:
         with pytest.raises(tt.UsageError, match=message):
             table(tmp_path, content, columns=columns)
+
+
+def test_files_with_their_columns_in_different_orders_need_one(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,z\n1,2,3")
+    (tmp_path / "b.csv").write_text("z,y,x\n3,2,1")
+    assert read(taking((3,)), Csv(tmp_path, ["x", "y", "z"])).tolist() == [[1, 2, 3]] * 2
+    with pytest.raises(tt.UsageError, match="in another order"):
+        read(taking((3,)), tmp_path)
 
 
 def test_numbered_headers_are_no_samples_and_give_the_order(tmp_path):

@@ -296,4 +296,4 @@ def test_an_ssd_gets_the_shapes_and_the_class_numbers_that_its_hosts_need():
     written = rewritten(path, tt.Activations("int8", np.load(path.with_suffix(".npy"))))
     _, outputs = judges.boundary(written)
     assert [tuple(t.shape) for t in outputs] == [values.shape for values in judges.run(path)]
-    assert helpers.boundary_types(written)[1] == ["INT8", "FLOAT32", "INT8", "FLOAT32"]
+    assert helpers.boundary_types(written)[1] == ["FLOAT32"] * 4

@@ -84,7 +84,7 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.value(
     "--shape", "[NAME=]SIZES", "Fix an input's shape, such as 1x96x96x3. Repeatable.", multiple=True
 )
-@options.heading("Samples and accuracy")
+@options.heading("Samples")
 @options.value(
     "--calibration",
     "DATA",
@@ -92,6 +92,7 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
     type=options.FILE,
 )
 @sample_data.flags
+@options.heading("Accuracy")
 @options.choice(
     "--effort",
     ("fast", "normal", "best"),

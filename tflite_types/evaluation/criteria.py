@@ -55,6 +55,7 @@ class Criteria:
 
     def __init__(self, original: Model, samples: Samples, other: Model | None = None) -> None:
         self._made_up, self._entered = samples.made_up, sorted(samples.counts)
+        self._doubt_db = _MADE_UP_DOUBT_DB * samples.made_up
         self._original, self._points = original, entries(original)
         self._tokens = list(token_outputs(original))
         looks_inside = samples.made_up and other is not None
@@ -74,7 +75,7 @@ class Criteria:
                 model.set_entry(MEMORY_PLAN_ENTRY, None)
 
     def meters(self) -> list[Kind]:
-        languages = [Language(output) for output in self._tokens if output.entry in self._entered]
+        languages = [Language(t, self._doubt_db) for t in self._tokens if t.entry in self._entered]
         return [*languages, *(kind for entry in self._entered for kind in self._kinds(entry))]
 
     def outputs(self, evaluation: Evaluation) -> list[Distance]:
@@ -88,7 +89,7 @@ class Criteria:
         `fitted` says that the model was fitted to these samples, or to ones made up like them.
         """
         optimism = _FITTED_OPTIMISM if fitted else 1.0
-        least_db = RUINED_DB + _MADE_UP_DOUBT_DB * self._made_up
+        least_db = RUINED_DB + self._doubt_db
         found, claimed = [], set[tuple[int, int]]()
         for engine, meters in evaluation.task_meters.items():
             for kind in (meter for meter in meters if isinstance(meter, Kind)):

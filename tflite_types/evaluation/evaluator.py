@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 from tflite_types import progress
@@ -136,12 +136,14 @@ class Evaluator(ExitStack):
         """
         numbers = range(len(self.samples)) if numbers is None else numbers
         model, found = subject.model, Evaluation()
+        pairings = subject.pairings or in_order(self.original, model)
         if not engines:
-            engines, found.gaps = usable_engines(model, target, self.samples.picked(numbers))
+            fed = (self._as_taken(number, pairings) for number in numbers)
+            engines, found.gaps = usable_engines(model, target, fed)
         if not engines:
             require_runtime()
         subject = subject._replace(
-            pairings=subject.pairings or in_order(self.original, model),
+            pairings=pairings,
             layout=subject.layout or (None if original_bytes(model) else FileLayout.of(model)),
         )
         for position, engine in enumerate(engines or REFERENCE.engines_for(model)[:1]):
@@ -172,6 +174,11 @@ class Evaluator(ExitStack):
         for _ in self._run_subject(engine, subject, self._fed(numbers, engine), None, False):
             pass
         found.engines.append(engine.title)
+
+    def _as_taken(self, number: int, pairings: Sequence[Pairing]) -> Sample:
+        """A sample as the subject takes it."""
+        entry, values = self.samples.read(number)
+        return Sample(entry, pairings[entry].fed(values))
 
     def _fed(self, numbers: Sequence[int], *engines: Engine) -> list[int]:
         """The numbers of the samples that all these engines take."""
@@ -259,12 +266,7 @@ class Evaluator(ExitStack):
     ) -> Iterator[list[Array]]:
         """If it fails, the error names the operator."""
         model, name, pairings, layout, _ = subject
-
-        def reordered(number: int) -> Sample:
-            entry, values = self.samples.read(number)
-            return Sample(entry, pairings[entry].fed(values))
-
-        done = 0
+        reordered, done = partial(self._as_taken, pairings=pairings), 0
         try:
             self._session.load(model, name, engine, keep_tensors=layers, layout=layout)
             for values in self._session.run_each(map(reordered, numbers), wanted):

@@ -97,6 +97,15 @@ class Calibration(ExitStack):
     def feeds(self, model: Model, numbers: Sequence[int]) -> dict[Subgraph, Feed]:
         return feeds(self.session, model, self.samples, numbers)
 
+    def range_feeds(self, model: Model) -> dict[Subgraph, Feed]:
+        """One photo in a hundred may give the extreme, and only in one way of resizing."""
+        samples = self.samples
+        if not samples.has_variants:
+            return self.feeds(model, self.for_ranges)
+        forms = (x for n in self.for_ranges for x in (samples.read(n), *samples.variants(n)))
+        every = self.enter_context(Samples(forms))
+        return feeds(self.session, model, every, range(len(every)))
+
     def _some(
         self, numbers: Sequence[int], how_many: Callable[[int], int], *, last: bool = False
     ) -> list[int]:

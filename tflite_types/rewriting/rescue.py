@@ -91,6 +91,10 @@ def _refusal(passes: Sequence[Pass], judge: Judge, report: Report, reasons: list
     reasons += [next(_working_alternatives(passes, judge), "No milder change of this kind works")]
     if any(isinstance(step, Weights) and step.calibration is None for step in passes):
         reasons.append(f"With {option('calibration', DATA)}, more of the request can often be kept")
+    if judge.verifier and judge.verifier.samples.has_variants:
+        reasons.append(
+            f"With {option('resize')}, the ranges need to hold for only one way of resizing"
+        )
     said = ". ".join(reason.rstrip(".") for reason in reasons)
     return f"{name}: the result would be ruined: {said}. {_writing_anyway()}"
 

@@ -36,7 +36,8 @@ def with_speed_warning(result: Rewritten, passes: Sequence[Pass], judge: Judge) 
     said += [
         f"{group.operator} stays on the built-in kernels: {group.reason}" for group in groups[:1]
     ]
-    names = list(dict.fromkeys(group.operator for group in groups))
+    # After a rescue, it is the wider layers that are slow, whatever their kind.
+    names = [] if report.rescue else list(dict.fromkeys(group.operator for group in groups))
     sample = firsts[latency.index(worst)]
     if advice := next(_faster_requests(passes, judge, names, sample, worst.factor), None):
         said.append(advice)

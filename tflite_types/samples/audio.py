@@ -26,6 +26,9 @@ _BLOCK_FRAMES = 4096
 _LOUDEST = 2.0
 """Full scale is 1. A float file, or the decoder of a lossy one, may overshoot that a little."""
 
+_QUIETEST = 2.0**-16
+"""16-bit values in a 32-bit file stay below this, and so below one step of a 16-bit file."""
+
 _MOST_UPSAMPLING = 24
 """From 8 kHz to 192 kHz."""
 
@@ -112,10 +115,14 @@ class SoundReader:
                 raise ValueError(error.error_string.rstrip(".")) from error
             with sound:
                 self._check(file, sound)
+                # Otherwise soundfile seeks after each read, which makes an MP3 lose frames.
+                sound.seekable = lambda: False
                 resampler = soxr.ResampleStream(sound.samplerate, self._rate, sound.channels)
+                peak = 0.0
                 while len(frames := sound.read(_BLOCK_FRAMES, "float32", always_2d=True)):
-                    _refuse_if_too_loud(file, frames)
+                    peak = max(peak, float(np.abs(frames).max()))
                     yield resampler.resample_chunk(frames)
+                _require_full_scale(file, peak)
                 yield resampler.resample_chunk(frames, last=True)
 
     def _check(self, file: Path, sound: Any) -> None:
@@ -141,9 +148,9 @@ class SoundReader:
         return (frames.T if layout.channels_first else frames).reshape(layout.shape)
 
 
-def _refuse_if_too_loud(file: Path, frames: Array) -> None:
-    if (peak := np.abs(frames).max()) > _LOUDEST:
+def _require_full_scale(file: Path, peak: float) -> None:
+    if peak > _LOUDEST or 0 < peak <= _QUIETEST:
         raise UsageError(
-            f"{file}: its values reach {peak:.6g}, but sound lies within -1..1, so nothing says "
+            f"{file}: its values reach {peak:.6g}, but sound spans -1..1, so nothing says "
             "what full scale is. Scale the file, or save what the model takes with numpy.save."
         )

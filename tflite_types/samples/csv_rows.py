@@ -92,20 +92,24 @@ def _take_header(file: Path, lines: Iterator[Line]) -> tuple[list[str], Iterator
                 return line.cells, chain(following, lines)
             return header, chain([line], following, lines)
         names = [cell.lstrip("# ") for cell in line.cells if cell != "#"]
-        gives_units = len(names) == len(header) and label_column(header) is not None
+        as_wide = len(names) == len(header) and sum(map(bool, names)) <= sum(map(bool, header))
+        gives_units = as_wide and label_column(names) is None
         header = header if gives_units else names
     raise UsageError(f"{file}: there are no samples: expected rows of numbers, as UTF-8 text")
 
 
 def _numbers_the_columns(cells: list[str], below: list[str]) -> bool:
-    """Whether this is the header 0, 1, 2... that pandas gives columns without names."""
+    """Whether this is the header, such as 0, 1, 2, that pandas gives columns without names."""
     numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-    counting = [str(i) for i in range(len(numbers))]
+    first = int(numbers[0]) if numbers[0].isdigit() and len(numbers[0]) < 9 else 0
+    counting = [str(first + i) for i in range(len(numbers))]
     if numbers not in (counting, sorted(counting)):
         return False
     over_index = not cells[0] and bool(below[0])
     over_labels = label_column(cells) is not None
     over_fractions = len(numbers) > 1 and all(re.search("[.,]", cell) for cell in below if cell)
+    if first:
+        return len(numbers) > 2 and over_fractions
     return len(numbers) > 2 or over_index or over_labels or over_fractions
 
 

@@ -63,8 +63,9 @@ class _Columns:
                 )
         return [names.index(name) for name in wanted]
 
-    def without_time(self) -> list[int]:
-        return [i for i in self.values if not (self.names and _TIME.fullmatch(self.names[i]))]
+    def without_time(self, point: EntryPoint) -> list[int]:
+        times = set(filter(_TIME.fullmatch, self.names)).difference(point.input_names)
+        return [i for i in self.values if not (times and self.names[i] in times)]
 
     def rows(self, columns: list[int]) -> Iterator[_Row]:
         for line in chain([self.first], self._table.lines):
@@ -93,19 +94,35 @@ def read_labels(file: Path) -> Array:
         return np.array([row.values for row in columns.rows(columns.values)])
 
 
-def read_table(point: EntryPoint, batched: bool, reading: Reading, file: Path) -> Iterator[Item]:
-    shapes = [tensor_sizes(tensor)[batched:] for tensor in point.inputs]
-    with open_table(file) as table:
-        columns = _Columns(file, table)
-        by_input, steps = _fit(point, shapes, columns, reading)
-        if reading.hop and steps in (None, 1):
-            raise Misfit(f"{file}: {option('hop')} is for a model that takes a window of rows")
-        ends = np.cumsum(list(map(len, by_input)))[:-1]
-        for rows in _windows(columns.rows(list(chain(*by_input))), steps, reading.hop, file):
-            parts = np.split(np.stack([row.values for row in rows]), ends, axis=1)
-            arrays = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
-            label = Counter(row.label for row in rows).most_common(1)[0][0]
-            yield Item(f"{file}, line {rows[0].line}", arrays, [label])
+class TableReader:
+    """Holds all files to one order of columns."""
+
+    def __init__(self, point: EntryPoint, batched: bool, reading: Reading) -> None:
+        self._point, self._reading = point, reading
+        self._shapes = [tensor_sizes(tensor)[batched:] for tensor in point.inputs]
+        self._orders: dict[frozenset[str], tuple[list[str], Path]] = {}
+
+    def samples(self, file: Path) -> Iterator[Item]:
+        with open_table(file) as table:
+            columns, hop = _Columns(file, table), self._reading.hop
+            by_input, steps = _fit(self._point, self._shapes, columns, self._reading)
+            if hop and steps in (None, 1):
+                raise Misfit(f"{file}: {option('hop')} is for a model that takes a window of rows")
+            taken, ends = list(chain(*by_input)), np.cumsum(list(map(len, by_input)))[:-1]
+            self._require_same_order([columns.names[i] for i in taken if columns.names], file)
+            for rows in _windows(columns.rows(taken), steps, hop, file):
+                parts = np.split(np.stack([row.values for row in rows]), ends, axis=1)
+                arrays = list(map(np.reshape, parts, self._shapes))
+                label = Counter(row.label for row in rows).most_common(1)[0][0]
+                yield Item(f"{file}, line {rows[0].line}", arrays, [label])
+
+    def _require_same_order(self, names: list[str], file: Path) -> None:
+        earlier, other = self._orders.setdefault(frozenset(names), (names, file))
+        if names != earlier:
+            raise UsageError(
+                f"{file}: it has the columns of {other} in another order. "
+                f"Give the model's order with {choosing_columns()}."
+            )
 
 
 def _windows(
@@ -120,24 +137,27 @@ def _windows(
     if not steps:
         yield list(window)
     elif count < steps:
-        raise UsageError(f"{file}: a sample takes {steps} rows, but it has only {count}")
+        raise UsageError(
+            f"{file}: a sample takes {steps} rows, but it has only {count}. Leave it out."
+        )
 
 
 def _fit(
     point: EntryPoint, shapes: list[list[int]], columns: _Columns, reading: Reading
 ) -> tuple[list[list[int]], int | None]:
-    """The columns of each input, and the rows of a sample. A time column is dropped if need be."""
-    if reading.columns:
-        choices = [columns.chosen(reading.columns)]
-    else:
-        choices = [columns.values, columns.without_time()]
-    for choice in choices:
-        if len(shapes) > 1:
-            if by_input := _of_several(point, shapes, choice, columns.names, reading):
-                return by_input, 1
-        elif (steps := _rows_per_sample(shapes[0], len(choice), reading)) != 0:
-            return [choice if reading.columns else _of_one(point, choice, columns)], steps
-    raise Misfit(_why_not(point, shapes, len(choices[0]), columns))
+    """The columns of each input, and the rows of a sample."""
+    choice = columns.chosen(reading.columns) if reading.columns else columns.without_time(point)
+    if len(shapes) > 1:
+        if by_input := _of_several(point, shapes, choice, columns.names, reading):
+            return by_input, 1
+    elif (steps := _rows_per_sample(shapes[0], len(choice), reading)) != 0:
+        return [choice if reading.columns else _of_one(point, choice, columns)], steps
+    times = [] if reading.columns else [columns.names[i] for i in columns.values if i not in choice]
+    raise Misfit(_why_not(point, shapes, f"{len(choice)}{_besides(times)}", columns))
+
+
+def _besides(times: list[str]) -> str:
+    return f", besides the time in {short(times[0])!r}" if times else ""
 
 
 def _step(shape: list[int]) -> int | None:
@@ -204,7 +224,7 @@ def _of_several(
     return by_input if list(map(len, by_input)) == sizes and sum(sizes) == len(choice) else None
 
 
-def _why_not(point: EntryPoint, shapes: list[list[int]], width: int, columns: _Columns) -> str:
+def _why_not(point: EntryPoint, shapes: list[list[int]], width: str, columns: _Columns) -> str:
     sizes = [math.prod(map(abs, shape)) for shape in shapes]
     if len(shapes) > 1:
         pairs = zip(point.input_names, sizes, strict=True)

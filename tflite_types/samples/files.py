@@ -155,7 +155,7 @@ class ArrayFile:
 
 @contextmanager
 def open_arrays(file: Path) -> Iterator[ArrayFile | dict[str, ArrayFile]]:
-    expected = _ARRAYS if _kind(file) else f"{_ARRAYS}, or an image, a .wav or a .csv"
+    expected = _ARRAYS if _kind(file) else f"{_ARRAYS}, or an image, a .wav, a .flac or a .csv"
     with reading(file, expected), open(file, "rb") as stream:
         array = None if stream.read(2) == b"PK" else ArrayFile(file)
     if array:

@@ -27,6 +27,12 @@ _MOST_OPEN_PIXELS = 1 << 20
 _DIM = 64
 """Data of 14 bits or fewer stays below this, once a 16-bit file is scaled to 8 bits."""
 
+_BULK = 0.999
+"""The share of the pixels that count. The others may be stray ones, such as hot pixels."""
+
+_ONE_COLOUR = 16
+"""Pixels that differ by less look the same."""
+
 _BILINEAR = Image.Resampling.BILINEAR
 _AS_ARRAYS = "Scale the values as your application does, and save them with numpy.save."
 
@@ -91,8 +97,8 @@ def _refuse_if_large(image: Image.Image, file: Path) -> None:
     if image.width * image.height > _MOST_OPEN_PIXELS:
         raise UsageError(
             f"{file}: the model takes pictures of any size, and this one has {image.width}x"
-            f"{image.height} pixels. Give the model the size that your application uses, with "
-            f"{FIXED_SHAPE.spelled}, or scale the photos to that size."
+            f"{image.height} pixels. Give the model the size that your application uses: rewrite "
+            f"it with {FIXED_SHAPE.spelled}, or scale the photos to that size."
         )
 
 
@@ -107,10 +113,10 @@ def _upright_in_8_bits(image: Image.Image, file: Path) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # Pillow would clip it.
         image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
-    if deep and np.asarray(image.convert("RGB")).max() < _DIM:
+    if deep and np.quantile(np.asarray(image.convert("RGB")), _BULK) < _DIM:
         raise UsageError(
-            f"{file}: its 16-bit values all lie in the lowest quarter of their range. It may be "
-            f"very dark, or hold data of fewer bits, so nothing says what white is. {_AS_ARRAYS}"
+            f"{file}: its 16-bit values lie in the lowest quarter of their range. It may be "
+            f"dark, or hold data of fewer bits, so nothing says what white is. {_AS_ARRAYS}"
         )
     return image
 
@@ -121,7 +127,10 @@ def _on_white(image: Image.Image, file: Path) -> Image.Image:
         return image
     pixels = np.asarray(image)
     shown = pixels[pixels[..., 3] > 0, :3]
-    if not high or (low != high and (shown == shown[0]).all()):
+    if not high or (
+        low != high
+        and np.ptp(np.quantile(shown, [1 - _BULK, _BULK], axis=0), axis=0).max() < _ONE_COLOUR
+    ):
         raise UsageError(
             f"{file}: it is one colour on a transparent background, so the picture depends on "
             "what lies behind it. Save it on the background that the model was trained with."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tflite_types.errors import UsageError
@@ -15,6 +16,8 @@ class Item(NamedTuple):
     arrays: list[Array]
     labels: list[str | None]
     """The class of each picture, clip or row that the user gave, or None if it is unknown."""
+    variants: Sequence[Array] = ()
+    """A photo in the other ways in which an application may resize it."""
 
 
 class Misfit(UsageError):

@@ -246,6 +246,12 @@ def _why_unmatched(label: str, found: list[int], names: Sequence[str] | None) ->
     quoted, by_number = repr(short(label)), "Name all classes by their numbers"
     if found:
         return f"the label {quoted} is the name of classes {some(found)}. {by_number}."
+    for number, name in enumerate(names or ()):
+        if re.fullmatch(rf"\d+\W+{re.escape(label)}", name):
+            return (
+                f"the line {short(name)!r} stands where class {number} belongs, so it is unclear "
+                "which is meant. List the classes in the order of the scores, from 0."
+            )
     if names:
         return f"no class is called {quoted}.{suggest(label, names)} {by_number}, or all by name."
     return (

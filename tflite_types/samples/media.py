@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -18,7 +19,7 @@ from tflite_types.format.table import Array
 from tflite_types.graph.tensor import Tensor
 from tflite_types.runtime.entries import EntryPoint
 from tflite_types.samples.audio import SoundReader, WaveLayout, waveform_rate
-from tflite_types.samples.csv_samples import read_table
+from tflite_types.samples.csv_samples import TableReader
 from tflite_types.samples.files import Kind, Listing
 from tflite_types.samples.image_files import fitted, read_image
 from tflite_types.samples.images import ImageLayout
@@ -33,21 +34,20 @@ class Reader(NamedTuple):
 
 
 def reader_for(
-    listing: Listing, point: EntryPoint, table: md.TensorMetadata | None, reading: Reading
+    kind: Kind, point: EntryPoint, table: md.TensorMetadata | None, reading: Reading
 ) -> Reader | None:
     """None if this kind of file cannot feed the entry point. `table` describes its first input."""
     if not point.inputs or any(tensor.type == TensorType.STRING for tensor in point.inputs):
         return None
-    tensor, kind = point.inputs[0], listing.kind
+    tensor = point.inputs[0]
     if kind is Kind.CSV:
         batched = all(len(t.shape) > 1 and t.shape[0] == tensor.shape[0] for t in point.inputs)
-        return Reader(partial(read_table, point, batched, reading), _batch(tensor, batched))
+        return Reader(TableReader(point, batched, reading).samples, _batch(tensor, batched))
     if len(point.inputs) > 1:
         return None
     if kind is Kind.IMAGE and (image := ImageLayout.of(tensor)):
-        ways = [reading.resize] if reading.resize else RESIZES
-        each = len(ways) if len(listing.files) < len(ways) else 1
-        return Reader(partial(_pictures, image, cycle(ways), each), _batch(tensor, image.batched))
+        ways = deque([reading.resize] if reading.resize else RESIZES)
+        return Reader(partial(_picture, image, ways), _batch(tensor, image.batched))
     if kind is Kind.SOUND and (wave := WaveLayout.of(tensor, table)):
         sounds = SoundReader(tensor, wave, waveform_rate(tensor, table, reading.sample_rate))
         return Reader(partial(_clips, sounds), _batch(tensor, wave.batched))
@@ -76,19 +76,22 @@ def read_items(listing: Listing, reader: Reader) -> Iterator[Item]:
                 f"{group[0].where}: the model takes {reader.batch} samples at once, "
                 "and this one and those after it differ in size"
             )
-        filled = [item.arrays for item in islice(cycle(group), reader.batch)]
-        arrays = [np.stack(column) for column in zip(*filled, strict=True)]
-        yield Item(group[0].where, arrays, [item.labels[0] for item in group])
+        filled = list(islice(cycle(group), reader.batch))
+        arrays = _stacked(item.arrays for item in filled)
+        variants = _stacked(item.variants for item in filled)
+        yield Item(group[0].where, arrays, [item.labels[0] for item in group], variants)
 
 
-def _pictures(layout: ImageLayout, ways: Iterator[str], each: int, file: Path) -> Iterator[Item]:
-    """The photos take turns among the ways of resizing, `each` turns for one photo."""
-    image, done = read_image(file, layout), list[Array]()
-    for resize in islice(ways, each):
-        pixels = fitted(image, layout, resize)
-        if not any(np.array_equal(pixels, other) for other in done):
-            done.append(pixels)
-            yield Item(str(file), [pixels], [None])
+def _stacked(rows: Iterable[Sequence[Array]]) -> list[Array]:
+    return [np.stack(column) for column in zip(*rows, strict=True)]
+
+
+def _picture(layout: ImageLayout, ways: deque[str], file: Path) -> Iterator[Item]:
+    """The ways of resizing take turns to be the sample itself, and the others are its variants."""
+    image = read_image(file, layout)
+    first, *others = (fitted(image, layout, resize) for resize in ways)
+    ways.rotate(-1)
+    yield Item(str(file), [first], [None], others)
 
 
 def _clips(reader: SoundReader, file: Path) -> Iterator[Item]:

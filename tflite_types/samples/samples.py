@@ -52,15 +52,37 @@ class Samples(Spool[Sample]):
         """Whether they are synthetic, and then whether they stand for photographs."""
         self.scaling: Scaling | None = None
         """The pixel range that the user gave for them, if any."""
+        self._variants: Spool[Sample] | None = None
+        self._variants_of: dict[int, range] = {}
         super().__init__(samples)
 
     def append(self, item: Sample) -> None:
         super().append(item)
         self.entries.append(item.entry)
 
+    def add_variants(self, variants: Sequence[Sample]) -> None:
+        """Other forms of the last sample, which count only for the ranges of activations."""
+        for variant in variants:
+            self._variants = self._variants or Spool()
+            self._variants.append(variant)
+        if self._variants and variants:
+            end = len(self._variants)
+            self._variants_of[len(self) - 1] = range(end - len(variants), end)
+
+    def variants(self, number: int) -> list[Sample]:
+        kept = self._variants
+        return list(kept.picked(self._variants_of.get(number, ()))) if kept else []
+
+    @property
+    def has_variants(self) -> bool:
+        return bool(self._variants_of)
+
     def copy(self, numbers: Sequence[int] | None = None) -> Samples:
         """All or some of them, in a file of their own."""
-        other = Samples(self if numbers is None else self.picked(numbers))
+        other = Samples()
+        for number in range(len(self)) if numbers is None else numbers:
+            other.append(self.read(number))
+            other.add_variants(self.variants(number))
         other.made_up, other.are_photos = self.made_up, self.are_photos
         other.scaling = self.scaling
         return other
@@ -83,14 +105,15 @@ class Taken(NamedTuple):
     """How many of the user's images, clips or rows it holds: more than one in a batch."""
     labels: Array | None
     """The labels of those items, from `y`, a label column or class folders."""
+    variants: Sequence[Sample] = ()
 
 
 class SampleData:
     """A path, an array, a mapping of arrays by input name, or an iterable of those.
 
     An item of an iterable may also be a list with one array per input. `Images`, `Audio` or `Csv`
-    may be wrapped around the data. `resize` applies where they give none; with None, photos take
-    turns among all ways.
+    may be wrapped around the data. `resize` applies where they give none; with None, photos are
+    resized in all ways.
     """
 
     def __init__(self, data: Any, resize: str | None = "stretch") -> None:
@@ -128,7 +151,10 @@ def read_samples(model: Model, data: Any, resize: str | None = "stretch") -> Sam
     if isinstance(data, Samples):
         return data.copy()
     source = SampleData(data, resize)
-    samples = Samples(taken.sample for taken in source.take(model))
+    samples = Samples()
+    for taken in source.take(model):
+        samples.append(taken.sample)
+        samples.add_variants(taken.variants)
     samples.passed_over, samples.scaling = source.passed_over, source.scaling
     return samples
 
@@ -141,7 +167,7 @@ def _from_media(model: Model, listing: Listing, reading: Reading) -> Iterator[Ta
         number: reader
         for number, point in enumerate(points)
         if point.inputs
-        and (reader := reader_for(listing, point, tables.get(point.inputs[0]), reading))
+        and (reader := reader_for(listing.kind, point, tables.get(point.inputs[0]), reading))
     }
     if not readers:
         raise UsageError(
@@ -155,11 +181,16 @@ def _from_media(model: Model, listing: Listing, reading: Reading) -> Iterator[Ta
         if listing.kind is Kind.IMAGE and not scaling:
             scaling = described_scaling(tensors[0], tables.get(tensors[0]), listing.path)
         try:
-            for where, arrays, labels in read_items(listing, reader):
+            for where, arrays, labels, others in read_items(listing, reader):
                 pairs = zip(tensors, arrays, strict=True)
                 values = [_value(tensor, array, where, scaling) for tensor, array in pairs]
                 known, started = None if None in labels else np.array(labels), True
-                yield Taken(Sample(number, values), len(labels), known)
+                variants = [
+                    Sample(number, [_value(tensors[0], other, where, scaling)])
+                    for other in others
+                    if not np.array_equal(other, arrays[0])
+                ]
+                yield Taken(Sample(number, values), len(labels), known, variants)
         except Misfit as misfit:
             misfits.append(misfit)
             if started or len(misfits) == len(readers):

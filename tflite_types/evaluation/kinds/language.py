@@ -27,16 +27,18 @@ def caches(point: EntryPoint) -> list[int]:
 class Language(Kind):
     """The logarithm of perplexity rises by about the KL divergence, which needs no real text."""
 
-    def __init__(self, output: TokenOutput) -> None:
+    def __init__(self, output: TokenOutput, doubt_db: float) -> None:
+        """Losing a tenth of its knowledge is an SQNR of 10 dB, which `doubt_db` raises."""
         super().__init__(output.name, output.entry, [output.position])
         self._meter = TokenMeter(output, real_text=False)
+        self._most_lost = _MOST_KNOWLEDGE_LOST * 10 ** (-doubt_db / 10)
 
     def add(self, number: int, sample: Sample, a: Sequence[Array], b: Sequence[Array]) -> None:
         self._meter.add(number, sample, a, b)
 
     def quality(self, optimism: float) -> Quality:
         rise = optimism * sum(scores.kl_divergence for scores in self._meter.results(""))
-        most = min(math.log(_MOST_RISE), max(_MOST_KNOWLEDGE_LOST * self._meter.knowledge, 1e-9))
+        most = min(math.log(_MOST_RISE), max(self._most_lost * self._meter.knowledge, 1e-9))
         ratio, margin = math.exp(min(rise, 100)), margin_db(rise, most)
         clause = f"{short(self.name)} has about {ratio:.3f} times its perplexity"
         words = clause, f"at most {math.exp(most):.3f}"

@@ -76,7 +76,7 @@ def pooling_with_indices(draft: Draft) -> list[Tensor]:
     pooled = draft.add(MAX_POOL_2D, data, options=options)
     batch, height, width, channels = draft.shape_of(pooled)
     tiles = draft.add(SPACE_TO_DEPTH, data, options=fb.SpaceToDepthOptions(side))
-    # XNNPACK goes through a window column by column, and keeps the first of equal values.
+    # The kernel goes through a window column by column, and keeps the first of equal values.
     tiles = draft.transpose(
         draft.reshape(tiles, (batch * height * width, side, side, channels)), (0, 2, 1, 3)
     )

@@ -80,7 +80,7 @@ def _upsampled_shape(node: Node) -> Shape:
     same(data[3], weights[3], "the channels of its input and of its filter")
     if not all(map(isinstance, (*data[1:3], *weights[1:3]), [int] * 4)):
         raise Unknowable
-    # XNNPACK takes the sizes from the file, and only checks that they lead back to the input's.
+    # The kernel takes the sizes from the file, and only checks that they lead back to the input's.
     sizes, padding = node.op.outputs[0].shape[1:3], certain(padding_of(node.op))
     if len(sizes) != 2:
         raise Unknowable

@@ -29,8 +29,8 @@ def whole_numbers(graph: Subgraph) -> set[Tensor]:
     """
     if not any(op_def(op) in (CAST, *_ROUNDING) or op.is_custom for op in graph.operators):
         return set()
-    casts = (op for op in graph.operators if op_def(op) is CAST and not op.outputs[0].is_real)
-    indices = {op.operands()[0] for op in casts}
+    casts = (op for op in graph.operators if op_def(op) is CAST)
+    indices = {t for op in casts if not any(x.is_real for x in op.outputs) for t in _data(op)}
     holders = _holding(graph, _feeding(graph, indices, set()).intersection(graph.inputs))
     return holders & _feeding(graph, holders & {*indices, *graph.outputs}, holders)
 

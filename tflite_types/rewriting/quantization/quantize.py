@@ -142,7 +142,9 @@ def _calibrate(
     for weight in _improve_and_apply(context, plan, observer):
         context.journal.change("fit", "weights fitted to the samples", weight.name)
     stream = " as one stream" if calibration.is_stream else ""
-    calibration.summary = f"calibrated on {len(calibration.for_ranges)} samples{stream}"
+    ways = f", resized in all three ways without {option('resize')}"
+    how = stream + ways * calibration.samples.has_variants
+    calibration.summary = f"calibrated on {len(calibration.for_ranges)} samples{how}"
 
 
 def _improve_and_apply(context: Context, plan: Plan, observer: Observer) -> list[Tensor]:

@@ -86,7 +86,7 @@ class Observer:
     def __init__(self, calibration: Calibration, model: Model) -> None:
         self.calibration, self.model = calibration, model
         self.session, self.engine = calibration.session, fastest_engine(model)
-        self.feeds = calibration.feeds(model, calibration.for_ranges)
+        self.feeds = calibration.range_feeds(model)
 
     def ranges(self, known: Statistics) -> dict[Tensor, Observed]:
         """Run the model, and return `known` with the statistics of the tensors that it lacks."""

@@ -122,7 +122,7 @@ def _constants_of(op: Operator, model: Model) -> str:
     fixed = [named(tensor) for tensor in op.inputs if tensor and tensor.constant]
     said = [f"It reads the constant {name}" for name in fixed[-1:]]
     for anchors in filter(None, (x.input(2) for x in model.operators() if picks_detections(x))):
-        said.append(f"The anchors in {named(anchors)} are those of the old size")
+        said.append(f"The anchors in {named(anchors)} are for one picture of the old size")
     said.append("Export the model at that size, or cut it before that operator.")
     return ". ".join(["", *said])
 

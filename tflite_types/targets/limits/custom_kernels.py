@@ -59,6 +59,18 @@ def float_boxes(op: Operator, site: Site) -> Iterator[Fault]:
         yield _wrong_types(op, site)
 
 
+@MICRO.on(DETECTION_POSTPROCESS)
+def one_class_per_box(op: Operator, site: Site) -> Iterator[Fault]:
+    """max_classes_per_detection is 1, unless use_regular_nms is set."""
+    given = custom_options(op)
+    if given.get("max_classes_per_detection", 1) != 1 and not given.get("use_regular_nms"):
+        message = (
+            "with max_classes_per_detection above 1, TFLite Micro writes its results to the wrong "
+            "places. Set that option to 1, or use_regular_nms to true"
+        )
+        yield Fault("option", message, Outcome.WRONG, variant="classes")
+
+
 @LITERT.on(*MEDIAPIPE)
 def only_in_xnnpack(op: Operator, site: Site) -> Iterator[Fault]:
     """XNNPACK takes it, since the built-in kernels lack it."""

@@ -12,7 +12,8 @@ from tflite_types.rewriting.quantization.statistics import Observer
 
 def propose(context: Context, plan: Plan, observer: Observer) -> Plan | None:
     """A tensor whose statistics have a histogram gets the range with the least error."""
-    if plan.activations != TensorType.INT8:
+    # A range that is best for a mixture of resized photos may cut off what one way needs.
+    if plan.activations != TensorType.INT8 or observer.calibration.samples.has_variants:
         return None
     counted = observer.with_histograms(plan.statistics, context.effort.histogram_values)
     return replace(plan, statistics=counted)
