@@ -15,6 +15,6 @@ def test_extreme_ranges_and_long_sums(seed):
     assert Trial(seed, extreme=True).faults() == []
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 1389])
 def test_loops_and_files_without_stored_shapes(seed):
     assert Trial(seed, unranked=True).faults() == []

@@ -197,9 +197,13 @@ class Trial:
         if self.loss is None and any(change.lossy for change in report.changes):
             self.loss = "approximated"
         expected = self.expected(self.sizes)
-        if self.extreme and report.sqnr_db is not None and report.sqnr_db < 15:
+        # Loops can amplify rounding. Under 10 dB, the default rescues or refuses the result.
+        measured_db = 15 if self.extreme else 10 if self.unranked else -np.inf
+        if report.sqnr_db is not None and report.sqnr_db < measured_db:
             self.counts["results whose loss the report has measured"] += 1
             expected = expected._replace(floors=[None] * len(expected.floors))
+        if self.unranked and target == "litert":
+            yield from self.wrong_verdict_without_shapes(without_shapes(written), expected)
         if fault := fault_on(target, written, expected, self.runtime):
             yield fault
         elif target == "litert" and self.resizable and (other := self.graph.other_sizes()):
@@ -208,12 +212,10 @@ class Trial:
                 expected = expected._replace(floors=[None] * len(expected.floors))
             if fault := fault_on(target, resized(written, expected.inputs), expected, self.runtime):
                 yield f"resized, {fault}"
-        if self.unranked and target == "litert":
-            yield from self.wrong_verdict_without_shapes(without_shapes(written))
 
-    def wrong_verdict_without_shapes(self, model):
+    def wrong_verdict_without_shapes(self, model, expected):
         errors = [f for f in tt.check(tt.load(model)).findings if f.severity == "error"]
-        fault = fault_on("litert", model, self.expected(self.sizes))
+        fault = fault_on("litert", model, expected)
         self.counts["verdicts on results without shapes"] += 1
         if fault and not errors:
             yield f"without shapes, check passes it, but {fault}"

@@ -29,6 +29,7 @@ def _type(flag: str, what: str, *choices: str) -> options.Decorator:
 
 
 _WEIGHTS = ("float32", "float16", "bfloat16", "int8", "int4", "int2")
+_HOST_GROUPS_SHOWN = 3
 _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 
 
@@ -368,6 +369,8 @@ def _show(report: Report, asked: bool) -> None:
         entry(skip.reason, skip.names)
     if report.placement:
         output.say(f"{report.placement}.")
+        for group in report.placement.on_host[:_HOST_GROUPS_SHOWN]:
+            output.say(f"It leaves {group.count}x {group.operator}: {group.reason}.", indent=2)
     if report.arena_before or report.arena_after:
         arenas = report.arena_before, report.arena_after
         before, after = (size(arena.total) if arena else "unknown" for arena in arenas)

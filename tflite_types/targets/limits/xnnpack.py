@@ -10,6 +10,7 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import named
 from tflite_types.ops import operands
+from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.activation import SOFTMAX
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
@@ -20,7 +21,7 @@ from tflite_types.ops.families.reduction import MEAN, REDUCE_MAX, REDUCE_MIN, SU
 from tflite_types.ops.families.spatial import AVERAGE_POOL_2D, MAX_POOL_2D
 from tflite_types.targets.accelerators.xnnpack import DELEGATE
 from tflite_types.targets.accelerators.xnnpack.constraints import MOST_AXES
-from tflite_types.targets.accelerators.xnnpack.unpacking import is_unpacked
+from tflite_types.targets.accelerators.xnnpack.unpacking import is_unpacked, unpacks
 from tflite_types.targets.base.reading import (
     cuts,
     depth_multiplier_of_shapes,
@@ -153,8 +154,10 @@ def stored_rank_if_hybrid(op: Operator, site: Site) -> Iterator[Fault]:
 @LIMITS.on(DEQUANTIZE, DENSIFY)
 def decoded_constant_is_no_output(op: Operator, site: Site) -> Iterator[Fault]:
     """XNNPACK decodes constants into memory of its own, and never fills in the tensor."""
-    result = op.outputs[0]
-    if result not in site.outputs or not is_unpacked(result, site):
+    source, result = op.operands()[0], op.outputs[0]
+    # A result without a stored shape is unpacked too, though it is not among `site.decoded`.
+    directly = source.constant and unpacks((op_def(op),), source.type)
+    if result not in site.outputs or not (directly or is_unpacked(result, site)):
         return
     if all(DELEGATE.takes(reader, site) for reader in site.graph.consumers(result)):
         message = (
