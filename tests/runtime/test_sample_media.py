@@ -1,54 +1,28 @@
-"""Images, WAV and CSV files as sample data, and the folders that hold them."""
+"""Images as sample data, folders, and what holds for every kind of file."""
 
 import os
 import struct
 import tracemalloc
-import wave
 import zlib
 
 import numpy as np
 import pillow_heif
 import pytest
-import soundfile
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from PIL import Image
 
 import tflite_types as tt
 from tests.builder import Builder
-from tests.support import CLASSIFIER, cli, cli_json, own_model, public_model, shared
+from tests.runtime.sample_models import read, taking
+from tests.runtime.test_sample_sound import SOUND, write_wav
+from tests.support import CLASSIFIER, public_model
 from tflite_types.format._generated import metadata as md
-from tflite_types.metadata.description import write_description
 from tflite_types.runtime.session import to_stored
 from tflite_types.samples.files import list_files
-from tflite_types.samples.reading import Audio, Csv, Images
+from tflite_types.samples.reading import Audio, Images
 from tflite_types.samples.samples import read_samples
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 GREY = PIXELS[..., 0]
-
-
-def taking(*shapes, type_="float32", q=None, content=None, norm=None, stats=None):
-    """A model with these inputs, named a and b, and this metadata."""
-    b = Builder()
-    for shape, name in zip(shapes, "ab", strict=False):
-        index = b.input([abs(size) for size in shape], type_, q, name)
-        b.graph.tensors[index].shapeSignature = list(shape)
-    model = tt.load(b.finish(*b.graph.inputs))
-    if content or norm or stats:
-        table = md.TensorMetadata(
-            content=content and md.Content(content_properties=content),
-            process_units=[md.ProcessUnit(md.NormalizationOptions(*norm))] if norm else [],
-            stats=stats and md.Stats(min=stats[:1], max=stats[1:]),
-        )
-        graph = md.SubGraphMetadata(input_tensor_metadata=[table])
-        write_description(model, md.ModelMetadata(subgraph_metadata=[graph]))
-    return model
-
-
-def read(model, data, **more):
-    with read_samples(model, data, **more) as samples:
-        return np.array([sample.values[0] for sample in samples])
 
 
 def save(path, image=PIXELS, **options):
@@ -349,251 +323,12 @@ def test_every_pass_and_verify_take_images(tmp_path):
         assert "on 4 samples" in tt.verify(model, results[0], Images(tmp_path, "0:1")).message
 
 
-def write_wav(path, frames, width=2, rate=16000):
-    """`frames` are real values, a row for each instant."""
-    frames = np.reshape(frames, (len(frames), -1 if len(frames) else 1))
-    integers = (np.rint(frames * 2 ** (8 * width - 1)) + 128 * (width == 1)).astype("<i8")
-    with wave.open(str(path), "wb") as file:
-        file.setparams((frames.shape[1], width, rate, 0, "NONE", ""))
-        file.writeframes(integers.reshape(-1, 1).view(np.uint8)[:, :width].tobytes())
-    return path
-
-
-SOUND = np.arange(-20, 20) / 32
-STEREO = np.stack([SOUND, -SOUND / 2], 1)
-
-
-@pytest.mark.parametrize("width", [1, 2, 3, 4])
-def test_every_bit_depth_gives_the_same_whole_clips(width, tmp_path):
-    got = read(taking((1, 16)), Audio(write_wav(tmp_path / "a.wav", SOUND, width), 16000))
-    assert np.array_equal(got, SOUND[:32].reshape(2, 1, 16))
-
-
-def test_a_wav_of_floats_is_read(tmp_path):
-    body = b"WAVEfmt " + struct.pack("<IHHIIHH4sI", 16, 3, 1, 8000, 32000, 4, 32, b"data", 160)
-    body += SOUND.astype("<f4").tobytes()
-    (tmp_path / "a.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
-    assert np.array_equal(read(taking((40,)), Audio(tmp_path, 8000)), [SOUND])
-
-
-@pytest.mark.parametrize(
-    ("frames", "shape", "more", "expected"),
-    [
-        (SOUND, (50,), {}, np.pad(SOUND, (0, 10))),
-        (SOUND, (1, -1), {}, SOUND[None]),
-        (SOUND, (1, 1, 40), {}, SOUND[None, None]),
-        (SOUND, (2, 20), {}, SOUND.reshape(2, 20)),
-        (SOUND, (1, 40), {"type_": "int16"}, SOUND[None] * 32768),
-        (SOUND, (1, 40), {"type_": "int8", "q": (1 / 128, 0)}, SOUND[None]),
-        (SOUND, (1, 40, 2), {}, np.stack([SOUND] * 2, 1)[None]),
-        (STEREO, (1, 40, 1), {}, SOUND[None, :, None] / 4),
-        (STEREO, (40, 2), {}, STEREO),
-        (STEREO, (1, 2, 40), {}, STEREO.T[None]),
-        (STEREO, (1, 80), {"content": md.AudioProperties(16000, 2)}, STEREO.reshape(1, 80)),
-    ],
-)
-def test_a_clip_takes_the_layout_of_the_input(frames, shape, more, expected, tmp_path):
-    got = read(taking(shape, **more), Audio(write_wav(tmp_path / "a.wav", frames), 16000))
-    assert np.array_equal(got, [expected])
-
-
-def test_what_is_no_sound_for_this_model_is_refused(tmp_path):
-    def at_16k(name, *written, **more):
-        return Audio(write_wav(tmp_path / name, *written, **more), 16000)
-
-    good, plain = at_16k("a.wav", SOUND), taking((1, 40))
-    (tmp_path / "text.wav").write_text("not sound")
-    soundfile.write(tmp_path / "loud.wav", SOUND * 32768, 16000, "FLOAT")
-    for data, model, message in [
-        (good.data, plain, r"nothing says that input 'a' takes a waveform.*sample_rate=16000"),
-        (good, taking((40,), content=md.AudioProperties(8000, 1)), "metadata, which says 8000"),
-        (good, taking((1, 49, 10, 1)), "waveform, not a spectrogram"),
-        (at_16k("c.wav", np.zeros((9, 3))), taking((1, 9, 2)), "has 3 channels"),
-        (at_16k("d.wav", []), plain, "d.wav: it holds no sound"),
-        (at_16k("e.wav", SOUND, rate=2), plain, "2 Hz is too low"),
-        (Audio(tmp_path / "text.wav", 16000), plain, "text.wav: expected a sound file"),
-        (Audio(tmp_path / "loud.wav", 16000), plain, "loud.wav: its values reach 20480"),
-        (at_16k("low.wav", SOUND / 65536, 4), plain, "nothing says what full scale is"),
-        (Images(good, (0, 1)), plain, "not for sound"),
-        (Audio(np.zeros(40), 16000), plain, "sample_rate= is for sound files"),
-    ]:
-        with pytest.raises(tt.UsageError, match=message):
-            read(model, data)
-
-
-@pytest.mark.parametrize(
-    ("name", "rate"), [("a.wav", 44100), ("a.flac", 48000), ("a.flac", 16000), ("a.aiff", 8000)]
-)
-def test_sound_is_resampled_without_aliases(name, rate, tmp_path):
-    def tone(hertz, at):
-        return np.sin(2 * np.pi * hertz * np.arange(at) / at) / 3
-
-    too_high = tone(12000, rate) * (rate > 24000)
-    soundfile.write(tmp_path / name, tone(440, rate) + too_high, rate)
-    got = read(taking((1, 4000)), Audio(tmp_path, 16000))
-    assert got.shape == (4, 1, 4000)
-    assert np.allclose(got.ravel()[200:-200], tone(440, 16000)[200:-200], atol=1e-3)
-
-
-def test_an_mp3_of_variable_bitrate_loses_no_frames(tmp_path):
-    soundfile.write(path := tmp_path / "a.mp3", np.sin(np.arange(48000) / 6) / 2, 16000)
-    whole, _ = soundfile.read(path, dtype="float32")
-    assert np.allclose(read(taking((1, -1)), Audio(path, 16000)).ravel(), whole, atol=1e-4)
-
-
 def test_published_metadata_is_understood(tmp_path):
     with tt.load(public_model("support/yamnet_audio_classifier_with_metadata")) as model:
         assert read(model, write_wav(tmp_path / "a.wav", SOUND)).shape == (1, 15600)
         assert len(read(model, write_wav(tmp_path / "a.wav", np.zeros(90_000), rate=44100))) == 2
     with tt.load(public_model("support/mobilenet_v1_0.25_224_1_metadata_1")) as model:
         assert np.allclose(read(model, save(tmp_path / "a.png", GREY * 0 + 51)), -0.6)
-
-
-def table(tmp_path, text, *shapes, columns=None, hop=None, **more):
-    path = tmp_path / "a.csv"
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    with read_samples(taking(*shapes or [(1, 3)], **more), Csv(path, columns, hop)) as samples:
-        return [[value.tolist() for value in sample.values] for sample in samples]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1.5,2,-3\n4,0.25,6e2",
-        "\ufeff1.5,2,-3\r\n4,0.25,600\r\n",
-        "x1,x2,x3\r1.5,2,-3\r4,0.25,600\r",
-        '"a;b",c,d\n\n"1.5", 2 ,-3,\n,,\n  \n4,.25,+600,\n\n',
-        "Größe;b;c\n1,5;2;-3\n;;\n4;0,25;6,0E+02\n".encode("cp1252"),
-        "sep=;\nExport of May 2024\n\na;b;c\n1.5;2;-3\n4;0.25;600\n",
-        "Readings, second try\n1.5,2,-3\n4,0.25,600\n",
-        '"1,5",2,-3\n4,"0,25",600\n',
-        "1,5\t2\t-3\n4\t0,25\t600\n",
-        "# a b c\n1.5 2  -3\n 4 0.25 600\n",
-        "0,1,2\n1.5,2.0,-3.0\n4.0,0.25,600.0\n",
-        ",0,1,2\n0,1.5,2,-3\n1,4,0.25,600\n",
-        ",a,b,c\n,1.5,2,-3\n,4,0.25,600\n",
-        "Label,a,b,c\ncat,1.5,2,-3\ndog,4,0.25,600\n",
-        "a,b,c,label\nm,m,s,-\n1.5,2,-3,0\n4,0.25,600,1\n",
-        "timestamp,a,b,c\n0,1.5,2,-3\n16,4,0.25,600\n",
-        "a,b,c,Time (ms)\n1.5,2,-3,0\n4,0.25,600,16\n",
-        "date,time,x,y,z\n2024-05-01,10:00:00.5,1.5,2,-3\n2024-05-01,10:00:01,4,0.25,600\n",
-        "1,2,3\n1.5,2.0,-3.0\n4.0,0.25,600.0\n",
-        "a_2,a_0,a_1\n-3,1.5,2\n600,4,0.25\n",
-        "0,1,2,label\n1.5,2,-3,0\n4,0.25,600,1\n",
-    ],
-)
-def test_every_spelling_of_a_table_gives_the_same_rows(text, tmp_path):
-    assert table(tmp_path, text) == [[[[1.5, 2, -3]]], [[[4, 0.25, 600]]]]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("1,2,3\n\n4,5\n", "line 3: expected 3 columns as above, got 2"),
-        ("1,2,3\n4,5,6,7\n", "line 2: expected 3 columns as above, got 4"),
-        ("1,,3\n4,5,6\n", "line 1: expected a number as value 2, got an empty cell"),
-        ("1,n/a,3\n4,5,6\n", "line 1: expected a number as value 2, got 'n/a'"),
-        ("#DIV/0!,2,3\n4,5,6\n", "line 1: expected a number as value 1, got '#DIV/0!'"),
-        ("1,2,3\n4,nan,6\n", "line 2: expected finite values"),
-        ("a,b,c,d\n1,2,3,4\n", "line 2: expected 3 values in a row.*got 4"),
-        ("1,5;2;3\n1.234;5;6\n", "with a point and with a comma"),
-        ("1;2;3\n1.234;5;6\n", "line 2: 1.234 may be a fraction or 1234"),
-        ('"1,234",2,3\n', "line 1: 1,234 may be a fraction or 1234"),
-        ('1,2,3\n4,5,"6\n', "line 2: expected CSV"),
-        ("a,b,c\n", "no samples"),
-        ("1,2,3\n".encode("utf-16"), "UTF-8"),
-    ],
-)
-def test_a_table_that_is_wrong_or_ambiguous_says_where(text, message, tmp_path):
-    with pytest.raises(tt.UsageError, match=message):
-        table(tmp_path, text)
-
-
-def test_rows_fit_series_integers_and_several_inputs(tmp_path):
-    rows = "0,1\n2,3\n4,5\n6,7\n"
-    assert table(tmp_path, rows, (1, 2, 2)) == [[[[[0, 1], [2, 3]]]], [[[[4, 5], [6, 7]]]]]
-    assert table(tmp_path, rows, (1, -1, 2)) == [[[[[0, 1], [2, 3], [4, 5], [6, 7]]]]]
-    assert table(tmp_path, "1,2,3,4", (1, 2, 2), type_="int32") == [[[[[1, 2], [3, 4]]]]]
-    assert table(tmp_path, "1,2,3", (1, 3), type_="int8", q=(0.5, 9)) == [[[[1, 2, 3]]]]
-    assert table(tmp_path, "b_0,a,b_1\n1,2,3", (1, 1), (1, 2)) == [[[[2]], [[1, 3]]]]
-    with pytest.raises(tt.UsageError, match="a header must name the input of each column"):
-        table(tmp_path, "1,2,3", (1, 1), (1, 2))
-    with pytest.raises(tt.UsageError, match="takes 5 rows, but it has only 4"):
-        table(tmp_path, rows, (1, 5, 2))
-
-
-def test_windows_start_a_hop_apart_and_the_rest_is_left_over(tmp_path):
-    def starts(shape, **more):
-        rows = "".join(f"{10 * i},5\n" for i in range(7))
-        return [np.ravel(sample)[0] for sample in table(tmp_path, rows, shape, **more)]
-
-    assert starts((1, 3, 2)) == [0, 30]
-    assert starts((1, 3, 2), hop=2) == starts((1, 6), hop=2) == [0, 20, 40]
-    assert starts((1, 2, 2), hop=5) == [0, 50]
-    assert starts((1, 3, 1), columns=[1]) == [0, 30]
-    for shape, more, message in [
-        ((1, 6), {}, "expected 6 values in a row"),
-        ((1, 2), {"hop": 2}, "takes a window of rows"),
-        ((1, 3, 2), {"hop": 0}, "above 0"),
-    ]:
-        with pytest.raises(tt.UsageError, match=message):
-            starts(shape, **more)
-
-
-def test_chosen_columns_come_in_their_order_whatever_the_others_hold(tmp_path):
-    text = "who,x,y,note,z\nann,1,2,,3\nbo,4,5,fell,6\n"
-    assert table(tmp_path, text, columns=["z", "x", "y"]) == [[[[3, 1, 2]]], [[[6, 4, 5]]]]
-    assert table(tmp_path, "9,1,2,3", columns=[2, 3, 4]) == [[[[1, 2, 3]]]]
-    assert table(tmp_path, "time,x,y\ns,g,g\n1,2,3", columns=["time", "x", "y"]) == [[[[1, 2, 3]]]]
-    for content, columns, message in [
-        (text, ["x", "y", "notes"], "no column is called 'notes'. Did you mean note"),
-        ("time,x,y\n1,2,3", None, "got 2, besides the time in 'time'"),
-        (text, ["x", "y"], "expected 3 values in a row.*got 2"),
-        ("x,x,y\n1,2,3", ["x", "y", "y"], "several columns are called 'x'"),
-        ("9,1,2,3", [0, 1, 2], "numbered from 1"),
-        (text, "x,y,z", "a list of names"),
-    ]:
-        with pytest.raises(tt.UsageError, match=message):
-            table(tmp_path, content, columns=columns)
-
-
-def test_files_with_their_columns_in_different_orders_need_one(tmp_path):
-    (tmp_path / "a.csv").write_text("x,y,z\n1,2,3")
-    (tmp_path / "b.csv").write_text("z,y,x\n3,2,1")
-    assert read(taking((3,)), Csv(tmp_path, ["x", "y", "z"])).tolist() == [[1, 2, 3]] * 2
-    with pytest.raises(tt.UsageError, match="in another order"):
-        read(taking((3,)), tmp_path)
-
-
-def test_numbered_headers_are_no_samples_and_give_the_order(tmp_path):
-    def sorted_as_text(*stems):
-        names = sorted(f"{stem}{i}" for stem in stems for i in range(12))
-        return ",".join(names) + "\n" + ",".join(name.strip("abf_") for name in names)
-
-    counting = [list(range(12))]
-    assert table(tmp_path, "0,1,2\n-16,-14,-38\n") == [[[[-16, -14, -38]]]]
-    assert table(tmp_path, sorted_as_text("a_", "b_"), (1, 12), (1, 12)) == [[counting] * 2]
-    for stem in ("f", ""):
-        with pytest.raises(tt.UsageError, match="sorted as text"):
-            table(tmp_path, sorted_as_text(stem), (1, 12))
-
-
-def test_a_table_feeds_the_signatures_that_it_fits(tmp_path):
-    np.savetxt(tmp_path / "a.csv", np.ones((2, 64)), delimiter=",")
-    with tt.load(own_model("two_signatures")) as model, read_samples(model, tmp_path) as samples:
-        assert [len(sample.values) for sample in samples] == [1, 1]
-
-
-@settings(max_examples=40, deadline=None, derandomize=True)
-@given(
-    st.lists(st.tuples(*[st.floats(-1e6, 1e6, width=32)] * 3), min_size=1, max_size=4),
-    st.sampled_from([",.", ";,", "\t.", " ."]),
-    st.booleans(),
-)
-def test_any_numbers_come_back(tmp_path_factory, rows, marks, header):
-    lines = [("a", "b", "c")] * header + rows
-    text = "\n".join(marks[0].join(str(x).replace(".", marks[1]) for x in row) for row in lines)
-    assert table(tmp_path_factory.mktemp("csv"), text) == [[[list(row)]] for row in rows]
 
 
 @pytest.mark.parametrize("kind", ["png", "wav", "csv"])
@@ -614,21 +349,3 @@ def test_memory_does_not_grow_with_the_sample_count(kind, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]
-
-
-def test_the_commands_take_the_flags_for_samples(tmp_path):
-    folder = shared("cases/samples")
-    model, data = folder / "har.tflite", folder / "timestamps.csv"
-
-    def count(*flags):
-        return cli_json("compare", model, model, "--data", *flags)["samples"]
-
-    assert (count(data), count(folder / "partial_window.csv")) == (6, 3)
-    assert count(data, "--columns", "accX, accY,accZ", "--hop", "25") == 11
-    flags = "--dry-run", "--activations", "int8", "--calibration", data
-    assert "11 samples" in cli("rewrite", model, *flags, "--hop", "25").stdout
-    assert (
-        "--resize is for images"
-        in cli("rewrite", model, *flags, "--resize", "crop", status=2).stderr
-    )
-    assert "goes with sample data" in cli("compare", model, model, "--hop", "2", status=2).stderr
