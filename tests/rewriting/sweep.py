@@ -93,7 +93,9 @@ def float_boundary_names(path):
     tree = judges.read(path)
     for number in entry_subgraphs(tree):
         graph = tree.subgraphs[number]
-        for index in (*graph.inputs, *graph.outputs):
+        for index in (
+            i for side in (graph.inputs, graph.outputs) if side is not None for i in side
+        ):
             tensor = graph.tensors[index]
             if tensor.name and judges.TYPE_NAMES[tensor.type] == "FLOAT32":
                 yield tensor.name.decode()

@@ -1,6 +1,5 @@
 """Models that only take samples."""
 
-
 import numpy as np
 
 import tflite_types as tt

@@ -1,6 +1,5 @@
 """CSV files as sample data."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
