@@ -121,7 +121,7 @@ def inputs(path, seed=0):
 def samples(path):
     """Several inputs if an output is so small that one value's rounding would decide its SQNR."""
     first = judges.run(path, inputs(path), ENGINES[targets(path)[0]][0])
-    count = 8 if min(values.size for values in first) < 64 else 1
+    count = 8 if min((values.size for values in first), default=64) < 64 else 1
     return [inputs(path, seed) for seed in range(count)]
 
 
