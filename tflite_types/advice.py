@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -67,17 +68,26 @@ def option(name: str, value: object = None) -> str:
     return spell(f"{name}={value!r}", _flag(name, value))
 
 
-def cutting_at(outputs: list[str]) -> str:
+def quoted(word: str) -> str:
+    """One argument of a suggested command, for this system's shell."""
+    import re
     import shlex
 
-    flags = " ".join(_flag("output_tensors", shlex.quote(name)) for name in outputs)
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w+=:./\\-]+", word):
+        return word
+    # cmd.exe knows only double quotes. A backslash before one would escape it.
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
+
+
+def cutting_at(outputs: list[str]) -> str:
+    flags = " ".join(_flag("output_tensors", quoted(name)) for name in outputs)
     return spell(f"Cut(output_tensors={outputs!r})", flags)
 
 
 def ranging(name: str, low: float, high: float) -> str:
-    import shlex
-
-    flag = _flag("ranges", shlex.quote(f"{name}={low:.6g}:{high:.6g}"))
+    flag = _flag("ranges", quoted(f"{name}={low:.6g}:{high:.6g}"))
     return spell(f"ranges={{{name!r}: ({low:.6g}, {high:.6g})}}", flag)
 
 

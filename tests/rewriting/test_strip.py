@@ -92,7 +92,7 @@ def test_what_a_program_may_look_up_keeps_its_name():
     inner = b.op("ADD", [b.input((4,), name="x"), state], (4,), name="inner")
     fed = b.op("NEG", [inner], (4,), name="fed")
     y = b.op("NEG", [b.op("Mine", [fed], (4,), name="made")], (4,), name="y")
-    assert names(stripped(b.finish(y))) == ["state", "x", "", "fed", "made", "y"]
+    assert names(stripped(b.finish(y))) == ["state", "x", "2", "fed", "made", "y"]
 
 
 def test_signatures_metadata_and_labels_stay():
@@ -201,7 +201,7 @@ def test_it_comes_after_selection_by_name(tmp_path):
     asked = ["--weights", "float16", "--only", "dense/weights", "--strip", "--verify"]
     done = cli("rewrite", CLASSIFIER, "-o", tmp_path / "m.tflite", *asked)
     assert not done.stderr and judges.operator_names(tmp_path / "m.tflite").count("DEQUANTIZE") == 1
-    assert sum(map(bool, names(tmp_path / "m.tflite"))) == 2
+    assert sum(len(name) > 1 for name in names(tmp_path / "m.tflite")) == 2
 
 
 @pytest.mark.parametrize(
@@ -227,8 +227,18 @@ def test_compare_pairs_no_layers_by_their_lack_of_a_name():
     assert {difference.kind for difference in found} == {"operators"}
 
 
-def test_a_cut_gives_names_to_the_outputs_of_a_stripped_model():
-    stripped, _ = tt.rewrite(tt.load(CLASSIFIER), tt.Strip())
-    inner = [stripped.subgraphs[0].tensors.index(op.outputs[0]) for op in stripped.operators()][:2]
-    result, _ = tt.rewrite(stripped, tt.Cut(output_tensors=inner))
-    assert [tensor.name for tensor in result.outputs] == [f"tensor_{index}" for index in inner]
+def test_every_tensor_has_a_name_of_its_own():
+    b = Builder()
+    x = b.input((4,), name="1")
+    for _ in range(40):
+        x = b.op("NEG", [x], (4,), name="")
+    found = names(stripped(b.finish(b.op("NEG", [x], (4,), name="1_"))))
+    assert found[:3] == ["1", "1__", "2"] and found[35:37] == ["z", "10"]
+    assert len(set(found)) == len(found)
+
+
+def test_a_cut_gives_names_to_outputs_that_have_none():
+    b = Builder()
+    inner = b.op("NEG", [b.input((4,))], (4,), name="")
+    model = tt.load(b.finish(b.op("NEG", [inner], (4,))))
+    assert tt.rewrite(model, tt.Cut(output_tensors=[1]))[0].outputs[0].name == "tensor_1"

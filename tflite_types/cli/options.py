@@ -150,12 +150,11 @@ def require_not_samples(out: str, *samples: str | None) -> None:
 
 def rewrite_arguments(path: str, member: str | None, model: Model) -> str:
     """How a suggested `rewrite` names its input, and an output that keeps any container."""
-    import shlex
-
+    from tflite_types.advice import quoted
     from tflite_types.io.save import suffix_keeping
 
     chosen = ["--member", member] if member else []
-    return shlex.join([path, *chosen, "-o", f"out{suffix_keeping(model)}"])
+    return " ".join(map(quoted, [path, *chosen, "-o", f"out{suffix_keeping(model)}"]))
 
 
 def open_input(path: str) -> Input:

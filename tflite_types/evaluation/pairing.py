@@ -145,18 +145,22 @@ def _layers(
     return found
 
 
+def _with_telling_names(graph: Subgraph) -> set[Tensor]:
+    """Those with more of a name than their index, which is all that stripping leaves."""
+    return {t for t, index in graph.index_names().items() if t.name not in ("", index)}
+
+
 def paired_layers(a: Subgraph, b: Subgraph) -> list[tuple[Operator, Operator]]:
     """Operators that correspond: by kind and order if their numbers agree, else by output name."""
     ours, theirs = _layers(a, decodings(a)), _layers(b, decodings(b))
     counts = [Counter(op.name for op in side.values()) for side in (ours, theirs)]
-    named = {(op.name, op.outputs[0].name): op for op in theirs.values() if op.outputs}
+    telling = _with_telling_names(b)
+    named = {(op.name, op.outputs[0].name): op for op in theirs.values() if op.writes(telling)}
     pairs = []
     for key, op in ours.items():
         if counts[0][op.name] == counts[1][op.name]:
             pairs.append((op, theirs[key]))
-        elif (
-            op.outputs and op.outputs[0].name and (twin := named.get((op.name, op.outputs[0].name)))
-        ):
+        elif op.outputs and (twin := named.get((op.name, op.outputs[0].name))):
             pairs.append((op, twin))
     return pairs
 
@@ -164,12 +168,12 @@ def paired_layers(a: Subgraph, b: Subgraph) -> list[tuple[Operator, Operator]]:
 def paired_results(a: Subgraph, b: Subgraph) -> Iterator[tuple[Tensor, Tensor]]:
     """The outputs of corresponding operators. Where clamps were added, the result after them."""
     pairs = paired_layers(a, b)
-    shared = {theirs for _, theirs in pairs}
+    shared, telling = {theirs for _, theirs in pairs}, _with_telling_names(b)
     for ours, theirs in pairs:
         for x, y in zip(ours.outputs, theirs.outputs, strict=False):
             for _ in range(_MOST_CLAMPS):
                 clamp = b.only_consumer(y)
-                renamed = y.name != x.name or not x.name
+                renamed = y.name != x.name or y not in telling
                 if renamed and clamp and clamp not in shared and op_def(clamp).clamps:
                     y = clamp.outputs[0]
             yield x, y

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.format.table import NO_TEXT
 from tflite_types.graph.links import Order, Uses
@@ -166,6 +168,10 @@ class Subgraph:
         self.revision += len(tensors) < len(self.tensors)
         self.tensors = tensors
         self._name_newcomers()
+
+    def index_names(self) -> dict[Tensor, str]:
+        """The shortest names that tell its tensors apart: their indices, in base 36."""
+        return {tensor: np.base_repr(i, 36).lower() for i, tensor in enumerate(self.tensors)}
 
     def _name_newcomers(self) -> None:
         taken = {tensor.name for tensor in self.tensors if tensor not in self._newcomers}

@@ -11,7 +11,7 @@ import runpy
 import signal
 import sys
 import warnings
-from contextlib import suppress
+from contextlib import chdir, suppress
 from functools import cache
 from importlib import import_module
 from time import perf_counter
@@ -32,11 +32,13 @@ class LiteRT:
     def __init__(self, job: Job, resolver: str) -> None:
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-        self.interpreter = Interpreter(
-            model_path=job.path,
-            experimental_op_resolver_type=OpResolverType[resolver],
-            experimental_preserve_all_tensors=job.keep_tensors,
-        )
+        folder, name = os.path.split(job.path)
+        with chdir(folder):  # On Windows, LiteRT opens only paths that are all ASCII.
+            self.interpreter = Interpreter(
+                model_path=name,
+                experimental_op_resolver_type=OpResolverType[resolver],
+                experimental_preserve_all_tensors=job.keep_tensors,
+            )
         self.shapes: dict[int, tuple[int, ...]] = {}
         self.ready = False
 

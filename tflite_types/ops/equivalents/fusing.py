@@ -30,7 +30,8 @@ from tflite_types.ops.uninterpreted import uninterpreted
 
 CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D)
 LAYERS = (*CONVOLUTIONS, TRANSPOSE_CONV, FULLY_CONNECTED)
-_FUSING = (TRANSPOSE_CONV, *(d for d in DEFINITIONS.values() if d.fuses_activation))
+_FUSING = [definition for definition in DEFINITIONS.values() if definition.fuses_activation]
+"""TRANSPOSE_CONV has the option too, but OpenVINO and CMSIS-NN ignore it."""
 
 
 def fused_activation(draft: Draft) -> Tensor:
@@ -54,7 +55,8 @@ def fused_arithmetic(draft: Draft) -> Tensor:
     source = draft.before_reshapes(draft.tensor(side))
     layer = draft.own_writer(source, *LAYERS)
     require(source.type == TensorType.FLOAT32 and not clamping.fused(layer))
-    require(clamping.fused(draft.op) in (None, *clamping.FUSABLE))
+    activation = clamping.fused(draft.op)
+    require(activation in (None, *clamping.FUSABLE))
     amounts = _by_channel(draft, draft.tensor(1 - side), draft.shape(side), draft.shape_of(source))
     bias = operands.bias_position(layer)
     inputs = layer.inputs + [None] * (bias + 1 - len(layer.inputs))
@@ -68,6 +70,8 @@ def fused_arithmetic(draft: Draft) -> Tensor:
         inputs[1], offsets = _scaled(draft, layer, factors), offsets * factors
     require(np.isfinite(offsets.astype(np.float32)).all())
     inputs[bias] = draft.stored(offsets, TensorType.FLOAT32)
+    if activation and op_def(layer) not in _FUSING:
+        return draft.add(activation, draft.as_output(draft.again(layer, inputs)[0]))
     fused = {clamping.FUSED: draft.option(clamping.FUSED, ActivationFunctionType.NONE)}
     return draft.as_output(draft.again(layer, inputs, **fused)[0])
 

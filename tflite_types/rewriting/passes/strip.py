@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.format._generated import tflite as fb
-from tflite_types.format.table import NO_ARRAY, NO_ITEMS, NO_TEXT
+from tflite_types.format.table import NO_ARRAY, NO_ITEMS
 from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -17,10 +17,10 @@ from tflite_types.rewriting.transforms.sharing import share_equal_buffers
 
 @dataclass(frozen=True)
 class Strip(Pass):
-    """Drop inner names and fields that inference does not use, and store equal data once.
+    """Shorten inner names, drop fields that inference does not use, and store equal data once.
 
     Inputs, outputs, signatures, variables' names, metadata and labels stay, and every tensor and
-    operator keeps its index. Put it last: other passes select by the names that it drops.
+    operator keeps its index. Put it last: other passes select by the names that it replaces.
     """
 
     _preserves = Preserved.BOUNDARY | Preserved.GRAPH
@@ -35,9 +35,8 @@ class Strip(Pass):
                 if op.mutating_variable_inputs and not op.is_custom:
                     journal.change("strip", _FIELDS_DROPPED, op.label)
                     graph.update(op, mutating_variable_inputs=NO_ITEMS)
-            for tensor in graph.tensors:
-                if tensor not in exposed:
-                    _strip_tensor(context, graph, tensor)
+            for tensor, name in _short_names(graph, exposed).items():
+                _strip_tensor(context, graph, tensor, name)
         model.forget_numbering()
         if not model.shares_structure:
             journal.change("strip", "equal shapes, scales and options are stored once", None)
@@ -61,16 +60,27 @@ def _exposed(model: Model) -> set[Tensor]:
     return found
 
 
-def _strip_tensor(context: Context, graph: Subgraph, tensor: Tensor) -> None:
+def _short_names(graph: Subgraph, exposed: set[Tensor]) -> dict[Tensor, str]:
+    """OpenCV and OpenVINO need a name on every tensor, and no two alike."""
+    taken, names = {tensor.name for tensor in graph.tensors if tensor in exposed}, {}
+    for tensor, name in graph.index_names().items():
+        if tensor not in exposed:
+            while name in taken:
+                name += "_"
+            names[tensor] = name
+    return names
+
+
+def _strip_tensor(context: Context, graph: Subgraph, tensor: Tensor, name: str) -> None:
     revision = graph.revision
     graph.update(tensor, annotations=_without_range(tensor.annotations, tensor))
     if tensor.shape_signature == tensor.shape:
         graph.update(tensor, shape_signature=NO_ITEMS)
     if graph.revision != revision:
         context.journal.change("strip", _FIELDS_DROPPED, tensor.name)
-    if tensor.name:
-        context.journal.change("strip", "inner names dropped", tensor.name)
-        graph.update(tensor, name=NO_TEXT)
+    if tensor.name != name:
+        context.journal.change("strip", "inner tensors named by their index", tensor.name)
+        graph.update(tensor, name=name)
 
 
 def _without_range(

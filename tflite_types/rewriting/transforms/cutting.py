@@ -43,7 +43,7 @@ def cut(model: Model, input_names: Names, output_names: Names) -> Subgraph:
 
 
 def _name_unnamed(graph: Subgraph, tensors: list[Tensor]) -> None:
-    """Programs find inputs and outputs by name, and a stripped model has none inside."""
+    """Programs find inputs and outputs by name."""
     taken = {tensor.name for tensor in graph.tensors}
     for tensor in tensors:
         if not tensor.name:
