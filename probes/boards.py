@@ -1,8 +1,8 @@
 """Runs models on TFLite Micro's firmware for three devices, on boards that QEMU emulates.
 
 The firmware is not part of this project. `MICRO_BOARDS` names a folder with one ELF file for each
-board, such as cortex-m4.elf. It has all of Micro's operators, keeps the model read-only, and
-serves requests on the host's standard input and output through semihosting.
+board, such as cortex-m4.elf. It has all of Micro's operators, reports a write to the model as a
+crash, and serves requests on the host's standard input and output through semihosting.
 
 A request is six 32-bit words: the bytes of the model, those of the arena (0 for plenty), the
 number of resource variables, the number of runs, the bytes of the inputs, and the value with
@@ -89,7 +89,7 @@ def _outputs(model, frames):
 
 
 class Board:
-    """It has the methods of a `Worker`. Every request finds the firmware freshly started."""
+    """It has the methods of a `Worker`. The firmware starts afresh after a crash."""
 
     def __init__(self, name):
         self.name, self._process = name, None
