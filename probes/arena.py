@@ -6,15 +6,15 @@ type, the rule is wrong.
 """
 
 import argparse
-import json
 import sys
 from dataclasses import replace
 
 import tflite_types as tt
-from probes import build, micro_custom, table
+from probes import boards, build, micro_custom, table
 from probes.allocations import allocations
 from probes.operators import DEFINITIONS
 from tflite_types.targets.micro_memory import head, kernels
+from tflite_types.targets.micro_memory.builds import REFERENCE
 
 _COPIES = 16
 """So many of any size fill whole units of alignment."""
@@ -37,30 +37,34 @@ def cases(name):
     return [case for case in map(definition.make, variants) if case.form not in failing]
 
 
-def _fixed_size(case):
+def _fixed_size(case, micro):
     once = build.model(case)[0]
     often = build.model(replace(case, before=[*case.before, *[case.node] * _COPIES]))[0]
-    few, many = allocations(once), allocations(often)
+    allocating = allocations if micro is REFERENCE else boards.board(micro.name).allocations
+    few, many = allocating(once), allocating(often)
     if not (few and many):
         return None
     with tt.load(once) as model:
         op = model.subgraphs[0].operators[len(case.before)]
-        handles = kernels.POINTER * len(head.Head(model).scratch.get(op, ()))
-        size = (many.tail - few.tail) // _COPIES - sum(kernels.request(op).kept) - handles
+        handles = micro.pointer * len(head.Head(model, micro).scratch.get(op, ()))
+        size = (many.tail - few.tail) // _COPIES - sum(kernels.request(op, micro).kept) - handles
         return kernels.type_key(op), size
 
 
-def measure(name):
-    """One size, or one for each type of data."""
-    pairs = sorted({pair for case in cases(name) if (pair := _fixed_size(case))})
+def measure(name, micro=REFERENCE):
+    """One size, or one for each type of data.
+
+    The rules count 64-bit pointers, so on a device the cases may differ. The largest counts.
+    """
+    pairs = sorted({pair for case in cases(name) if (pair := _fixed_size(case, micro))})
     sizes = dict(pairs)
-    if not pairs or len(sizes) < len(pairs):
+    if not pairs or (micro is REFERENCE and len(sizes) < len(pairs)):
         raise ValueError(f"{name} has no single fixed size for each type: {pairs}")
-    return sizes if len(set(sizes.values())) > 1 else pairs[0][1]
+    return sizes if len(set(sizes.values())) > 1 else pairs[-1][1]
 
 
 def recorded():
-    return json.loads(kernels.SIZES_FILE.read_text(encoding="utf-8"))["operators"]
+    return table.load(REFERENCE.data_file)["arena"]
 
 
 def main():
@@ -77,8 +81,7 @@ def main():
             print(f"{name}: table {old.get(name)}, measured {sizes}")
     if arguments.write:
         source = table.load("tflm")["source"].replace("-m probes", "-m probes.arena")
-        text = table.formatted({"source": source, "operators": dict(sorted(new.items()))})
-        kernels.SIZES_FILE.write_text(text + "\n", encoding="utf-8", newline="\n")
+        table.save(REFERENCE.data_file, {"source": source, "arena": dict(sorted(new.items()))})
     return int(new != old and not arguments.write)
 
 

@@ -107,7 +107,7 @@ class Board:
         """One run for each sample, with the state kept. The reply has the outputs of each."""
         frames = self._exchange(model, samples, arena_size)
         if "K" not in frames:
-            log = b"".join(frames["F"] + frames["X"]).decode(errors="replace")
+            log = b"".join(frames.get("F") or frames["X"]).decode(errors="replace")
             return Reply(message=log, crashed="F" not in frames)
         if stray := int.from_bytes(frames["S"][0], "little"):
             return Reply(message=f"it writes {stray} bytes beyond its buffers", crashed=True)

@@ -57,7 +57,8 @@ def _filled(items, width):
 
 
 def save(runtime, table):
-    table = table | {"operators": dict(sorted(table["operators"].items()))}
+    if "operators" in table:
+        table = table | {"operators": dict(sorted(table["operators"].items()))}
     (FOLDER / f"{runtime}.json").write_text(formatted(table) + "\n", encoding="utf-8", newline="\n")
 
 

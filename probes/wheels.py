@@ -1,6 +1,8 @@
 """`python -m probes.wheels FOLDER [RELEASE...]` installs older runtimes, each in its own venv.
 
-The release "litert.js" comes from npm.
+The release "litert.js" comes from npm. One such as "2.14.0-arm64" is for 64-bit Arm, and is then
+there for each processor, as "2.14.0-arm64-max". One such as "micro-20240917175853" is a wheel of
+TFLite Micro.
 """
 
 import argparse
@@ -9,6 +11,8 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from probes import arm64
 
 RELEASES = (
     *("2.7.0", "2.8.0", "2.9.1", "2.10.0", "2.11.0", "2.12.0", "2.13.0", "2.14.0"),
@@ -20,6 +24,12 @@ RELEASES = (
 
 TESTED = ("2.14.0", "litert-1.0.1", "litert-1.2.0", "litert-2.3.0")
 """Those on which CI runs rewritten models."""
+
+ARM = ("litert-2.4.1-arm64", "2.14.0-arm64")
+ON_ARM = tuple(f"{release}-{processor}" for release in ARM for processor in arm64.PROCESSORS)
+
+TESTED_MICRO = "micro-20240819160207"
+"""The wheel that stands for the month 2024-09, on which CI runs rewritten models."""
 
 JS, _JS_PACKAGE = "litert.js", "@litertjs/core@2.5.3"
 
@@ -42,6 +52,9 @@ def installed(release):
 
 
 def _requirements(release):
+    if release.startswith("micro-"):
+        tools = "setuptools<80", "bitarray", "pyyaml", "absl-py"  # Its package imports its tools.
+        return ["ai-edge-litert==1.2.0", "numpy<2", *tools]
     if release.startswith("litert-"):
         return [f"ai-edge-litert=={release.removeprefix('litert-')}", "numpy<2"]
     if RELEASES.index(release) <= _LAST_SMALL_WHEEL:
@@ -54,6 +67,9 @@ def install(folder, release, python):
     pip = [sys.executable, "-m", "pip", "-q", "--python", interpreter(folder, release)]
     command = [*pip, "install", "--no-compile", *_requirements(release), "ml_dtypes"]
     subprocess.run(command, check=True)
+    if release.startswith("micro-"):  # It asks for TensorFlow, which only its tools need.
+        wheel = f"tflite-micro==0.dev{release.removeprefix('micro-')}"
+        subprocess.run([*pip, "install", "--no-compile", "--no-deps", wheel], check=True)
 
 
 def install_js(folder):
@@ -68,12 +84,16 @@ def install_js(folder):
 def main():
     parser = argparse.ArgumentParser(prog="python -m probes.wheels", description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("releases", nargs="*", default=(*TESTED, JS), metavar="RELEASE")
+    tested = *TESTED, JS, *ARM, TESTED_MICRO
+    parser.add_argument("releases", nargs="*", default=tested, metavar="RELEASE")
     parser.add_argument("--python", default=sys.executable, help="3.11; before 2.14, 3.9")
     arguments = parser.parse_args()
     for release in arguments.releases:
         if release == JS:
             install_js(arguments.folder)
+        elif release in ARM:
+            requirements = _requirements(release.removesuffix("-arm64"))
+            arm64.install(arguments.folder, release, [*requirements, "ml_dtypes"])
         else:
             install(arguments.folder, release, arguments.python)
 

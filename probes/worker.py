@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
+from unittest.mock import MagicMock
 
 # Runtime: the interpreters that must all get a case right.
 ENGINES = {"litert": ("builtin", "xnnpack"), "tflm": ("micro",)}
@@ -119,6 +120,9 @@ def _serve(connection):
 
     _litert()
     if installed("tflm"):
+        # Older wheels import TensorFlow, though only to read files with it.
+        for part in ("", ".python", ".python.platform", ".python.util"):
+            sys.modules.setdefault(f"tensorflow{part}", MagicMock())
         import ai_edge_litert.schema_py_generated  # noqa: F401
         import tflite_micro.python.tflite_micro.runtime  # noqa: F401
 

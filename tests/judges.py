@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from probes import wheels
+from probes import boards, wheels
 from probes.litert_js import JsWorker
 from probes.worker import ENGINES, Worker, installed
 from tests.support import find_program
@@ -103,6 +103,13 @@ def _worker(release):
     return worker
 
 
+def _board(name):
+    """Firmware is no part of the project, so CI has none. It tests against tests/boards' record."""
+    if not boards.firmware(name):
+        pytest.skip(f"${boards.FOLDER_VARIABLE} has no firmware for {name}")
+    return boards.board(name)
+
+
 def old_runtime(release):
     """Where an older release is installed. Having none is a skip, but fails in CI."""
     if python := wheels.installed(release):
@@ -115,19 +122,27 @@ def run(model, inputs=None, engine="builtin", fresh=True, invocations=1):
     """Invoke in a child process, from real values to real values.
 
     `engine` is builtin, xnnpack or micro, or with a release: "xnnpack 2.14.0", "xnnpack litert.js".
-    Raises RuntimeFailure on an error or a crash.
+    It may also be a board, such as cortex-m4. Raises RuntimeFailure on an error or a crash.
     """
+    model = content(model)
+    stored = stored_inputs(model, random_inputs(model) if inputs is None else inputs)
+    return real_outputs(model, run_stored(model, stored, engine, fresh, invocations))
+
+
+def run_stored(model, stored, engine, fresh=True, invocations=1):
+    """`run`, from and to the model's own types."""
     if engine == "micro" and not installed("tflm"):
         pytest.skip("TFLite Micro has no build for this platform")
     kernels, _, release = engine.partition(" ")
-    model = content(model)
-    stored = stored_inputs(model, random_inputs(model) if inputs is None else inputs)
+    worker, kernels = (
+        (_board(engine), "micro") if engine in boards.BOARDS else (_worker(release), kernels)
+    )
     if fresh:
-        _worker(release).refresh()
-    reply = _worker(release).run(kernels, model, stored, invocations)
+        worker.refresh()
+    reply = worker.run(kernels, model, stored, invocations)
     if reply.outputs is None:
         raise (Crash if reply.crashed else RuntimeFailure)(f"{engine}: {reply.message.strip()}")
-    return real_outputs(model, reply.outputs)
+    return reply.outputs
 
 
 def stored_inputs(model, inputs):

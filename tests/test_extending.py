@@ -48,7 +48,7 @@ def toy(tmp_path, monkeypatch):
 
     class Toy(Target):
         name, title, accelerator = "toy", "Toy NPU", Npu()
-        kernels, limits = KernelTable(tmp_path / "toy.json"), Limits()
+        kernels, limits = KernelTable(str(tmp_path / "toy")), Limits()
 
     @Toy.limits.on(FULLY_CONNECTED)
     def narrow_layers(op, site):

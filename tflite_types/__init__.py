@@ -26,15 +26,15 @@ if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
     from tflite_types.errors import RunError as RunError
     from tflite_types.errors import UsageError as UsageError
     from tflite_types.evaluation.meters.distance import Distance as Distance
+    from tflite_types.exporting.extract import Extraction as Extraction
+    from tflite_types.exporting.extract import extract as extract
+    from tflite_types.exporting.save import save as save
     from tflite_types.graph.model import Model as Model
     from tflite_types.graph.operator import Operator as Operator
     from tflite_types.graph.tensor import Tensor as Tensor
-    from tflite_types.io.extraction.extract import Extraction as Extraction
-    from tflite_types.io.extraction.extract import extract as extract
     from tflite_types.io.load import Member as Member
     from tflite_types.io.load import load as load
     from tflite_types.io.load import members as members
-    from tflite_types.io.save import save as save
     from tflite_types.io.save import to_bytes as to_bytes
     from tflite_types.pages import save_html as save_html
     from tflite_types.reports.check.check import CheckResult as CheckResult
@@ -101,9 +101,10 @@ _MODULES = {
     "graph.model": "Model",
     "graph.operator": "Operator",
     "graph.tensor": "Tensor",
-    "io.extraction.extract": "Extraction extract",
+    "exporting.extract": "Extraction extract",
     "io.load": "Member load members",
-    "io.save": "save to_bytes",
+    "exporting.save": "save",
+    "io.save": "to_bytes",
     "pages": "save_html",
     "rewriting.options": "Options",
     "rewriting.passes.activations": "Activations",

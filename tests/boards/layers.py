@@ -188,14 +188,27 @@ def layer(seed):
     d = Draw(seed)
     kind, operands, options = KINDS[seed % len(KINDS)](d)
     type_ = d.one_of("qi8", "qi8", "qi8", "qi8", "qi8", "qi16", "qi16", "float32")
+    if kind in ("ADD", "MUL") and d.chance(0.15):
+        type_ = "int32"
     if (kind, type_) == ("SVDF", "qi8"):
         options["output_q"] = 1 / 32, -128  # Only then does the kernel apply its RELU.
     case = Case(kind, *operands, type_=type_, **options)
     tree = judges.read(case.build().model)
-    changes = _vary_parameters(d, tree, defined(kind)) if type_ != "float32" else []
+    changes = _vary_parameters(d, tree, defined(kind)) if type_[0] == "q" else []
     if d.chance(0.5):
         _leave_scratch_on_top(tree)
     return "-".join([repr(case), *changes]), judges.pack(tree)
+
+
+def trial_runs(name, model):
+    """Samples, of which the second saturates, and how often to invoke with each.
+
+    An LSTM of one step is of use only if its state lasts. Others are run once, from the start.
+    """
+    samples = [judges.random_inputs(model, 0, -2, 2), judges.random_inputs(model, 1, -9, 9)]
+    shape = samples[0][0].shape
+    is_stream = "LSTM" in name and shape[0 if "timeMajor=True" in name else 1] == 1
+    return samples, 3 if is_stream or "SVDF" in name else 1
 
 
 def _vary_parameters(d, tree, definition):

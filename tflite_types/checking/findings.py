@@ -87,6 +87,8 @@ CODES = {
     "overflow": "The kernel sums in too few bits for these weights, or for so many elements.",
     "mixed-output": "One scale serves unlike parts of an output, such as boxes and scores.",
     "cmsis-nn": "TFLite Micro's reference kernels get it right, but those for Cortex-M do not.",
+    "esp-nn": "TFLite Micro's reference kernels get it right, but those for the ESP32 do not.",
+    "lost-state": "On a Cortex-M, an integer LSTM starts each run from a state of 0.",
     "weight-layout": "A packed or blockwise weight in a layout that the kernel mishandles.",
     "float-remains": "With `--require integer`: a float tensor.",
     "quantized-remains": "With `--require float`: a quantized tensor or a quantizing operator.",

@@ -9,7 +9,7 @@ import click
 import tflite_types as tt
 from tflite_types.cli import options, output
 from tflite_types.cli.options import open_model
-from tflite_types.text import counted, size
+from tflite_types.text import counted
 
 
 @click.command("check", epilog=options.MODEL_HELP)
@@ -91,7 +91,7 @@ def _show(name: str, result: tt.CheckResult, runtime: str | None, rewrite: str) 
     if result.placement:
         output.say(f"{result.placement}.")
     if result.arena:
-        output.say(f"Its arena is about {size(result.arena.total)}.")
+        output.say(f"It needs an arena of {result.arena.needed:,} bytes.")
     errors = sum(finding.severity == "error" for finding in result.findings)
     tally = f"{counted(errors, 'error')}, {counted(len(result.findings) - errors, 'warning')}"
     verdict = "passes" if result.ok else "fails"

@@ -60,4 +60,4 @@ def _arena(cost: Cost) -> str:
     if (arena := cost.arena) is None:
         return "unknown"
     parts = f"{arena.activations:,} of activations, {arena.persistent:,} persistent"
-    return f"{arena.total:,} bytes: {parts}"
+    return f"{arena.needed:,} bytes needed; {arena.total:,} stay in use: {parts}"

@@ -33,7 +33,7 @@ def command(
       tflite-types extract bundle.task --member detector.tflite -o detector.tflite
       tflite-types extract model_data.cc -o model.tflite
     """
-    from tflite_types.io.extraction.extract import extract, write_alone
+    from tflite_types.exporting.extract import extract, write_alone
 
     if not out or (out == "-" and dequantize):
         raise UsageError("name a file or a folder with -o OUT")

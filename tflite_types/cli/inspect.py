@@ -34,6 +34,9 @@ _COMPILED = (
 @options.flag("--tensors", "List every tensor.")
 @options.flag("--ops", "List every operator.")
 @options.flag("--cost", "Count multiply-accumulates and TFLite Micro's arena, by layer.")
+@options.value(
+    "--target", "NAME", "With --cost, the build: tflm (all), cortex-m4, esp32 and so on."
+)
 @options.flag("--resolver", "Print the C++ operator resolver for TFLite Micro.")
 @options.html
 @options.member
@@ -43,6 +46,7 @@ def command(
     tensors: bool,
     ops: bool,
     cost: bool,
+    target: str | None,
     resolver: bool,
     html: str | None,
     member: str | None,
@@ -54,12 +58,16 @@ def command(
     Examples:
       tflite-types inspect model.tflite
       tflite-types inspect model.tflite --tensors | grep int64
-      tflite-types inspect model.tflite --cost
+      tflite-types inspect model.tflite --cost --target cortex-m4
       tflite-types inspect model.tflite --resolver > resolver.inc
       tflite-types inspect bundle.task --member detector.tflite
     """
     from tflite_types.io.listings import operator_records, tensor_records
 
+    if target and not cost:
+        raise tt.UsageError(
+            "--target goes with --cost. To judge a model for a target, use `check`."
+        )
     with open_input(path) as opened:
         detailed = tensors or ops or cost or resolver or html
         if len(opened.members) > 1 and member is None and not detailed:
@@ -74,7 +82,7 @@ def command(
             tensor_records(model) if tensors else None,
             operator_records(model) if ops else None,
             _resolver(model) if resolver else None,
-            tt.cost(model) if cost else None,
+            tt.cost(model, target=target or "tflm") if cost else None,
         )
         if html:
             with output.showing_progress():

@@ -75,11 +75,17 @@ MODEL_HELP = (
 model = click.argument("path", metavar="MODEL", type=FILE)
 member = value("--member", "NAME", "The model to take from a container.")
 html = value("--html", "FILE", "Also write a self-contained report page.", type=FILE)
-header = flag("--header", "Beside a .c or .cc, write a .h that declares the array.")
+header = flag(
+    "--header", "Beside a .c or .cc, write a .h with the declarations and the arena's size."
+)
 json = flag("--json", "Print one JSON document instead of text.")
 _TARGETS = {
     "litert": "LiteRT on the CPU, the default",
-    "tflm": "TFLite Micro",
+    "tflm": "TFLite Micro, in each of the following four builds",
+    "cortex-m4": "also M7 and M33",
+    "cortex-m55": "also M85",
+    "esp32": "",
+    "tflm-reference": "no optimized kernels",
     "gpu": "LiteRT's GPU accelerator",
     "ethos-u55": "",
     "ethos-u65": "",
@@ -97,7 +103,10 @@ def target_or(**others: str) -> Decorator:
 
 target = target_or()
 runtime = value(
-    "--runtime", "VERSION", "The oldest release to support, such as 2.14 or litert-1.2.0."
+    "--runtime",
+    "VERSION",
+    "The oldest release to support, such as 2.14 or litert-1.2.0; for TFLite Micro a month, "
+    "such as 2024-09.",
 )
 custom_op = value(
     "--custom-op",

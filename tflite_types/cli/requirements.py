@@ -210,7 +210,7 @@ def _outlook(mode: tt.Requirements) -> str:
     if mode.estimated_size:
         parts.append(f"about {size(mode.estimated_size)}")
     if mode.arena:
-        parts.append(f"arena {size(mode.arena.total)}")
+        parts.append(f"arena {size(mode.arena.needed)}")
     return ", ".join(parts)
 
 

@@ -273,6 +273,7 @@ class _Done(NamedTuple):
 def _rewrite(
     model: Model, passes: list[Pass], settings: Settings, out: Destination | None, header: bool
 ) -> _Done:
+    from tflite_types.exporting.save import header_of
     from tflite_types.io.save import write_model
     from tflite_types.rewriting.pipeline import run
     from tflite_types.rewriting.report import IncompleteError
@@ -286,7 +287,8 @@ def _rewrite(
     with result:
         if out is None:
             return _Done(report)
-        file_size = write_model(result, layout.write, out, header=header)
+        stated = header_of(result, settings.target.name) if header else None
+        file_size = write_model(result, layout.write, out, stated)
     return _Done(report, None, out if isinstance(out, str) else "to standard output", file_size)
 
 
@@ -373,5 +375,5 @@ def _show(report: Report, asked: bool) -> None:
             output.say(f"It leaves {group.count}x {group.operator}: {group.reason}.", indent=2)
     if report.arena_before or report.arena_after:
         arenas = report.arena_before, report.arena_after
-        before, after = (size(arena.total) if arena else "unknown" for arena in arenas)
+        before, after = (size(arena.needed) if arena else "unknown" for arena in arenas)
         output.say(f"Arena on TFLite Micro: {before} -> {after}.")

@@ -31,23 +31,17 @@ _Wrapper = Callable[..., None]
 """Fills an empty file with something that holds its `content`."""
 
 
-def save(model: Model, path: Destination, *, header: bool = False) -> int:
-    """Write a model and return the size of the file, which may be the one it was loaded from.
-
-    A path ending in .h, .hpp, .c, .cc or .cpp gets a C array, and one in .tflite the bare model.
-    With any other, a member of a .task or .litertlm file is written inside a copy of that.
-    On any failure, what was at `path` stays as it was. A binary file is written at its position,
-    in the form that its name asks for, and left open. `header` adds a .h beside a C source file.
-    """
-    return write_model(model, FileLayout.of(model).write, path, header=header)
-
-
 def write_model(
-    model: Model, write: Writer, path: Destination, *, header: bool = False, alone: bool = False
+    model: Model,
+    write: Writer,
+    path: Destination,
+    header: c_array.Header | None = None,
+    *,
+    alone: bool = False,
 ) -> int:
-    """`save`, for a model whose bytes `write` gives. `alone` leaves out all that was around it."""
+    """Save a model whose bytes `write` gives. `alone` leaves out all that was around it."""
     if not isinstance(path, str | os.PathLike):
-        _require_binary(path, header)
+        _require_binary(path, bool(header))
         wrappers = _wrappers(model, Path(str(getattr(path, "name", ""))), False, alone)
         # Zip archives are written with seeks, and from the start of a file.
         with _staged(_wrapped(write, wrappers, None), None) as whole:
@@ -56,10 +50,10 @@ def write_model(
             return whole.size
     target, reading = Path(path), input_of(model)
     in_place = reading is not None and reading.storage.is_file(path)
-    wrappers = _wrappers(model, target, in_place, alone or header)
+    wrappers = _wrappers(model, target, in_place, alone or bool(header))
     with ExitStack() as stack:
         if header:
-            declarations = c_array.header_for(target, symbols_for(model, target))
+            declarations = c_array.header_for(target, symbols_for(model, target), header)
             stack.enter_context(replacing(header_beside(target))).write(declarations)
         file = stack.enter_context(replacing(path, _origin_of_rest(model)))
         _wrapped(write, wrappers, os.path.dirname(file.name))(file)

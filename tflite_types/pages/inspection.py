@@ -83,7 +83,7 @@ def write_inspection(path: page.Destination, model: Model) -> None:
 def _runtimes(model: Model) -> Iterator[_Runtime]:
     is_small = sum(len(graph.operators) for graph in model.subgraphs) <= _MOST_REWRITTEN
     for target in all_targets().values():
-        if target.accelerator is None or target.accelerator.shares_processor:
+        if not target.part_of and (not target.accelerator or target.accelerator.shares_processor):
             modes = requirements.survey(model, None, target.name, estimates=is_small)
             yield _Runtime(target.title, modes)
 
@@ -91,7 +91,7 @@ def _runtimes(model: Model) -> Iterator[_Runtime]:
 def _verdicts(model: Model) -> Iterator[_Verdict]:
     """An accelerator's target repeats most findings of its host. Fallbacks have their section."""
     shown: set[tuple[str, str, str]] = set()
-    for target in all_targets().values():
+    for target in (target for target in all_targets().values() if not target.part_of):
         checked = check(model, target=target.name)
         found = {(f.severity, f.location, f.message): f for f in checked.findings}
         new = [f for key, f in found.items() if key not in shown and f.code != _FALLBACK]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tflite_types.checking.findings import Findings
 from tflite_types.errors import ModelError, RewriteError, RunError
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
@@ -24,7 +25,7 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
     validator = Validator(original, model, context.target, context.custom_ops)
     if any(Preserved.GRAPH not in step._preserves for step in passes):
         validator.require_editable()
-    indexed, any_edited = IndexedMetadata(model), False
+    indexed, any_edited = IndexedMetadata(model, context.target), False
     for step in passes:
         revision, seals = model.revision, Seals(model)
         with blamed(model, str(step._step())), _keeping_what_fits_the_samples(context, step):
@@ -41,7 +42,7 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
         if edited:
             indexed.refresh(context.journal)
         if (broken := validator.examine()) and edited:
-            _replace_broken(context, broken)
+            _replace_broken(context, validator.latest, broken)
             indexed.refresh(context.journal)
             validator.examine()
         any_edited |= edited
@@ -66,11 +67,16 @@ def _keeping_what_fits_the_samples(context: Context, step: Pass) -> Iterator[Non
             calibration.result = before
 
 
-def _replace_broken(context: Context, broken: set[Operator]) -> None:
+def _replace_broken(context: Context, found: Findings, broken: set[Operator]) -> None:
     """A pass chooses by types, and the new kernel may have limits that the old had not."""
+    from tflite_types.rewriting.transforms.lstm_state import carry_state
     from tflite_types.rewriting.transforms.replacing import replace_operators
 
-    replace_operators(context, broken)
+    if replaceable := broken & found.replaceable:
+        replace_operators(context, replaceable)
+    for group in found.errors:
+        if group.code == "lost-state":
+            carry_state(context, broken.intersection(group.places))
 
 
 def _apply_on_true_shapes(context: Context, step: Pass) -> None:

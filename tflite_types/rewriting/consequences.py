@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tflite_types.advice import CALIBRATE, FIX, FLOAT_WEIGHTS, option, spell
 from tflite_types.checking.placement import Partitioning
+from tflite_types.dtypes.table import label
+from tflite_types.graph.model import Model
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.forms import Form
+from tflite_types.ops.numerics.work import multiply_accumulates
+from tflite_types.ops.operands import gives_float32
 from tflite_types.ops.patterns.decoding import decodings
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.rewriting.context import Context
 from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.target import Target
 from tflite_types.text import size, some
 
 _MUCH_MORE, _NOTICEABLE_BYTES = 1.25, 1024
 """An arena has grown much if it is so many times as large, and so much larger."""
 
 _NOTICEABLE_SHARE = 0.1
-"""Of the arithmetic, newly on the host."""
+"""Of the arithmetic, newly on the host or on slow kernels."""
 
 
 def warn_of_arena(context: Context, before: Arena | None, after: Arena | None) -> None:
     if not (before and after):
         return
-    if after.total < max(before.total * _MUCH_MORE, before.total + _NOTICEABLE_BYTES):
+    if after.needed < max(before.needed * _MUCH_MORE, before.needed + _NOTICEABLE_BYTES):
         return
     message = (
-        f"The arena grows from {size(before.total)} to {size(after.total)} "
+        f"The arena grows from {size(before.needed)} to {size(after.needed)} "
         f"on {context.target.title}."
     )
     if after.activations > before.activations and any(map(decodings, context.model.subgraphs)):
@@ -32,6 +41,39 @@ def warn_of_arena(context: Context, before: Arena | None, after: Arena | None) -
             f"use {CALIBRATE.spelled}; {FLOAT_WEIGHTS.spelled} keeps them in flash."
         )
     context.journal.warn(message)
+
+
+def warn_of_slow_kernels(context: Context, original: Model) -> None:
+    """Of a result that leaves a device's reference kernels a good part of its arithmetic."""
+    slow = _unoptimized(context.model, context.target)
+    if not slow or _forms(slow) <= _forms(original.operators()):
+        return
+    share = _work(slow) / _work(context.model.operators())
+    if share > _NOTICEABLE_SHARE:
+        kinds = some(list(dict.fromkeys(f"{op.name} in {_types(op)}" for op in slow)))
+        advice = f" {CALIBRATE.spelled} gives int8." if any(map(gives_float32, slow)) else ""
+        context.journal.warn(
+            f"{context.target.title} has no optimized kernel for {share:.0%} of the arithmetic: "
+            f"{kinds}. That takes many times the instructions of int8.{advice}"
+        )
+
+
+def _unoptimized(model: Model, target: Target) -> list[Operator]:
+    layers = (op for op in model.operators() if target.builds and _work([op]))
+    return [op for op in layers if not target.is_optimized(op, Form.of(op))]
+
+
+def _forms(operators: Iterable[Operator]) -> set[Form]:
+    return set(map(Form.of, operators))
+
+
+def _work(operators: Iterable[Operator]) -> int:
+    return sum(max(multiply_accumulates(op, lambda t: t.shape), 0) for op in operators)
+
+
+def _types(op: Operator) -> str:
+    key = Form.of(op).key
+    return " with ".join(dict.fromkeys(label(t.type) for t in (*key.data[:1], *key.weights[:1])))
 
 
 def warn_of_fallbacks(

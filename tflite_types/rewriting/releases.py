@@ -32,7 +32,7 @@ def mark_releases(context: Context, original: Findings, result: Findings, edited
 
 def _guard(context: Context, before: _Needs, after: _Needs) -> bool:
     """Keep out the releases that would newly get the model wrong. True if any loaded the input."""
-    named = context.target.release
+    named = context.target.release if context.target.has_releases else None
     loading = after.loading
     exposed = [f for f in after.all_faults if f.affects(loading) and not f.affects(named)]
     needed = max(filter(None, (_first_safe(fault, before) for fault in exposed)), default=None)

@@ -9,7 +9,11 @@ from tflite_types.graph.boundary import former_positions
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.io.layout import file_size
 from tflite_types.io.listings import tensor_record
-from tflite_types.rewriting.consequences import warn_of_arena, warn_of_fallbacks
+from tflite_types.rewriting.consequences import (
+    warn_of_arena,
+    warn_of_fallbacks,
+    warn_of_slow_kernels,
+)
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.remaining import cited, warn_of_findings
 from tflite_types.rewriting.report import Report, Verdict
@@ -52,6 +56,8 @@ def report_on(
     if not any(record["side"] == "input" and record["reshaped"] for record in boundary):
         warn_of_arena(context, *arenas)
     shares = None if found.inconsistencies else Partitioning.of(found.inference, target)
+    if not (shares or found.inconsistencies):
+        warn_of_slow_kernels(context, original)
     if shares:
         warn_of_fallbacks(context, validator.before.inference, shares, timed=bool(verdict.latency))
     return Report(

@@ -11,6 +11,7 @@ from tflite_types.checking.findings import CORRUPT, Finding, Findings
 from tflite_types.errors import RewriteError
 from tflite_types.graph.model import COMPRESSION_ENTRY, Model
 from tflite_types.graph.operator import Operator
+from tflite_types.ops.forms import Form
 from tflite_types.targets.target import Target
 
 
@@ -22,7 +23,7 @@ class Validator:
         self.before = self.latest = examine(original, target, custom_ops)
         self._copy, at_fault = copy, _at_fault(self.before)
         twins = zip(original.operators(), copy.operators(), strict=True) if at_fault else ()
-        self._at_fault = {twin for op, twin in twins if op in at_fault}
+        self._at_fault = {(twin, Form.of(twin)) for op, twin in twins if op in at_fault}
         self._refusal: RewriteError | None = None
 
     def require_editable(self) -> None:
@@ -39,10 +40,10 @@ class Validator:
             )
 
     def examine(self) -> set[Operator]:
-        """Check the copy again, and return the operators that have come to need replacing."""
+        """Check the copy again, and return the operators that are at fault anew or in new types."""
         self.latest = examine(self._copy, self.before.target, self._custom_ops)
-        known, self._at_fault = self._at_fault, _at_fault(self.latest)
-        return self.latest.replaceable - known
+        known, self._at_fault = self._at_fault, {(op, Form.of(op)) for op in _at_fault(self.latest)}
+        return {op for op, _ in self._at_fault - known}
 
     def blame(self, step: Step) -> None:
         """Note a new error under the pass that brought it. A later pass may still mend it."""

@@ -143,6 +143,8 @@ def _not_runnable(target: Target) -> Iterator[str]:
     """What a target includes that cannot be run here."""
     if target.accelerator and not target.accelerator.shares_processor:
         yield f"{target.accelerator.title} itself, for which only `check` vouches"
+    elif target.part_of and target.name != target.stand_in.name:
+        yield f"the optimized kernels of {target.title}, for which only `check` vouches"
     if target.release and not target.release.is_current:
         yield f"release {target.release.name}, for which only `check` vouches"
 

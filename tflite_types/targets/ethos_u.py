@@ -19,26 +19,18 @@ from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 from tflite_types.targets.limits import common_kernels
 from tflite_types.targets.litert import LiteRT
+from tflite_types.targets.micro_devices import CortexM55
 from tflite_types.targets.target import Target
-from tflite_types.targets.tflm import Micro
 
-_HOST, _LITERT = Micro(), LiteRT()
-
-
-def _as_errors(faults: list[Fault]) -> list[Fault]:
-    """An NPU's host is a Cortex-M, whose kernels are those of CMSIS-NN."""
-    return [
-        f._replace(outcome=Outcome.FAILS) if f.outcome is Outcome.FRAGILE else f for f in faults
-    ]
+_HOST, _LITERT = CortexM55(), LiteRT()
 
 
-class EthosU(Micro):
+class EthosU(CortexM55):
+    """Its host is taken to be a Cortex-M55, which has all the limits of the smaller ones."""
+
+    aliases, part_of = (), None
     accelerator: Npu
     planner = "Vela"
-
-    @property
-    def stand_in(self) -> Target:
-        return _HOST
 
     # Operators in a model
 
@@ -68,16 +60,20 @@ class EthosU(Micro):
         faults, form = self._host.judge(op, site.of(self._host))
         if faults and op in site.once(self.accelerator.dropped):
             return Verdict(common_kernels.operand_faults(op, site))
-        return Verdict(_as_errors(list(faults)), form)
+        return Verdict(faults, form)
 
     @property
     def _host(self) -> Target:
         return _HOST.at(self.release) if self.release else _HOST
 
-    def own_scale_faults(self, op: Operator, site: Site) -> list[Fault]:
-        """The host's limits hold only for the operators that stay there."""
-        found = super().own_scale_faults(op, site)
-        return _as_errors(found) if found and self.accelerator.declines(op, site) else []
+    def scale_faults(self, op: Operator, form: Form, site: Site) -> list[Fault]:
+        """What CMSIS-NN lacks matters only for the operators that stay on the host."""
+        faults = super().scale_faults(op, form, site)
+        plain = self.stand_in
+        if not (faults and plain.kernel(form.definition)) or self.accelerator.declines(op, site):
+            return faults
+        codes = {f.code for f in plain.scale_faults(op, form, site.of(plain)) if f.outcome.broken}
+        return [fault for fault in faults if fault.code in codes or not fault.outcome.broken]
 
     def misreads_signature(self, tensor: Tensor) -> bool:
         return by_signature(tensor) != tensor.shape
@@ -89,7 +85,7 @@ class EthosU(Micro):
         if not compiled.is_compiled_model(model):
             return super().arena(model)
         try:
-            return compiled.arena(model)
+            return compiled.arena(self.builds, model)
         except ModelError:
             return None
 
@@ -101,7 +97,7 @@ class EthosU(Micro):
     def kernel(self, definition: OpDef) -> Kernel | None:
         """Where only the NPU has an operator, LiteRT's kernel says what it means."""
         on_npu = definition in self.accelerator.types
-        return _HOST.kernel(definition) or (_LITERT.kernel(definition) if on_npu else None)
+        return self._host.kernel(definition) or (_LITERT.kernel(definition) if on_npu else None)
 
     @cache  # noqa: B019 - targets live as long as the process.
     def outcome(self, form: Form) -> Outcome:
@@ -109,12 +105,7 @@ class EthosU(Micro):
             return Outcome.FAILS
         if self.accelerator.takes_types(form) and _LITERT.outcome(form) is Outcome.RUNS:
             return Outcome.RUNS
-        return _HOST.outcome(form)
-
-    @cache  # noqa: B019
-    def runs(self, form: Form) -> bool:
-        """Types that the NPU takes do not have to suit CMSIS-NN."""
-        return Target.runs(self, form) if self.accelerator.takes_types(form) else super().runs(form)
+        return self._host.outcome(form)
 
     def form_faults(self, op: Operator, form: Form) -> list[Fault]:
         npu, nowhere = self.accelerator, self._nowhere

@@ -20,8 +20,8 @@ from tflite_types.targets.accelerators.xnnpack.forms import objection
 from tflite_types.targets.accelerators.xnnpack.unpacking import unpacks
 from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.deviations import Deviation
-from tflite_types.targets.base.history import Release
-from tflite_types.targets.base.kernels import table_beside
+from tflite_types.targets.base.history import Release, gains
+from tflite_types.targets.base.kernels import KernelTable, losses_since
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import FormLimits, Verdict
 from tflite_types.targets.limits import (
@@ -52,7 +52,7 @@ _DECODING_INT8_TILES = Form(DEQUANTIZE, (quantized(_T.INT8, Spread.TILE),), (F32
 class LiteRT(Target):
     name = "litert"
     title = "LiteRT"
-    kernels = table_beside(__file__)
+    kernels = KernelTable(name)
     engines = (BUILTIN, XNNPACK)
     accelerator: Accelerator | None = DELEGATE
     has_releases = has_tasks = True
@@ -95,7 +95,8 @@ class LiteRT(Target):
     @cache  # noqa: B019 - targets live as long as the process.
     def at(self, release: Release) -> Target:
         older = super().at(release)
-        older.title, older.kernels = f"{self.title} {release.name}", self.kernels.at(release)
+        older.title = f"{self.title} {release.name}"
+        older.kernels = self.kernels.less(losses_since(release, gains))
         older.form_limits = FormLimits(litert_releases.FORM_LIMITS, self.form_limits)
         return older
 

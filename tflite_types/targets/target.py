@@ -6,7 +6,7 @@ import copy
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
@@ -16,11 +16,14 @@ from tflite_types.ops.forms import Form
 from tflite_types.targets.base.accelerator import Accelerator
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.capabilities import Capabilities
-from tflite_types.targets.base.history import Release
+from tflite_types.targets.base.history import Release, release_named
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 from tflite_types.targets.limits import common_kernels, common_scales
 from tflite_types.targets.limits.common_operands import COMMON_LIMITS, count_faults
+
+if TYPE_CHECKING:
+    from tflite_types.targets.micro_memory.builds import Build
 
 
 class Engine(NamedTuple):
@@ -46,6 +49,10 @@ class Target(Capabilities):
 
     name: ClassVar[str]
     """The value of `--target`."""
+    aliases: ClassVar[Sequence[str]] = ()
+    """The names of other devices that run the same kernels."""
+    part_of: ClassVar[str | None] = None
+    """The name of a target that includes this one."""
     engines: ClassVar[Sequence[Engine]] = ()
     accelerator: Accelerator | None = None
     has_releases: ClassVar[bool] = False
@@ -54,6 +61,8 @@ class Target(Capabilities):
     """MediaPipe Tasks runs models here."""
     planner: ClassVar[str | None] = None
     """The compiler that a model has to go through, and that plans its arena."""
+    builds: ClassVar[Sequence[Build]] = ()
+    """The builds of TFLite Micro that its arena has to suit."""
     limits: ClassVar[Limits] = Limits()
     scale_limits: ClassVar[Limits] = Limits()
     """The limits that are asked only of quantized operators whose parameters are valid."""
@@ -62,6 +71,10 @@ class Target(Capabilities):
 
     def __repr__(self) -> str:
         return f"<Target {self.name}>"
+
+    def release_named(self, text: str) -> Release:
+        """Parse the value of `--runtime`."""
+        return release_named(text)
 
     @cache  # noqa: B019 - targets live as long as the process.
     def at(self, release: Release) -> Target:

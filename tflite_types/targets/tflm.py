@@ -1,13 +1,12 @@
-"""TFLite Micro."""
+"""TFLite Micro with its reference kernels, which its builds for devices start from."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import ClassVar
 
-from tflite_types.advice import FIX
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import ModelError
 from tflite_types.graph.model import Model
@@ -17,7 +16,6 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.activation import LOG_SOFTMAX, LOGISTIC, SOFTMAX, TANH
 from tflite_types.ops.families.arithmetic import ADD_N
-from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.creation import ZEROS_LIKE
 from tflite_types.ops.families.movement import RESHAPE
 from tflite_types.ops.families.reduction import CUMSUM
@@ -27,18 +25,22 @@ from tflite_types.ops.operand_type import QI8, Spread
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.capabilities import INT16_INPUT_SCALES
 from tflite_types.targets.base.deviations import Deviation
-from tflite_types.targets.base.kernels import table_beside
-from tflite_types.targets.base.remedies import float_remedy, with_bias
+from tflite_types.targets.base.history import Release
+from tflite_types.targets.base.kernels import KernelTable, losses_since
+from tflite_types.targets.base.months import micro_gains, month_named
+from tflite_types.targets.base.remedies import float_remedy
 from tflite_types.targets.base.site import Limits, Site
-from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
+from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome, Verdict
 from tflite_types.targets.limits import (
-    cmsis_nn,
     custom_kernels,
     micro_options,
     micro_ranks,
     micro_recurrent,
+    micro_releases,
     micro_slices,
 )
+from tflite_types.targets.micro_memory import builds
+from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.target import Engine, Target
 
 _LIMITS = Limits(
@@ -49,11 +51,12 @@ _EXTRA = "the `micro` extra (in a clone: pip install '.[micro]')"
 
 
 class Micro(Target):
-    name = "tflm"
-    title = "TFLite Micro"
-    kernels = table_beside(__file__)
-    engines = (Engine("micro", title, "tflite_micro", _EXTRA, flexible=False),)
-    limits, scale_limits, form_limits = _LIMITS, cmsis_nn.SCALE_LIMITS, cmsis_nn.FORM_LIMITS
+    name, title = "tflm-reference", "TFLite Micro with reference kernels"
+    part_of: ClassVar[str | None] = "tflm"
+    kernels = KernelTable("tflm")
+    engines = (Engine("micro", "TFLite Micro", "tflite_micro", _EXTRA, flexible=False),)
+    builds: ClassVar[Sequence[Build]] = (builds.REFERENCE,)
+    limits = _LIMITS
     custom_limits = custom_kernels.MICRO
     rejected = (
         Deviation.DATA_BY_OFFSET,
@@ -71,30 +74,30 @@ class Micro(Target):
     computes_shapes = False
     invalid_outcome = Outcome.WRONG
 
+    @property
+    def stand_in(self) -> Target:
+        return REFERENCE_KERNELS
+
+    def release_named(self, text: str) -> Release:
+        return month_named(text)
+
+    @cache  # noqa: B019 - targets live as long as the process.
+    def at(self, release: Release) -> Target:
+        older = super().at(release)
+        older.title = self.title.replace("Micro", f"Micro {release.name}")
+        older.kernels = self.kernels.less(losses_since(release, micro_gains))
+        older.form_limits = FormLimits(micro_releases.FORM_LIMITS, self.form_limits)
+        return older
+
     def arena(self, model: Model) -> Arena | None:
-        from tflite_types.targets.micro_memory.usage import Usage
+        from tflite_types.targets.micro_memory.usage import arena_on
 
         try:
-            return Usage(model).arena
+            return arena_on(self.builds, model)
         except ModelError:
             return None
 
-    @cache  # noqa: B019 - targets live as long as the process.
-    def runs(self, form: Form) -> bool:
-        return super().runs(form) and not any(cmsis_nn.type_faults(form))
-
-    def takes_weight_zero_point(self, form: Form) -> bool:
-        symmetric = form.definition in cmsis_nn.SYMMETRIC_WEIGHTS
-        return not symmetric and super().takes_weight_zero_point(form)
-
-    def wants_bias(self, op: Operator, activations: TensorType) -> bool:
-        return activations == TensorType.INT16 and op_def(op) is TRANSPOSE_CONV
-
     def special_case(self, op: Operator, form: Form, site: Site) -> Verdict | None:
-        if form.definition is DEPTHWISE_CONV_2D and len(op.inputs) == 2:
-            # It is an index of -1 that crashes, not the lack of a bias.
-            fault = cmsis_nn.fragile(DEPTHWISE_CONV_2D, "asserts that there is a bias", FIX)
-            return Verdict([fault], with_bias(form)) if self.runs(with_bias(form)) else None
         centred = _needing_zero_point_0(op) if form.key == TypeKey((QI8,), outputs=(QI8,)) else None
         if centred is None:
             return None
@@ -134,5 +137,4 @@ def stored_sizes_agree(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("operand-shape", message)
 
 
-MICRO = Micro()
-"""The runtime whose arena `cost` gives."""
+REFERENCE_KERNELS = Micro()

@@ -14,7 +14,8 @@ from tflite_types.ops.definition import op_def
 from tflite_types.ops.forms import Form
 from tflite_types.targets.base.history import Release, first_release, release_named
 from tflite_types.targets.base.verdicts import Fault
-from tflite_types.targets.limits.litert_releases import FORM_LIMITS, late_parameters, needs_release
+from tflite_types.targets.limits.common_releases import needs_release
+from tflite_types.targets.limits.litert_releases import FORM_LIMITS, late_parameters
 from tflite_types.targets.litert import LiteRT
 
 _TYPE_RELEASES = {

@@ -46,8 +46,8 @@ def _check_kernels(found: Findings, site: Site) -> tuple[dict[Operator, Form], s
 def _with_replacement(found: Findings, fault: Fault, op: Operator, site: Site) -> Fault:
     """The fault with the remedy `Fix`, if other operators can take this one's place."""
     serious = fault.outcome.broken or fault.outcome is Outcome.FRAGILE
-    # For other builds and releases, `Fix` stands for requantizing, which may be of no help.
-    elsewhere = fault.remedy == FIX and (fault.outcome is Outcome.FRAGILE or fault.fixed_in)
+    # For other releases, `Fix` stands for requantizing, which may be of no help.
+    elsewhere = fault.remedy == FIX and fault.fixed_in
     if not (serious and (elsewhere or fault.remedy in (None, FLOAT_ACTIVATIONS, FIXED_SHAPE))):
         return fault
     if found.inconsistencies:

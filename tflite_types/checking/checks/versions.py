@@ -10,6 +10,7 @@ from tflite_types.ops.definition import defined
 from tflite_types.ops.operands import is_hybrid
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release, first_release, oldest_probed
+from tflite_types.targets.base.months import oldest_month
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Outcome
 from tflite_types.targets.target import Target
@@ -19,9 +20,15 @@ from tflite_types.targets.versions import late_features, needed_version, past_fa
 def check(found: Findings) -> None:
     if found.target.rejects(Deviation.UNREGISTERED_VERSION):
         _check_registered(found)
-    if oldest := found.target.release:
+    if (oldest := found.target.release) and found.target.has_releases:
         _check_features(found, oldest)
         _check_regressions(found, oldest)
+    elif oldest and oldest.lacks(oldest_month()):
+        message = (
+            f"no copy of TFLite Micro before {oldest_month().name} was probed, so only what that "
+            f"lacks was checked, and {oldest.name} may lack more"
+        )
+        found.add("unverified", None, message, error=False)
 
 
 def _check_regressions(found: Findings, oldest: Release) -> None:

@@ -58,6 +58,23 @@ extern "C" {{
 }}
 #endif
 """
+_ARENA = """
+/* With a tensor arena of so many bytes, AllocateTensors succeeds for {target}.
+   arena_used_bytes() gives less than that takes. */
+#define {prefix}_ARENA_SIZE {arena}
+"""
+_VARIABLES = """
+/* The count for MicroResourceVariables::Create. */
+#define {prefix}_RESOURCE_VARIABLES {variables}
+"""
+
+
+class Header(NamedTuple):
+    """What a header states beside the declarations."""
+
+    target: str
+    arena: int | None
+    variables: int
 
 
 class Symbols(NamedTuple):
@@ -103,11 +120,13 @@ def write(file: IO[bytes], content: Source, path: PurePath, symbols: Symbols) ->
     file.write(closing.encode())
 
 
-def header_for(path: PurePath, symbols: Symbols) -> bytes:
+def header_for(path: PurePath, symbols: Symbols, header: Header) -> bytes:
     """The declarations of what `write` defines in the source file at `path`."""
     declarations = _DECLARATIONS.format(**symbols._asdict())
     if language(path) == "C":
         declarations = _C_LINKAGE.format(declarations)
+    sizes = _ARENA * bool(header.arena) + _VARIABLES * bool(header.variables)
+    declarations += sizes.format(prefix=symbols.name.upper(), **header._asdict())
     guard = f"{symbols.name.upper()}_TFLITE_DECLARED"
     return HEADER_OPENING + _HEADER.format(guard=guard, declarations=declarations).encode()
 

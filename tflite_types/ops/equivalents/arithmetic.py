@@ -114,7 +114,8 @@ def unfused(draft: Draft) -> Tensor:
     fused = certain(clamping.fused(draft.op))
     require(fused in clamping.FUSABLE and len(draft.op.outputs) == 1)
     plain = {clamping.FUSED: fb.ActivationFunctionType.NONE}
-    return draft.add(fused, draft.again(draft.op, draft.op.inputs, **plain)[0], like=draft.output)
+    (result,) = draft.again(draft.op, draft.op.inputs, **plain)
+    return result if clamping.is_idle(fused, result) else draft.add(fused, result, like=result)
 
 
 def restated(draft: Draft) -> list[Tensor]:

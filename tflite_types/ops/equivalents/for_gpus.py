@@ -150,14 +150,15 @@ def split_as_slices(draft: Draft) -> list[Tensor]:
 
 
 def padding_as_crop(draft: Draft) -> Tensor:
-    """the SAME padding of TRANSPOSE_CONV written as SLICE"""
-    require(draft.option("padding") == fb.Padding.SAME)
-    result = certain(known(draft.shape_of(draft.output)))
+    """the padding of TRANSPOSE_CONV written as SLICE"""
+    result, same = certain(known(draft.shape_of(draft.output))), fb.Padding.SAME
     whole, begin = list(result), [0] * _RANK
-    for axis, stride in ((1, "stride_h"), (2, "stride_w")):
+    for axis, stride in ((1, draft.option("stride_h")), (2, draft.option("stride_w"))):
         size, kernel = certain(known([draft.shape(2)[axis], draft.shape(1)[axis]]))
-        whole[axis] = max((size - 1) * draft.option(stride) + kernel, result[axis])
-        begin[axis] = (whole[axis] - result[axis]) // 2
+        reached = (size - 1) * stride + kernel
+        whole[axis] = max(reached, size * stride, result[axis])
+        begin[axis] = max(reached - result[axis], 0) // 2 if draft.option("padding") == same else 0
+    require(draft.option("padding") == same or whole != list(result))
     inputs = draft.indices(whole), *draft.op.inputs[1:]
     (uncropped,) = draft.again(draft.op, inputs, padding=fb.Padding.VALID)
     return draft.add(SLICE, uncropped, draft.indices(begin), draft.indices(result))

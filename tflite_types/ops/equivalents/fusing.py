@@ -37,7 +37,8 @@ _FUSING = [definition for definition in DEFINITIONS.values() if definition.fuses
 def fused_activation(draft: Draft) -> Tensor:
     """activations fused into the operator before them"""
     source = draft.before_reshapes(draft.tensor(0))
-    writer = draft.own_writer(source, *_FUSING)
+    # The range of an integer result will do the work, and quantizing then takes the option out.
+    writer = draft.own_writer(source, *_FUSING, *[TRANSPOSE_CONV] * draft.around.for_integers)
     activation = certain(clamping.together(clamping.fused(writer), draft.definition))
     require(source.is_real and same_type(source, draft.output))
     require(not any(t and t.blocks for t in writer.inputs))  # Older releases would ignore it.

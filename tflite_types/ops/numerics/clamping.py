@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 
+from tflite_types.dtypes.quantization import real_range
 from tflite_types.format._generated.tflite import ActivationFunctionType as Activation
 from tflite_types.format.table import Table
 from tflite_types.graph.operator import Operator, with_option
+from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import OpDef, Range, defined, op_def
 from tflite_types.ops.families.activation import RELU, RELU6, RELU_N1_TO_1
 from tflite_types.ops.families.arithmetic import MAXIMUM, MINIMUM, RSQRT
@@ -35,6 +37,15 @@ def bounds(op: Operator) -> Range:
     if definition.fuses_activation:
         return defined(op.option(FUSED, Activation.NONE).name).bounds
     return definition.bounds
+
+
+def is_idle(activation: OpDef, result: Tensor) -> bool:
+    """Whether the steps of a quantized result all lie within an activation's bounds."""
+    if activation not in FUSABLE or not (result.quantized and result.quantization):
+        return False
+    (low, high), (least, most) = real_range(result.type, result.quantization), activation.bounds
+    half_step = result.quantization.first[0] / 2
+    return least - half_step < low and high < most + half_step
 
 
 def least_scale_for_bound(op: Operator) -> float:

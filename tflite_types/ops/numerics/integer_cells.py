@@ -22,7 +22,7 @@ _GATE_BIASES, _PEEPHOLES, _NORMS = range(12, 16), range(9, 12), range(20, 24)
 _PROJECTION, _PROJECTION_BIAS, _HIDDEN, _CELL = range(16, 20)
 _FEATURE, _TIME, _SVDF_BIAS, _MEMORY = range(1, 5)
 
-_GATE_SCALE = 2.0**-12
+GATE_SCALE = 2.0**-12
 _CELL_EXPONENTS = -12, -9
 """Bounds on the cell scale's exponent: kernels take values up to 64; under 8 gains nothing."""
 
@@ -82,7 +82,7 @@ def parameters(
         scales[_PROJECTION_BIAS] = scales[_PROJECTION] * hidden.first[0]
     exponent = math.ceil(math.log2(2 * scales[_CELL]))
     scales[_CELL] = 2.0 ** min(max(exponent, _CELL_EXPONENTS[0]), _CELL_EXPONENTS[1])
-    gates = [(_T.INT16, Quantization.of(_GATE_SCALE))] * 4
+    gates = [(_T.INT16, Quantization.of(GATE_SCALE))] * 4
     return Parameters(_as_parameters(scales) | {_HIDDEN: output}, [*gates, (activations, hidden)])
 
 

@@ -38,16 +38,16 @@ def check(found: Findings, limit: int) -> Arena | None:
     if arena is None:
         message = f"its arena on {target.title} cannot be worked out, so it may not fit"
         found.add("arena", None, message)
-    elif arena.total > limit:
+    elif arena.needed > limit:
         message = (
-            f"its arena is {arena.total:,} bytes, {size(arena.total - limit)} over the limit of "
-            f"{limit:,} ({size(arena.activations)} of activations, "
+            f"it needs an arena of {arena.needed:,} bytes, {size(arena.needed - limit)} over the "
+            f"limit of {limit:,} ({size(arena.activations)} of activations, "
             f"{size(arena.persistent)} persistent)"
         )
         found.add("arena", None, message, _remedy(found))
     if arena and target.awaits_planner(found.model):
         message = (
-            f"this arena is that of {target.stand_in.title} without the NPU. {target.planner} "
+            f"this arena is that of the host without the NPU. {target.planner} "
             "plans another, which may be larger or smaller: check the model that it writes"
         )
         found.add("arena", None, message, error=False)

@@ -7,19 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from tflite_types.advice import FIXED_SHAPE, PLAN_MEMORY
+from tflite_types.advice import FIXED_SHAPE, PLAN_MEMORY, option
 from tflite_types.checking.examining import examine
 from tflite_types.checking.findings import Findings
-from tflite_types.errors import ModelError
+from tflite_types.errors import ModelError, UsageError
 from tflite_types.graph.model import Model, as_model, reachable
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.ops.numerics.work import multiply_accumulates
+from tflite_types.targets import target_named
 from tflite_types.targets.base.arena import Arena
-from tflite_types.targets.micro_memory.usage import Usage
-from tflite_types.targets.tflm import MICRO
+from tflite_types.targets.micro_memory.usage import Usage, arena_on
 from tflite_types.text import size, some
 
 _WORTH_PLANNING = 1.05
@@ -56,13 +56,19 @@ class Cost:
 
     def __repr__(self) -> str:
         macs = "unknown" if self.macs is None else f"{self.macs:,}"
-        arena = f"{self.arena.total:,} bytes" if self.arena else "unknown"
+        arena = f"{self.arena.needed:,} bytes" if self.arena else "unknown"
         return f"<Cost: multiply-accumulates {macs}, arena {arena}>"
 
 
-def cost(model: Model) -> Cost:
+def cost(model: Model, *, target: str = "tflm") -> Cost:
     """Multiply-accumulates and TFLite Micro's arena, in all and by operator. Nothing is run."""
-    found, usage = examine(as_model(model), MICRO), Usage(model)
+    chosen = target_named(target)
+    if not chosen.builds:
+        raise UsageError(
+            f"{chosen.title} has no arena of a fixed size. Name a build of TFLite Micro, "
+            f"as in {option('target', 'cortex-m4')}"
+        )
+    found, usage = examine(as_model(model), chosen), Usage(model, chosen.builds[0])
     shapes = {} if found.inconsistencies else found.inference.stale()
     work = {
         op: max(multiply_accumulates(op, lambda t: shapes.get(t, t.shape)), 0)
@@ -77,7 +83,7 @@ def cost(model: Model) -> Cost:
     except ModelError as error:
         notes.append(f"The multiply-accumulates are unknown: {error}.")
     try:
-        arena = usage.arena
+        arena = chosen.arena(model) or arena_on(chosen.builds, model)  # The second says why not.
     except ModelError as error:
         notes.append(f"The arena is unknown: {error}.")
     notes += _notes_on_model(found)
@@ -147,8 +153,12 @@ def _notes_on_arena(found: Findings, arena: Arena, peak: Layer | None) -> Iterat
             f"At most {size(peak.activations)} of the activations are live at once. "
             f"A rewrite with {PLAN_MEMORY.spelled} may get down to that."
         )
-    yield (
-        "The arena is that of TFLite Micro's reference kernels with 64-bit pointers. On a 32-bit "
-        "device the persistent part is smaller, and optimized kernels such as CMSIS-NN add "
-        "scratch buffers."
-    )
+    target = found.target
+    if target.awaits_planner(found.model):
+        yield f"The arena is that without the NPU. {target.planner} plans another."
+    if len(target.builds) > 1:
+        each = (f"{b.name} {Usage(found.model, b).arena.needed:,}" for b in target.builds)
+        yield (
+            f"The arena suits every build. By {option('target')}, the bytes are: {', '.join(each)}. "
+            f"What is in use is given for {target.builds[0].name}, with 64-bit pointers."
+        )

@@ -20,6 +20,7 @@ from tflite_types.rewriting.fixing.requantizing import requantize
 from tflite_types.rewriting.retyping.representation import Rep, represent
 from tflite_types.rewriting.selection import EVERYTHING
 from tflite_types.rewriting.transforms.inlining import inline_composites
+from tflite_types.rewriting.transforms.lstm_state import carry_state
 from tflite_types.rewriting.transforms.shaping import store_true_shapes, update_rows_in_place
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.versions import needed_version
@@ -74,6 +75,10 @@ def _store_shapes(context: Context, group: Group, keep_io: bool) -> None:
 
 def _update_rows(context: Context, group: Group, keep_io: bool) -> None:
     update_rows_in_place(context)
+
+
+def _carry_state(context: Context, group: Group, keep_io: bool) -> None:
+    carry_state(context, group.places)
 
 
 def _point_signatures(context: Context, group: Group, keep_io: bool) -> None:
@@ -141,6 +146,7 @@ _REPAIRS: dict[str, Callable[[Context, Group, bool], None]] = {
     "no-operator": _inline,
     "dynamic-shape": _update_rows,
     "runtime-version": _for_older_release,
+    "lost-state": _carry_state,
     "signature": _point_signatures,
     "stale-shape": _store_shapes,
     "unsupported-type": _drop_unused,

@@ -10,13 +10,14 @@ from tflite_types.graph.model import DEPENDENCIES_ENTRY, MEMORY_PLAN_ENTRY, Mode
 from tflite_types.metadata import dependencies, memory_plan
 from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.rewriting.journal import Journal
+from tflite_types.targets.target import Target
 
 
 class IndexedMetadata:
     """Made before the passes, so that it can turn indices into references while they hold."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, plan = model, model.entry(MEMORY_PLAN_ENTRY)
+    def __init__(self, model: Model, target: Target) -> None:
+        self._model, self._target, plan = model, target, model.entry(MEMORY_PLAN_ENTRY)
         self._plan = plan if plan and not memory_plan.plan_problem(plan, model) else None
         self._invalid = None if self._plan else plan
         offsets = memory_plan.read_offsets(plan, model) if plan else {}
@@ -50,15 +51,16 @@ class IndexedMetadata:
 
     def _memory_plan(self) -> bytes | None:
         """The input's offsets if they still serve as well as new ones would."""
-        from tflite_types.targets.micro_memory.planning import best_plan, size_with
+        from tflite_types.targets.micro_memory.planning import Planner
 
         model = self._model
         if model.entry(MEMORY_PLAN_ENTRY) == self._invalid:
             return None
         carried = self._carried_plan(self._plan) if self._plan else None
         with suppress(ModelError):
-            fresh = best_plan(model)
-            if carried is None or fresh.size < size_with(model, carried):
+            planner = Planner(model, self._target.builds)
+            fresh = planner.best()
+            if carried is None or fresh.cost < planner.stored(carried).cost:
                 return memory_plan.written(model, fresh.offsets)
         return carried
 

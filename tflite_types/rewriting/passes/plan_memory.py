@@ -19,10 +19,10 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.transforms.ordering import Budget, Ordering
-from tflite_types.targets.micro_memory.head import Head
+from tflite_types.targets.micro_devices import MICRO
+from tflite_types.targets.micro_memory.builds import REFERENCE
 from tflite_types.targets.micro_memory.kernels import fixed_bytes
-from tflite_types.targets.micro_memory.planning import Plan, best_plan, size_with
-from tflite_types.targets.tflm import MICRO
+from tflite_types.targets.micro_memory.planning import Plan, Planner
 from tflite_types.text import some
 
 _NEAR = 1.1
@@ -33,8 +33,8 @@ _NEAR = 1.1
 class PlanMemory(Pass):
     """Order the operators and store arena offsets, for the least RAM on TFLite Micro.
 
-    The results stay the same to the bit, and the arena never grows. Other runtimes ignore the
-    offsets.
+    The results stay the same to the bit, and the arena that the target needs never grows. Other
+    runtimes ignore the offsets.
     """
 
     _preserves = Preserved.BOUNDARY | Preserved.GRAPH
@@ -50,19 +50,20 @@ class PlanMemory(Pass):
         invalid = stored is not None and memory_plan.plan_problem(stored, model)
         try:
             _require_true_sizes(model)
-            before = None if invalid else size_with(model, stored or b"")
-            moved, plan = _with_better_order(context, best_plan(model))
+            planner = Planner(model, target.builds)
+            before = None if invalid else planner.stored(stored or b"")
+            moved, plan = _with_better_order(context, planner)
         except ModelError as error:
             journal.skip("plan-memory", f"memory is not planned: {error}", None)
             return
-        if stored and before is not None and plan.size >= before:
+        if stored and before and plan.cost >= before.cost:
             undo()
             journal.skip("already", "its memory plan is as good as any found", None, partial=False)
             return
         model.set_entry(MEMORY_PLAN_ENTRY, InMemory(memory_plan.written(model, plan.offsets)))
         for op in moved:
             journal.change("plan-memory", "operators moved, so that less is live at once", op.label)
-        _report(journal, model, plan, before)
+        _report(journal, model, plan, before.size if before else None)
 
 
 def _require_true_sizes(model: Model) -> None:
@@ -75,13 +76,13 @@ def _require_true_sizes(model: Model) -> None:
             )
 
 
-def _with_better_order(context: Context, plan: Plan) -> tuple[list[Operator], Plan]:
+def _with_better_order(context: Context, planner: Planner) -> tuple[list[Operator], Plan]:
     """Reorder the model if that gives a smaller plan. Returns what moved, and the plan."""
-    model = context.model
+    model, plan = context.model, planner.best()
     data = model.entry(DEPENDENCIES_ENTRY)
     edges = dependencies.read_edges(data, model) if data else {}
     # If the entry is unreadable, any operators may have to keep their order.
-    if edges is None or not (orders := _Orders(model, edges).changed()):
+    if edges is None or not (orders := _Orders(planner, edges).changed()):
         return [], plan
     old = {graph: graph.operators for graph in orders}
     undo = context.checkpoint()
@@ -89,7 +90,7 @@ def _with_better_order(context: Context, plan: Plan) -> tuple[list[Operator], Pl
         for op in order:
             graph.remove(op)
             graph.insert([op])
-    if (new := best_plan(model)).size >= plan.size:
+    if (new := Planner(model, context.target.builds).best()).cost >= plan.cost:
         undo()
         return [], plan
     if data:
@@ -106,8 +107,8 @@ def _moved(old: Sequence[Operator], new: Sequence[Operator]) -> list[Operator]:
 class _Orders:
     """Finds each subgraph's order once, those that it runs first."""
 
-    def __init__(self, model: Model, edges: dependencies.Edges) -> None:
-        self.model, self.edges, self.head, self.budget = model, edges, Head(model), Budget()
+    def __init__(self, planner: Planner, edges: dependencies.Edges) -> None:
+        self.model, self.planner, self.edges, self.budget = planner.model, planner, edges, Budget()
         self.found: dict[Subgraph, tuple[list[Operator], int]] = {}
 
     def changed(self) -> dict[Subgraph, list[Operator]]:
@@ -117,12 +118,12 @@ class _Orders:
     def best(self, graph: Subgraph) -> tuple[list[Operator], int]:
         if graph not in self.found:
             extra = {
-                op: sum(self.head.scratch.get(op, ()))
+                op: self.planner.scratch(op)
                 + max((self.best(callee)[1] for callee in op.callees), default=0)
                 for op in graph.operators
             }
             edges = self.edges.get(graph, ())
-            self.found[graph] = Ordering(graph, self.head.sizes, extra, edges).best(self.budget)
+            self.found[graph] = Ordering(graph, self.planner.sizes, extra, edges).best(self.budget)
         return self.found[graph]
 
 
@@ -139,7 +140,9 @@ def _report(journal: Journal, model: Model, plan: Plan, before: int | None) -> N
             f"The memory plan is {plan.size / plan.least - 1:.0%} above the most bytes live at "
             f"once: {plan.excuse}."
         )
-    if unknown := sorted({op.name for op in model.operators() if fixed_bytes(op) is None}):
+    if unknown := sorted(
+        {op.name for op in model.operators() if fixed_bytes(op, REFERENCE) is None}
+    ):
         journal.warn(
             f"TFLite Micro lacks {some(unknown)}. The memory plan is valid, but leaves no room "
             "for any scratch buffers that your own kernels ask for: those come on top."

@@ -9,10 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from tflite_types.graph.operator import Operator
-from tflite_types.ops.equivalents.draft import Draft, Rule
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.equivalents.arithmetic import unfused
+from tflite_types.ops.equivalents.draft import Draft, Rule, drafted
 from tflite_types.ops.equivalents.fusing import fused_padding
 from tflite_types.ops.equivalents.rules import FUSIONS
-from tflite_types.ops.numerics.clamping import unclamped
+from tflite_types.ops.families.convolution import TRANSPOSE_CONV
+from tflite_types.ops.numerics.clamping import fused, unclamped
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.transforms.editor import Editor
 from tflite_types.targets.base.history import first_release
@@ -28,6 +31,23 @@ def fuse(context: Context, mode: Mode, chosen: Callable[[Operator], bool]) -> No
     fuser = _Fuser(context, mode, chosen)
     fuser.apply_everywhere(FUSIONS, "fuse", chosen)
     fuser.finish()
+
+
+def unfuse_transposed(context: Context) -> None:
+    """Leave no activation in a TRANSPOSE_CONV, where OpenVINO and CMSIS-NN would ignore it."""
+    found = [
+        (graph, op)
+        for graph in context.model.subgraphs
+        for op in graph.operators
+        if op_def(op) is TRANSPOSE_CONV and fused(op)
+    ]
+    if not found:
+        return
+    editor = Editor(context)
+    for graph, op in found:
+        if (draft := drafted(unfused, op, graph, editor.around)) and editor.accepts(draft):
+            editor.commit(draft)
+    editor.finish()
 
 
 class _Fuser(Editor):
@@ -52,7 +72,7 @@ class _Fuser(Editor):
         return not (rule is fused_padding and strided) and self.accepts(draft)
 
     def _is_old_enough(self, op: Operator) -> bool:
-        oldest = self.context.target.release
+        oldest = self.context.target.release if self.context.target.has_releases else None
         first = oldest and first_release(op.code._replace(version=needed_version(op)))
         return not (oldest and first and oldest.lacks(first))
 

@@ -21,6 +21,7 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantization.accelerating import accelerate_quantized
 from tflite_types.rewriting.quantization.apply import apply, try_plan
 from tflite_types.rewriting.quantization.budget import within_budget
+from tflite_types.rewriting.quantization.fusing import unfuse_transposed
 from tflite_types.rewriting.quantization.mixed_ranges import with_wide_boundary
 from tflite_types.rewriting.quantization.plan import IntegerRequest, Plan
 from tflite_types.rewriting.quantization.prepare import Candidates, drop_idle_clamps
@@ -111,6 +112,7 @@ def quantize_activations(
             )
     _narrow_float_weights(context, candidates.blocked)
     if model.revision != revision:
+        unfuse_transposed(context)
         accelerate_quantized(context, plan.weights.selection)
 
 

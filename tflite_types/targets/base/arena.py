@@ -13,3 +13,6 @@ class Arena:
     """What operators pass to each other, and their scratch buffers."""
     persistent: int
     total: int
+    """The two together, which is what stays in use."""
+    needed: int
+    """The size with which `AllocateTensors` succeeds, for which it takes more for a while."""

@@ -121,6 +121,10 @@ class Capabilities:
         """False if it has kernels that are much faster than its others, and none for this form."""
         return True
 
+    def is_optimized(self, op: Operator, form: Form) -> bool:
+        """False for a layer that a device leaves to the reference kernels, which are far slower."""
+        return True
+
     def decodes_once(self, route: Route, stored: TensorType) -> bool:
         """Whether its fast kernels take a weight that is decoded so for a constant."""
         return False

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
-import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
 from tflite_types.errors import UsageError
 from tflite_types.graph.operator import OpCode
 from tflite_types.ops.declared.versions import declared_release
+from tflite_types.targets.base.data import data_file
 
 _LITERT = "litert-"
 _FIRST_TENSORFLOW_LITE = (1, 5)
@@ -26,14 +25,11 @@ class Release(NamedTuple):
     number: tuple[int, ...]
     """Orders the releases from before the oldest probed one."""
     name: str
+    is_current: bool = False
 
     def lacks(self, first: Release) -> bool:
         """Whether it is older than `first`, and so lacks what that brought."""
         return self[:2] < first[:2]
-
-    @property
-    def is_current(self) -> bool:
-        return self.position == len(_probed()) - 1
 
     @property
     def tensorflow_number(self) -> str:
@@ -46,15 +42,12 @@ class Release(NamedTuple):
         return next(later, f"{major}.{minor + 1}.0")
 
 
-@cache
-def _table() -> dict[str, Any]:
-    folder = os.path.dirname(os.path.dirname(__file__))
-    with open(os.path.join(folder, "releases.json"), encoding="utf-8") as file:
-        return dict(json.load(file))
+Gains = Callable[[str], Mapping[Release, Mapping[str, Any]]]
+"""Gives what each release added to an operator, from the first that has it on."""
 
 
 def _probed() -> list[str]:
-    return list(_table()["releases"])
+    return list(data_file("releases")["releases"])
 
 
 def _number(text: str) -> tuple[int, ...]:
@@ -83,19 +76,20 @@ def _release(name: str) -> Release:
     is_litert, number, probed = name.startswith(_LITERT), _number(name), _probed()
     series = {i: _number(p) for i, p in enumerate(probed) if p.startswith(_LITERT) == is_litert}
     if is_litert:
-        return Release(
-            max([i for i in series if series[i] <= number], default=min(series) - 1), (), name
-        )
-    # TensorFlow's patch releases add no kernels.
-    if number[:2] > max(series.values())[:2]:
-        return Release(len(probed) - 1, (), name)
-    position = max([i for i in series if series[i][:2] <= number[:2]], default=-1)
-    return Release(position, number if position < 0 else (), name)
+        position = max([i for i in series if series[i] <= number], default=min(series) - 1)
+    elif number[:2] > max(series.values())[:2]:
+        position = len(probed) - 1
+    else:  # TensorFlow's patch releases add no kernels.
+        position = max([i for i in series if series[i][:2] <= number[:2]], default=-1)
+    return Release(position, number if position < 0 else (), name, position == len(probed) - 1)
 
 
 def gains(kind: str) -> Mapping[Release, Mapping[str, Any]]:
     """What each release added to an operator, from the first that has it on."""
-    return {_release(name): gain for name, gain in _table()["operators"].get(kind, {}).items()}
+    return {
+        _release(name): gain
+        for name, gain in data_file("releases")["operators"].get(kind, {}).items()
+    }
 
 
 @cache
@@ -103,7 +97,7 @@ def new_codes() -> dict[OpCode, Release]:
     """The operator versions that are the highest in some release, with the first such release."""
     return {
         OpCode(kind, gain["version"]): release
-        for kind in _table()["operators"]
+        for kind in data_file("releases")["operators"]
         for release, gain in gains(kind).items()
         if release.position and "version" in gain
     }
@@ -113,7 +107,7 @@ def new_codes() -> dict[OpCode, Release]:
 def first_release(code: OpCode) -> Release | None:
     """The first release with an operator at this version. None if LiteRT lacks the operator."""
     if code.is_custom:
-        name = _table()["custom"].get(code.name)
+        name = data_file("releases")["custom"].get(code.name)
         return _release(name) if name and name != _probed()[0] else None
     history, declared = gains(code.kind), declared_release(code)
     having = (

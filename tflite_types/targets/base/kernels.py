@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
-import os
-from collections.abc import Mapping
-from functools import cache, cached_property
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property, reduce
+from typing import Any, NamedTuple, TypeVar
 
 from tflite_types.ops.definition import OpDef
 from tflite_types.ops.forms import TypeKey
 from tflite_types.ops.operand_type import OperandType
-from tflite_types.targets.base.history import Release, gains
+from tflite_types.targets.base.data import data_file
+from tflite_types.targets.base.history import Gains, Release
 from tflite_types.targets.base.verdicts import Outcome
 
 _Key = TypeVar("_Key")
@@ -72,59 +71,71 @@ class Kernel:
         return Outcome(self._entry.get("int16_zero_point", Outcome.UNVERIFIED))
 
 
-def _without(entry: Mapping[str, Any], gains: list[Mapping[str, Any]]) -> dict[str, Any]:
-    """A kernel's entry, with what later releases gained listed as failing."""
-    older = dict(entry)
-    for gain in gains:
-        for kind in gain.keys() & {"forms", "indices", "weight_zero_point"}:
-            lists = older[kind]
-            running = [key for key in lists["runs"] if key not in gain[kind]]
-            older[kind] = lists | {"runs": running, "fails": lists.get("fails", []) + gain[kind]}
-        if "scale_change" in gain:
-            older["scale_change"] = older["scale_change"] | dict.fromkeys(
-                gain["scale_change"], "fails"
-            )
-        if "runtime_indices" in gain:
-            older["runtime_indices"] = "fails"
-    return older
+class Loss(NamedTuple):
+    """What one build or an older release lacks of a kernel, and what it then does."""
+
+    facts: Mapping[str, Any]
+    """By the keys of a kernel's entry. The key "kernel" means that it lacks all of it."""
+    outcome: Outcome = Outcome.FAILS
+
+
+Losses = Callable[[str], Iterable[Loss]]
+"""Gives the losses of an operator, by its name."""
+
+
+def _without(entry: Mapping[str, Any], loss: Loss) -> dict[str, Any]:
+    less, (facts, outcome) = dict(entry), loss
+    for kind in facts.keys() & {"forms", "indices", "weight_zero_point"}:
+        lists = {o: [k for k in keys if k not in facts[kind]] for o, keys in less[kind].items()}
+        less[kind] = lists | {outcome: lists.get(outcome, []) + facts[kind]}
+    if "scale_change" in facts:
+        less["scale_change"] = less["scale_change"] | dict.fromkeys(facts["scale_change"], outcome)
+    if "int16_zero_point" in facts:
+        less["int16_zero_point_runs"] = []
+    return less | dict.fromkeys(facts.keys() & {"runtime_indices", "int16_zero_point"}, outcome)
+
+
+def losses_since(release: Release, gains: Gains) -> Losses:
+    """What the releases after this one gained."""
+
+    def losses(name: str) -> Iterator[Loss]:
+        for number, (first, gain) in enumerate(gains(name).items()):
+            if first.position and release.lacks(first):
+                yield Loss(gain if number else {"kernel": []})
+
+    return losses
+
+
+def losses_on(device: str) -> Losses:
+    """What a device's data file lists."""
+
+    def losses(name: str) -> Iterator[Loss]:
+        for outcome in (Outcome.FAILS, Outcome.WRONG):
+            if facts := data_file(device)[outcome].get(name):
+                yield Loss(facts, outcome)
+
+    return losses
 
 
 class KernelTable:
     """A runtime's kernels, read from its data file when first asked for."""
 
-    def __init__(self, path: str | os.PathLike[str], release: Release | None = None) -> None:
-        self._path, self._release = path, release
+    def __init__(self, name: str, *losses: Losses) -> None:
+        self._name, self._losses = name, losses
         self._kernels: dict[OpDef, Kernel | None] = {}
-
-    @cached_property
-    def _content(self) -> dict[str, Any]:
-        with open(self._path, encoding="utf-8") as file:
-            return dict(json.load(file))
 
     @property
     def custom(self) -> list[str]:
         """The custom operators that the runtime comes with."""
-        return list(self._content["custom"])
+        return list(data_file(self._name)["custom"])
 
     def get(self, definition: OpDef) -> Kernel | None:
         if definition not in self._kernels:
-            entry = self._content["operators"].get(definition.name)
-            if entry is not None and (release := self._release):
-                history = gains(definition.name)
-                later = [
-                    gain
-                    for first, gain in history.items()
-                    if first.position and release.lacks(first)
-                ]
-                entry = None if len(later) == len(history) else _without(entry, later)
-            self._kernels[definition] = None if entry is None else Kernel(entry)
+            entry = data_file(self._name)["operators"].get(definition.name)
+            lost = [loss for losses in self._losses for loss in losses(definition.name)]
+            absent = entry is None or any("kernel" in loss.facts for loss in lost)
+            self._kernels[definition] = None if absent else Kernel(reduce(_without, lost, entry))
         return self._kernels[definition]
 
-    def at(self, release: Release) -> KernelTable:
-        """LiteRT's table as it was at an older release."""
-        return KernelTable(self._path, release)
-
-
-def table_beside(module: str) -> KernelTable:
-    """The table in the data file that has a module's name."""
-    return KernelTable(os.path.splitext(module)[0] + ".json")
+    def less(self, *losses: Losses) -> KernelTable:
+        return KernelTable(self._name, *self._losses, *losses)

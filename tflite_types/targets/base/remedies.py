@@ -59,17 +59,18 @@ CASTS = {
 """The casts to types that more kernels take, by the type that they get rid of."""
 
 
-def with_bias(form: Form) -> Form:
-    """A convolution's form with the bias that goes with its input."""
-    data = form.inputs[0] or F32
+def _with_bias(op: Operator, form: Form) -> Form:
+    """A layer's form with the bias that goes with its input."""
+    data = next(iter(form.key.data), F32)
     bias = (I64 if data is QI16 else I32) if data.quantized else data
-    return form.with_inputs({operands.BIAS: bias})
+    return form.with_inputs({operands.bias_position(op): bias})
 
 
 def diagnose(op: Operator, form: Form, target: Capabilities) -> tuple[str, Remedy | None]:
     """The most specific finding code for a form that does not run, and what would make it run."""
-    if form.definition.needs_bias and op.input(operands.BIAS) is None:
-        form = with_bias(form)
+    wanted = form.definition.needs_bias or any(target.wants_bias(op, t.type) for t in op.outputs)
+    if wanted and operands.first(op, Role.BIAS) is None:
+        form = _with_bias(op, form)
         if target.runs(form):
             return "missing-bias", FIX
     key = form.key
@@ -123,24 +124,6 @@ def _retyping_remedy(op: Operator, form: Form, target: Capabilities) -> Remedy |
     ):
         return requantizing_remedy(op, form, target)
     return float_remedy(op, form, target)
-
-
-def other_form_remedy(op: Operator, form: Form, target: Capabilities) -> Remedy | None:
-    """The remedy for a form that some builds get wrong: other weights, or else float32."""
-    if operands.first(op, Role.WEIGHT) and _runs_with_other_weights(op, form, target):
-        return FIX
-    return float_remedy(op, form, target) if target.takes(op, _float_form(op, form)) else None
-
-
-def _runs_with_other_weights(op: Operator, form: Form, target: Capabilities) -> bool:
-    """Whether int8 weights in some layout, with the usual bias, make an integer layer run."""
-    position, weight = next(operands.with_role(op, Role.WEIGHT))
-    data = form.input_types(Role.DATA)
-    if not (weight.constant and data and data[0].quantized and Role.BIAS in form.definition.roles):
-        return False
-    bias = {operands.bias_position(op): plain(operands.BIAS_TYPES.get(data[0].type, _T.INT32))}
-    layouts = quantized(_T.INT8, Spread.AXIS), QI8
-    return any(target.takes(op, form.with_inputs({position: t, **bias})) for t in layouts)
 
 
 def cause(code: str, op: Operator, key: TypeKey) -> str:

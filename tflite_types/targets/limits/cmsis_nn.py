@@ -1,4 +1,7 @@
-"""What TFLite Micro's reference kernels get right, and the CMSIS-NN ones for Cortex-M do not."""
+"""What TFLite Micro's reference kernels get right, and the CMSIS-NN ones for Cortex-M do not.
+
+The types that CMSIS-NN lacks are in each device's data file.
+"""
 
 from __future__ import annotations
 
@@ -6,140 +9,213 @@ from collections.abc import Iterator
 
 from tflite_types.advice import FIX, Remedy
 from tflite_types.dtypes.table import TensorType
-from tflite_types.format._generated.tflite import Padding
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
-from tflite_types.ops.definition import OpDef, Role, op_def
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.activation import SOFTMAX
 from tflite_types.ops.families.arithmetic import ADD, MAXIMUM, MINIMUM
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.movement import PAD, PADV2, TRANSPOSE
 from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
 from tflite_types.ops.forms import Form
-from tflite_types.ops.operand_type import I32, QI8, QI16, Spread
-from tflite_types.targets.base.reading import stored_shape
+from tflite_types.ops.numerics import clamping
+from tflite_types.ops.operand_type import QI8, QI16
+from tflite_types.targets.base.reading import integers_of, shape_of
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome
+from tflite_types.targets.micro_windows import Axis, row_of, runs_as_convolution, window_axes
 
-FORM_LIMITS, SCALE_LIMITS = FormLimits(), Limits()
+LIMITS, FORM_LIMITS = Limits(), FormLimits()
+VECTOR_LIMITS = Limits()
+"""Those of its kernels for MVE, beside the others."""
 
-SYMMETRIC_WEIGHTS = (FULLY_CONNECTED, UNIDIRECTIONAL_SEQUENCE_LSTM)
-
+_T = TensorType
 _MOST_AXES = 4
+_FEW_CLASSES = 4
 
 
-def fragile(definition: OpDef, what: str, remedy: Remedy | None = None) -> Fault:
-    message = f"{definition}: CMSIS-NN, which Cortex-M builds of TFLite Micro use, {what}"
-    return Fault("cmsis-nn", message, Outcome.FRAGILE, remedy, what)
+def _fault(
+    op: Operator, what: str, outcome: Outcome = Outcome.WRONG, remedy: Remedy | None = None
+) -> Fault:
+    message = f"{op.name}: CMSIS-NN, which Cortex-M builds of TFLite Micro use, {what}"
+    return Fault("cmsis-nn", message, outcome, remedy, what)
 
 
-def type_faults(form: Form) -> Iterator[Fault]:
-    """The faults that every operator of a form has."""
-    definition, key = form.definition, form.key
-    if definition is FULLY_CONNECTED and QI16 in key.data:
-        if any(weights.spread is Spread.AXIS for weights in key.weights):
-            yield fragile(definition, "refuses per-axis weights with int16 data")
-        if I32 in key.bias:
-            yield fragile(definition, "miscomputes int16 data with an int32 bias")
-    if definition is TRANSPOSE_CONV and QI16 in key.data and not key.bias:
-        yield fragile(definition, "crashes on int16 data without a bias")
+def _data_type(op: Operator) -> TensorType | None:
+    data = operands.first(op, Role.DATA)
+    return data.type if data else None
 
 
-@FORM_LIMITS.on(FULLY_CONNECTED, TRANSPOSE_CONV)
-def int16_operands(op: Operator, form: Form) -> Iterator[Fault]:
-    """In int16, a dense layer has one weight scale and no int32 bias; TRANSPOSE_CONV has a bias."""
-    return type_faults(form)
+def _has_int4_weights(op: Operator) -> bool:
+    return any(weights.type == _T.INT4 for weights in operands.inputs(op, Role.WEIGHT))
 
 
-@FORM_LIMITS.on(FULLY_CONNECTED)
-def dense_output_rank(op: Operator, form: Form) -> Iterator[Fault]:
+def has_groups(op: Operator) -> bool:
+    """Whether each filter of a CONV_2D reads only some of the channels."""
+    data, weights = op.input(0), op.input(1)
+    return bool(data and weights and data.shape and data.shape[3:] != weights.shape[3:])
+
+
+def is_optimized(form: Form) -> bool:
+    return QI8 in form.key.data or (QI16 in form.key.data and form.definition is not TRANSPOSE_CONV)
+
+
+# Ranks
+
+
+@LIMITS.on(FULLY_CONNECTED)
+def dense_output_rank(op: Operator, site: Site) -> Iterator[Fault]:
     """The output has 2 to 4 axes. It has 2 if int8 weights have one scale and a depth that is a
     multiple of 4.
     """
-    rank, weights = len(op.outputs[0].shape) if op.outputs else 0, stored_shape(op, 1)
+    weights, rank = op.operands()[1], len(site.shape(op.outputs[0]) or ())
     if rank == 1 or rank > _MOST_AXES:
-        yield fragile(FULLY_CONNECTED, "takes only outputs of 2 to 4 axes")
-    as_convolution = rank > 2 and weights and weights[-1] % 4 == 0
-    if as_convolution and form.key.data == form.key.weights == (QI8,):
-        what = "asserts on per-tensor int8 weights with an output of more than 2 axes"
-        yield fragile(FULLY_CONNECTED, what)
+        yield _fault(op, "takes only outputs of 2 to 4 axes", Outcome.FAILS)
+    elif rank > 2 and _data_type(op) == weights.type == _T.INT8 and weights.quantization:
+        if not weights.quantization.per_axis and any(n % 4 == 0 for n in weights.shape[-1:]):
+            what = "asserts on int8 weights with one scale and an output of more than 2 axes"
+            yield _fault(op, what, Outcome.FAILS)
 
 
-@FORM_LIMITS.on(CONV_2D)
-def groups_only_in_int8(op: Operator, form: Form) -> Iterator[Fault]:
-    """A grouped convolution has neither int16 data nor int4 weights."""
-    grouped = stored_shape(op, 0)[3:] != stored_shape(op, 1)[3:]
-    if grouped and (QI16 in form.key.data or _has_int4_weights(form)):
-        yield fragile(CONV_2D, "miscomputes groups with int16 data or int4 weights")
+@LIMITS.on(BATCH_MATMUL, MAXIMUM, MINIMUM, PAD, PADV2, TRANSPOSE)
+def four_axes(op: Operator, site: Site) -> Iterator[Fault]:
+    """Operands have at most 4 axes. For PAD, PADV2 and TRANSPOSE that holds only in int8."""
+    moves = op_def(op) in (PAD, PADV2, TRANSPOSE)
+    if any(len(site.shape(tensor) or ()) > _MOST_AXES for tensor in op.operands()):
+        if not moves or _data_type(op) == _T.INT8:
+            yield _fault(op, "takes at most 4 axes", Outcome.WRONG if moves else Outcome.FAILS)
+
+
+@LIMITS.on(MAXIMUM, MINIMUM)
+def no_broadcast_by_row(op: Operator, site: Site) -> Iterator[Fault]:
+    """No int8 operand is broadcast over just the last two axes."""
+    images = [(1, 1, 1, *(site.shape(tensor) or ()))[-3:] for tensor in op.operands()]
+    per_row = any(height > 1 and (width, depth) == (1, 1) for height, width, depth in images)
+    if _data_type(op) == _T.INT8 and per_row and images[-1][1] > 1:
+        yield _fault(op, "miscomputes an int8 operand that is broadcast over the last two axes")
+
+
+@LIMITS.on(TRANSPOSE)
+def matrix_is_transposed(op: Operator, site: Site) -> Iterator[Fault]:
+    """The permutation of an int8 matrix is not the identity."""
+    if _data_type(op) == _T.INT8 and integers_of(op.input(1), site) == [0, 1]:
+        yield _fault(op, "swaps two int8 axes that should stay")
+
+
+# Values
+
+
+@LIMITS.on(SOFTMAX)
+def several_classes_in_int16(op: Operator, site: Site) -> Iterator[Fault]:
+    """In int16 there are more than 4 classes. With fewer, a probability of 1 can wrap to -1."""
+    classes = (shape_of(op.input(0), site) or (1,))[-1]
+    if _data_type(op) == _T.INT16 and classes <= _FEW_CLASSES:
+        yield _fault(op, "turns an int16 probability of 1 into -1 if there are few classes")
+
+
+@LIMITS.on(ADD, TRANSPOSE_CONV)
+def no_ignored_activation(op: Operator, site: Site) -> Iterator[Fault]:
+    """int32 ADD and quantized TRANSPOSE_CONV have no fused activation that changes anything."""
+    result, activation = op.outputs[0], clamping.fused(op)
+    if not activation or not (result.type == _T.INT32 if op_def(op) is ADD else result.quantized):
+        return
+    if not clamping.is_idle(activation, result):
+        yield _fault(op, f"ignores its fused activation on {result.type.name.lower()} data")
+
+
+@LIMITS.on(UNIDIRECTIONAL_SEQUENCE_LSTM)
+def state_need_not_last(op: Operator, site: Site) -> Iterator[Fault]:
+    """An integer LSTM gets more than one step in a run, for each run starts from a state of 0."""
+    shape = shape_of(op.input(0), site) or ()
+    if _data_type(op) not in (_T.INT8, _T.INT16) or len(shape) != 3:
+        return
+    what = "starts an integer LSTM from a state of 0 in each run"
+    if shape[0 if op.option("time_major") else 1] == 1:
+        fault = _fault(op, f"{what}, so with one step in a run it remembers nothing", remedy=FIX)
+    else:
+        advice = "That suits whole sequences. For a stream, give it one step in a run"
+        fault = _fault(op, f"{what}. {advice}", Outcome.RUNS)
+    yield fault._replace(code="lost-state")
+
+
+# Convolutions
+
+
+@LIMITS.on(CONV_2D)
+def groups_only_in_int8(op: Operator, site: Site) -> Iterator[Fault]:
+    """An integer convolution with groups has int8 data, int8 weights and a bias."""
+    if not (has_groups(op) and op.outputs[0].quantized):
+        return
+    if _data_type(op) == _T.INT16 or _has_int4_weights(op):
+        yield _fault(op, "miscomputes groups with int16 data or int4 weights")
+    elif op.input(operands.BIAS) is None:
+        yield _fault(op, "miscomputes groups without a bias", remedy=FIX)
 
 
 @FORM_LIMITS.on(DEPTHWISE_CONV_2D)
-def no_multiplier_in_int4(op: Operator, form: Form) -> Iterator[Fault]:
-    """With int4 weights, the depth multiplier is 1."""
-    if _has_int4_weights(form) and op.option("depth_multiplier", 1) > 1:
-        yield fragile(DEPTHWISE_CONV_2D, "miscomputes int4 weights with a depth multiplier")
+def plain_depthwise_in_int4(op: Operator, form: Form) -> Iterator[Fault]:
+    """With int4 weights, the depth multiplier is 1. With a batch or a dilation, the number of
+    channels is even.
+    """
+    data = op.input(0)
+    if not (data and data.shape and any(t.type == _T.INT4 for t in form.key.weights)):
+        return
+    dilates = any(op.option(f"dilation_{axis}_factor", 1) > 1 for axis in "hw")
+    if op.option("depth_multiplier", 1) > 1:
+        yield _fault(op, "miscomputes int4 weights with a depth multiplier")
+    elif data.shape[-1] % 2 and (data.shape[0] > 1 or dilates):
+        yield _fault(op, "miscomputes an odd number of int4 channels with a batch or a dilation")
 
 
-def _has_int4_weights(form: Form) -> bool:
-    return any(weights.type == TensorType.INT4 for weights in form.key.weights)
+@LIMITS.on(TRANSPOSE_CONV)
+def whole_rows(op: Operator, site: Site) -> Iterator[Fault]:
+    """In int8 with at most 16 input channels, or a stride above 2, the output starts at a row of
+    the input, and the kernel reaches just its last row and at least its last column.
+    """
+    if _data_type(op) != _T.INT8 or not (axes := window_axes(op, site.shape)):
+        return
+    rows, columns = axes
+    if runs_as_convolution(rows, columns, op.operands()[1].shape[3]):
+        return
+    # Its buffer has room for a stride between rows where it needs one between columns.
+    room = (columns.output - 1) * columns.stride + max(columns.kernel, rows.stride)
+    fits = columns.before + columns.input <= _spread(columns) <= room
+    written = rows.output * rows.stride - rows.before
+    starts = rows.before % rows.stride == 0 and written >= 0
+    if not (fits and starts and written <= rows.input <= _spread(rows) - rows.before):
+        yield _fault(op, "miscomputes int8 with this kernel size, stride and padding")
 
 
-@FORM_LIMITS.on(MAXIMUM, MINIMUM)
-def no_broadcast_by_row(op: Operator, form: Form) -> Iterator[Fault]:
-    """No int8 operand is broadcast over just the last two axes."""
-    images = [(1, 1, 1, *tensor.shape)[-3:] for tensor in op.operands()]
-    per_row = any(height > 1 and (width, depth) == (1, 1) for height, width, depth in images)
-    if form.key.data == (QI8,) and per_row and images[-1][1] > 1:
-        what = "miscomputes an int8 operand that is broadcast over the last two axes"
-        yield fragile(form.definition, what)
+def _spread(axis: Axis) -> int:
+    return (axis.output - 1) * axis.stride + max(axis.kernel, axis.stride)
 
 
-@FORM_LIMITS.on(TRANSPOSE)
-def matrix_is_transposed(op: Operator, form: Form) -> Iterator[Fault]:
-    """The permutation of an int8 matrix is not the identity."""
-    order = op.input(1)
-    if form.key.data == (QI8,) and order and order.constant and order.size == 2:
-        if order.values().all()[0] == 0:
-            yield fragile(TRANSPOSE, "swaps two int8 axes that should stay")
+@VECTOR_LIMITS.on(CONV_2D, DEPTHWISE_CONV_2D)
+def rows_that_are_padded_right(op: Operator, site: Site) -> Iterator[Fault]:
+    """An int8 convolution of one row uses all of it, and any padding at its end suits the stride.
+    A depthwise one that makes several channels of one has more than one row.
+    """
+    if _data_type(op) != _T.INT8 or not (row := row_of(op, site.shape)):
+        return
+    int4, channels = _has_int4_weights(op), (site.shape(op.operands()[0]) or (1,))[-1]
+    if op_def(op) is DEPTHWISE_CONV_2D:
+        # It sizes its scratch buffer by a stride that it has not set.
+        wrong = channels == 1 < op.operands()[1].shape[3] and not int4
+    else:
+        has_own_routine = row.stride * channels % 4 == 0 and not has_groups(op)
+        wrong = has_own_routine and not _is_padded_right(row, int4, channels)
+    if wrong:
+        what = "miscomputes a convolution of one row with this stride and padding"
+        yield _fault(op, f"{what} on a Cortex-M55 or M85")
 
 
-@FORM_LIMITS.on(BATCH_MATMUL, MAXIMUM, MINIMUM, PAD, PADV2, TRANSPOSE)
-def four_axes(op: Operator, form: Form) -> Iterator[Fault]:
-    """Operands have at most 4 axes. For PAD, PADV2 and TRANSPOSE that holds only in int8."""
-    matters = form.key.data == (QI8,) or form.definition not in (PAD, PADV2, TRANSPOSE)
-    if matters and any(len(tensor.shape) > _MOST_AXES for tensor in op.operands()):
-        yield fragile(form.definition, "takes at most 4 axes")
-
-
-@FORM_LIMITS.on(TRANSPOSE_CONV)
-def plain_transposed_convolution(op: Operator, form: Form) -> Iterator[Fault]:
-    """In int16 there is no fused activation, and in int8 the kernel covers the whole output."""
-    if QI16 in form.key.data and op.option("fused_activation_function"):
-        yield fragile(TRANSPOSE_CONV, "ignores a fused activation on int16 data")
-    if form.key.data == (QI8,) and _leaves_gaps(op):
-        yield fragile(
-            TRANSPOSE_CONV, "miscomputes int8 outputs that the kernel does not wholly cover"
-        )
-
-
-def _leaves_gaps(op: Operator) -> bool:
-    """Whether it leaves outputs unwritten between its rows or columns, or after the last."""
-    shapes = [tensor.shape for tensor in (op.input(1), op.input(2), *op.outputs[:1]) if tensor]
-    if list(map(len, shapes)) != [4, 4, 4]:
-        return False
-    kernel, data, result = shapes
-    strides = {1: op.option("stride_h", 1), 2: op.option("stride_w", 1)}
-    beyond = any(result[i] > (data[i] - 1) * strides[i] + kernel[i] for i in strides)
-    between = any(strides[i] > kernel[i] for i in strides)
-    return between or (beyond and op.option("padding") == Padding.VALID)
-
-
-@SCALE_LIMITS.on(ADD, *SYMMETRIC_WEIGHTS)
-def zero_points_of_0(op: Operator, site: Site) -> Iterator[Fault]:
-    """Weights and int16 data have zero points of 0."""
-    int16 = [t for t in operands.data_operands(op) if t.type == TensorType.INT16]
-    for tensor in operands.inputs(op, Role.WEIGHT) + int16:
-        if tensor.quantization and tensor.quantization.zero_point.any():
-            remedy = None if tensor in int16 or op_def(op).recurrent else FIX
-            yield fragile(op_def(op), "refuses weights or int16 data with a zero point", remedy)
-            return
+def _is_padded_right(row: Axis, int4: bool, channels: int) -> bool:
+    if row.overhang <= 0:
+        return row.overhang == 0
+    if sum(row.padded_windows) > row.output:
+        return not int4  # int8 falls back on the general routine.
+    if int4:
+        return channels % 2 == 0
+    after = row.overhang - row.before
+    return after == 1 or row.stride == 1 or (after == row.before and (after - 1) % row.stride == 0)

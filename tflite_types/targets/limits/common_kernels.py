@@ -47,7 +47,7 @@ def with_form_faults(op: Operator, verdict: Verdict, target: Capabilities) -> Ve
         verdict = _on_release(op, verdict, target, target.release)
     if not (verdict.form and (found := target.form_faults(op, verdict.form))):
         return verdict
-    added = _reported(op, verdict.form, found, verdict, target)
+    added = _reported(op, verdict.form, found, target)
     return Verdict([*verdict.faults, *added], verdict.form)
 
 
@@ -65,16 +65,13 @@ def _on_release(op: Operator, verdict: Verdict, target: Capabilities, release: R
 
 
 def _reported(
-    op: Operator, form: Form, found: list[Fault], verdict: Verdict, target: Capabilities
+    op: Operator, form: Form, found: list[Fault], target: Capabilities
 ) -> Iterator[Fault]:
-    """Every error, and for an operator that has none, the first reason why other builds fail."""
+    """Those of older releases have been reported."""
     for fault in found:
         if fault.outcome.broken and not fault.fixed_in:
             remedy = fault.remedy or remedies.requantizing_remedy(op, form, target)
             yield fault._replace(remedy=remedy)
-        elif fault.outcome is Outcome.FRAGILE and not verdict.outcome.broken:
-            yield fault._replace(remedy=remedies.other_form_remedy(op, form, target))
-            return
 
 
 def operand_faults(op: Operator, site: Site) -> list[Fault]:

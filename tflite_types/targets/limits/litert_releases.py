@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import ModelError
@@ -25,22 +24,15 @@ from tflite_types.ops.families.reduction import SUM
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.numerics import clamping
 from tflite_types.ops.operand_type import F32, I64, QI8, QI16, OperandType, Spread
-from tflite_types.targets.base.history import Release, gains, release_named
+from tflite_types.targets.base.history import gains, release_named
 from tflite_types.targets.base.reading import stored_shape
 from tflite_types.targets.base.verdicts import Fault, FormLimits
+from tflite_types.targets.limits.common_releases import FixedBug, gained_later, needs_release
 
 FORM_LIMITS = FormLimits()
 
 _SAMPLED = 1 << 14
 """A quantizer that uses the lowest integer uses it early on."""
-
-
-class _FixedBug(NamedTuple):
-    """The release that fixed it, and whether it `applies` to an operator in a form."""
-
-    release: str
-    feature: str
-    applies: Callable[[Operator, Form], object]
 
 
 def _rank(op: Operator) -> int:
@@ -122,46 +114,44 @@ def _keeps_int8_scale(op: Operator, form: Form) -> bool:
     return QI8 in form.key.data and len(parameters) == 1
 
 
-_FIVE_AXES = _FixedBug("litert-2.1.6", "broadcasting over 5 axes", lambda op, _: _broadcasts(op, 5))
-_SIX_AXES = _FixedBug("litert-2.1.6", "broadcasting over 6 axes", lambda op, _: _broadcasts(op, 6))
-_ARITHMETIC = _FixedBug(
+_FIVE_AXES = FixedBug("litert-2.1.6", "broadcasting over 5 axes", lambda op, _: _broadcasts(op, 5))
+_SIX_AXES = FixedBug("litert-2.1.6", "broadcasting over 6 axes", lambda op, _: _broadcasts(op, 6))
+_ARITHMETIC = FixedBug(
     "2.15.0",
     "broadcasting over so many axes",
     lambda op, form: _broadcasts(op, 6 if F32 in form.key.data else 5),
 )
-_SKIPPING = _FixedBug("litert-2.2.0", "SAME padding with a stride beyond the kernel", _skips_input)
-_DELEGATED = _FixedBug("litert-1.0.1", "MediaPipe's operators in XNNPACK", lambda op, _: True)
-_SLICING = _FixedBug("litert-2.2.0", "6 axes", lambda op, _: max(_rank(op), _size(op, 1)) > 5)
+_SKIPPING = FixedBug("litert-2.2.0", "SAME padding with a stride beyond the kernel", _skips_input)
+_DELEGATED = FixedBug("litert-1.0.1", "MediaPipe's operators in XNNPACK", lambda op, _: True)
+_SLICING = FixedBug("litert-2.2.0", "6 axes", lambda op, _: max(_rank(op), _size(op, 1)) > 5)
 
-_FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
+_FIXED_BUGS: dict[OpDef, list[FixedBug]] = {
     **{definition: [_ARITHMETIC] for definition in (ADD, SUB, MUL)},
     **{definition: [_SIX_AXES] for definition in (DIV, MAXIMUM, MINIMUM, SELECT_V2)},
     **{definition: [_DELEGATED] for definition in MEDIAPIPE},
     BATCH_MATMUL: [
-        _FixedBug("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix),
-        _FixedBug("litert-1.3.0", "per-axis scales for several matrices", _has_several_matrices),
+        FixedBug("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix),
+        FixedBug("litert-1.3.0", "per-axis scales for several matrices", _has_several_matrices),
     ],
     CONV_2D: [
         _SKIPPING,
-        _FixedBug(
+        FixedBug(
             "litert-1.2.0", "dynamic-range weights whose scales are equal", _repeats_one_scale
         ),
     ],
-    CONV_3D: [_FixedBug("litert-2.3.0", "dilation", _dilates)],
+    CONV_3D: [FixedBug("litert-2.3.0", "dilation", _dilates)],
     DEPTHWISE_CONV_2D: [_SKIPPING],
     FULLY_CONNECTED: [
-        _FixedBug("litert-1.1.2", "per-axis 16x8 on other than 2 axes", _is_per_axis_16x8),
-        _FixedBug("litert-2.4.1", "dynamic-range int4 weights of -8", _has_minus_8),
-        _FixedBug("litert-2.4.1", "blocks with a fused activation", _fuses_into_blocks),
-        _FixedBug("litert-2.4.1", "a quant_spec", lambda op, _: op.option("quant_spec")),
+        FixedBug("litert-1.1.2", "per-axis 16x8 on other than 2 axes", _is_per_axis_16x8),
+        FixedBug("litert-2.4.1", "dynamic-range int4 weights of -8", _has_minus_8),
+        FixedBug("litert-2.4.1", "blocks with a fused activation", _fuses_into_blocks),
+        FixedBug("litert-2.4.1", "a quant_spec", lambda op, _: op.option("quant_spec")),
     ],
-    L2_NORMALIZATION: [_FixedBug("litert-2.1.6", "5 axes", lambda op, _: _rank(op) > 4)],
-    PADV2: [
-        _FixedBug("litert-1.1.2", "int64 paddings", lambda _, form: I64 in form.index_key.data)
-    ],
+    L2_NORMALIZATION: [FixedBug("litert-2.1.6", "5 axes", lambda op, _: _rank(op) > 4)],
+    PADV2: [FixedBug("litert-1.1.2", "int64 paddings", lambda _, form: I64 in form.index_key.data)],
     PRELU: [
         _FIVE_AXES,
-        _FixedBug(
+        FixedBug(
             "2.17.0",
             "one slope for several channels",
             lambda op, form: (
@@ -169,15 +159,13 @@ _FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
             ),
         ),
     ],
-    REVERSE_V2: [_FixedBug("2.15.0", "several axes", lambda op, _: _size(op, 1) > 1)],
+    REVERSE_V2: [FixedBug("2.15.0", "several axes", lambda op, _: _size(op, 1) > 1)],
     SLICE: [_SLICING],
     SOFTMAX: [
-        _FixedBug(
-            "litert-2.1.6", "5 int16 axes", lambda op, f: QI16 in f.key.data and _rank(op) > 4
-        )
+        FixedBug("litert-2.1.6", "5 int16 axes", lambda op, f: QI16 in f.key.data and _rank(op) > 4)
     ],
     STABLEHLO_COMPOSITE: [
-        _FixedBug(
+        FixedBug(
             "litert-1.2.0",
             "attention as one operator, on which XNNPACK crashes",
             lambda op, _: op.option("name") == "odml.scaled_dot_product_attention",
@@ -185,8 +173,8 @@ _FIXED_BUGS: dict[OpDef, list[_FixedBug]] = {
     ],
     STRIDED_SLICE: [_SLICING],
     SUM: [
-        _FixedBug("litert-1.3.0", "int16", lambda _, form: QI16 in form.key.data),
-        _FixedBug("2.14.0", "an int8 output with its input's scale", _keeps_int8_scale),
+        FixedBug("litert-1.3.0", "int16", lambda _, form: QI16 in form.key.data),
+        FixedBug("2.14.0", "an int8 output with its input's scale", _keeps_int8_scale),
     ],
 }
 """Random graphs and sweeps found these, and each was then tried on the older releases."""
@@ -203,27 +191,10 @@ def may_crash_without_bias(op: Operator) -> bool:
     return not weight.quantized or bool(weight.quantization and weight.quantization.per_axis)
 
 
-def needs_release(release: Release, subject: str, feature: str) -> Fault:
-    message = f"{subject} needs release {release.name} or later, for: {feature}"
-    return Fault("runtime-version", message, variant=feature, fixed_in=release)
-
-
-@cache
-def _gained_later(form: Form) -> list[Fault]:
-    found, name = [], form.definition.name
-    for number, (release, gain) in enumerate(gains(name).items()):
-        if number == 0 and release.position:
-            found.append(needs_release(release, name, "the operator itself"))
-        for kind, key in (("forms", form.key), ("indices", form.index_key)):
-            if key in map(TypeKey.parse, gain.get(kind, ())):
-                found.append(needs_release(release, name, key.words))
-    return found
-
-
 @FORM_LIMITS.on(*all_definitions(), *CUSTOM_DEFINITIONS.values())
 def new_enough(op: Operator, form: Form) -> Iterator[Fault]:
     """The release has the operator in these types, and no known bug that affects it."""
-    yield from _gained_later(form)
+    yield from gained_later(form, gains)
     default = [_FIVE_AXES] if form.definition.elementwise else []
     for release, feature, applies in _FIXED_BUGS.get(form.definition, default):
         if applies(op, form):
@@ -241,13 +212,13 @@ def late_parameters(op: Operator, form: Form) -> Iterator[Fault]:
 
 
 @cache
-def _parameters_gained_later(form: Form) -> list[_FixedBug]:
+def _parameters_gained_later(form: Form) -> list[FixedBug]:
     found = []
     for release, gain in gains(form.definition.name).items():
         if set(form.key.data[:1]) & set(map(OperandType.parse, gain.get("scale_change", ()))):
-            found.append(_FixedBug(release.name, "a change of scale", _changes_scale))
+            found.append(FixedBug(release.name, "a change of scale", _changes_scale))
         if form.key in map(TypeKey.parse, gain.get("weight_zero_point", ())):
-            found.append(_FixedBug(release.name, "weights with a zero point", _has_skewed_weights))
+            found.append(FixedBug(release.name, "weights with a zero point", _has_skewed_weights))
     return found
 
 

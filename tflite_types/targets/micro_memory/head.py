@@ -10,15 +10,16 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import VAR_HANDLE
-from tflite_types.targets.micro_memory import custom_kernels  # noqa: F401 - it adds its rules.
+from tflite_types.targets.micro_memory import custom_kernels, device_kernels  # noqa: F401 - rules.
 from tflite_types.targets.micro_memory.blocks import Block, aligned, greedy_offsets, height
+from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.micro_memory.kernels import request, tensor_bytes
 
 
 class Head:
     """What needs room there. Raises ModelError if that cannot be told."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, build: Build) -> None:
         self.model = model
         faults = model.storage_faults or StorageFaults()
         unseen = set(faults.by_offset)  # Micro finds no data there, and takes them for activations.
@@ -32,7 +33,7 @@ class Head:
             if (size := aligned(tensor_bytes(tensor)))
         }
         self.scratch: dict[Operator, list[int]] = {
-            op: list(sizes) for op in model.operators() if (sizes := request(op).scratch)
+            op: list(sizes) for op in model.operators() if (sizes := request(op, build).scratch)
         }
 
     def lifetimes(self) -> Lifetimes:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import ModelError
@@ -25,12 +22,12 @@ from tflite_types.ops.families import (
     spatial,
 )
 from tflite_types.ops.shapes.facts import NONSENSE
+from tflite_types.targets.base.data import data_file
 from tflite_types.targets.micro_memory.blocks import aligned
-
-SIZES_FILE = Path(__file__).with_name("sizes.json")
+from tflite_types.targets.micro_memory.builds import Build
 
 POINTER, INT = 8, 4
-EVAL_TENSOR = 3 * POINTER
+"""The rules count pointers at their largest. They add a few bytes too many for a 32-bit device."""
 
 _INTEGERS = (TensorType.INT8, TensorType.INT16)
 _LARGEST = 2**40
@@ -46,25 +43,25 @@ class Request(NamedTuple):
 
 
 Rule = Callable[[Operator], Request]
-_RULES: dict[str, Rule] = {}
+_RULES: dict[tuple[str, str], Rule] = {}
 
 
-def rule(*kernels: OpDef | str) -> Callable[[Rule], Rule]:
+def rule(*kernels: OpDef | str, library: str = "reference") -> Callable[[Rule], Rule]:
     """For builtins, or for custom operators by name."""
 
     def register(function: Rule) -> Rule:
-        _RULES.update({k if isinstance(k, str) else k.name: function for k in kernels})
+        _RULES.update({(library, k if isinstance(k, str) else k.name): function for k in kernels})
         return function
 
     return register
 
 
-def request(op: Operator) -> Request:
+def request(op: Operator, build: Build) -> Request:
     """With every size aligned. Raises ModelError if the operator makes no sense."""
-    if op.name not in _RULES:
+    if not (asking := _RULES.get((build.library, op.name)) or _RULES.get(("reference", op.name))):
         return Request()
     try:
-        kept, scratch = _RULES[op.name](op)
+        kept, scratch = asking(op)
         if not all(0 <= size < _LARGEST for size in (*kept, *scratch)):
             raise ValueError
     except NONSENSE as error:
@@ -72,14 +69,9 @@ def request(op: Operator) -> Request:
     return Request(list(map(aligned, kept)), list(map(aligned, scratch)))
 
 
-@cache
-def _measured() -> dict[str, Any]:
-    return dict(json.loads(SIZES_FILE.read_text(encoding="utf-8"))["operators"])
-
-
-def fixed_bytes(op: Operator) -> int | None:
+def fixed_bytes(op: Operator, build: Build) -> int | None:
     """Its node, its options and its kernel's own data. None if Micro has no such kernel."""
-    sizes: int | dict[str, int] | None = _measured().get(op.name)
+    sizes: int | dict[str, int] | None = data_file(build.data_file)["arena"].get(op.name)
     return sizes.get(type_key(op), max(sizes.values())) if isinstance(sizes, dict) else sizes
 
 
@@ -124,7 +116,7 @@ def _convolution(op: Operator) -> Request:
 
 
 @rule(convolution.TRANSPOSE_CONV)
-def _transposed_convolution(op: Operator) -> Request:
+def transposed_convolution(op: Operator) -> Request:
     """In integers it sums the whole output in a wider type."""
     type_, bias, scratch = operand(op, 2).type, op.input(3), []
     if type_ in _INTEGERS:
@@ -134,24 +126,24 @@ def _transposed_convolution(op: Operator) -> Request:
     return Request([INT * operand(op, 1).shape[0]] * 2, scratch)
 
 
-def _per_channel(weights: Tensor) -> list[int]:
+def per_channel(weights: Tensor) -> list[int]:
     scales = len(weights.quantization.scale) if weights.quantization else 1
     return [INT * scales] * 2 if scales > 1 else []
 
 
 @rule(dense.FULLY_CONNECTED)
 def _fully_connected(op: Operator) -> Request:
-    return Request(_per_channel(operand(op, 1)), _unpacked(operand(op, 1)))
+    return Request(per_channel(operand(op, 1)), _unpacked(operand(op, 1)))
 
 
 @rule(dense.BATCH_MATMUL)
-def _matrix_product(op: Operator) -> Request:
+def matrix_product(op: Operator) -> Request:
     """It keeps a transposed copy of an operand that is not laid out as it likes."""
     kept = [int_array(len(op.outputs[0].shape))]
     for position, copied in enumerate([op.option("adj_x"), not op.option("adj_y")]):
         if copied:
             source = operand(op, position)
-            kept += [EVAL_TENSOR, int_array(len(source.shape)), tensor_bytes(source)]
+            kept += [3 * POINTER, int_array(len(source.shape)), tensor_bytes(source)]
     return Request(kept)
 
 
@@ -194,7 +186,7 @@ def _mirror_pad(op: Operator) -> Request:
 
 
 @rule(recurrent.SVDF)
-def _svdf(op: Operator) -> Request:
+def svdf(op: Operator) -> Request:
     source, filters = operand(op, 0), operand(op, 1).shape[0]
     widths = [filters, filters // op.option("rank")] if source.type in _INTEGERS else [filters]
     return Request(scratch=[4 * source.shape[0] * width for width in widths])
@@ -204,5 +196,5 @@ def _svdf(op: Operator) -> Request:
 def _lstm(op: Operator) -> Request:
     """Each gate is two dense layers, and needs a buffer like the cell state."""
     gates = operands.inputs(op, Role.WEIGHT) if operand(op, 0).type in _INTEGERS else []
-    kept = [size for weights in gates for size in _per_channel(weights)]
+    kept = [size for weights in gates for size in per_channel(weights)]
     return Request(kept, [tensor_bytes(operand(op, 19))] * 4)

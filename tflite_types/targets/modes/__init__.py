@@ -10,4 +10,5 @@ from tflite_types.targets.modes.support import ModeSupport
 def support_named(name: str) -> ModeSupport:
     every = [*map(MeasuredSupport, all_targets().values()), DeclaredSupport()]
     supports = {support.name: support for support in every}
+    supports |= {alias: supports[t.name] for t in all_targets().values() for alias in t.aliases}
     return supports[choose("target", name, list(supports))]

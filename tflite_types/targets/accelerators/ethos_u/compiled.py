@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
@@ -11,7 +11,8 @@ from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Fault
-from tflite_types.targets.micro_memory.usage import Usage
+from tflite_types.targets.micro_memory.builds import Build
+from tflite_types.targets.micro_memory.usage import Usage, arena_on
 
 _MAGIC, _CONFIGURATION_TAG = b"COP1", 1
 _PRODUCTS = {0: "Ethos-U55", 1: "Ethos-U65", 2: "Ethos-U85"}
@@ -44,14 +45,15 @@ def faults(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("compiler", f"its commands need the offsets in {MEMORY_PLAN_ENTRY}; {again}")
 
 
-def arena(model: Model) -> Arena:
+def arena(builds: Sequence[Build], model: Model) -> Arena:
     """The activations as Vela has placed them. Raises ModelError if that cannot be told."""
-    usage = Usage(model)
+    usage = Usage(model, builds[0])
     activations, persistent = usage.head.size(usage.offsets), 0
     with model.copy() as on_host:
         for graph in on_host.subgraphs:
             for op in list(filter(holds_arena_addresses, graph.operators)):
                 persistent += _NODE_BYTES + _BYTES_PER_OPERAND * len(op.operands())
                 graph.remove(op)
-        persistent += Usage(on_host).arena.persistent
-    return Arena(activations, persistent, activations + persistent)
+        host = arena_on(builds, on_host)
+    total = activations + persistent + host.persistent
+    return Arena(activations, total - activations, total, total + host.needed - host.total)

@@ -20,7 +20,7 @@ from tflite_types.targets.accelerators.ethos_u import (
     u85,
 )
 from tflite_types.targets.base.accelerator import Accelerator, Division
-from tflite_types.targets.base.kernels import KernelTable, table_beside
+from tflite_types.targets.base.kernels import KernelTable
 from tflite_types.targets.base.remedies import diagnose
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault
@@ -109,10 +109,10 @@ class U55(Npu):
 
     types, constraints = repertoire.U55, u55.U55
     aborts_when_taken = aborts.WHEN_TAKEN_BY_U55
-    failing_forms = table_beside(u55.__file__)
+    failing_forms = KernelTable("accelerators/ethos_u/u55")
 
 
 class U85(Npu):
     types, constraints = repertoire.U85, u85.U85
     aborts_when_taken = aborts.WHEN_TAKEN
-    failing_forms = table_beside(u85.__file__)
+    failing_forms = KernelTable("accelerators/ethos_u/u85")

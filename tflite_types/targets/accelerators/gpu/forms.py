@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from tflite_types.dtypes.table import TensorType
 from tflite_types.format.table import Array
 from tflite_types.graph.operator import Operator
@@ -17,7 +15,7 @@ from tflite_types.targets.base.kernels import Kernel, KernelTable
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Outcome
 
-TAKEN = KernelTable(os.path.join(os.path.dirname(__file__), "forms.json"))
+TAKEN = KernelTable("accelerators/gpu/forms")
 """It lists no operator and no form that stays on the CPU."""
 
 _I32_WITH_PARAMETERS = quantized(TensorType.INT32)

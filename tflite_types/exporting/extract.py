@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from tflite_types.advice import Step, option
 from tflite_types.errors import UsageError, suggest
+from tflite_types.exporting.save import header_of
 from tflite_types.graph.model import Model, as_model
 from tflite_types.io.atomic import replacing
 from tflite_types.io.containers.base import MODEL_SUFFIXES
@@ -99,4 +100,4 @@ def write_alone(model: Model, out: Destination, header: bool = False) -> int:
         else:
             file.writelines(source.chunks())
 
-    return write_model(model, write, out, header=header, alone=True)
+    return write_model(model, write, out, header_of(model) if header else None, alone=True)

@@ -1,0 +1,1 @@
+"""Writing a model, or parts of it, in the form that a path's ending asks for."""

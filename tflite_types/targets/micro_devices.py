@@ -1,0 +1,101 @@
+"""TFLite Micro as it is built for devices, where optimized kernels replace some of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from tflite_types.dtypes.table import TensorType
+from tflite_types.graph.operator import Operator
+from tflite_types.ops.definition import op_def
+from tflite_types.ops.families.convolution import CONV_2D, TRANSPOSE_CONV
+from tflite_types.ops.forms import Form
+from tflite_types.targets.base.kernels import losses_on
+from tflite_types.targets.base.site import Limits, Site
+from tflite_types.targets.base.verdicts import Fault, Verdict
+from tflite_types.targets.limits import cmsis_nn, esp_nn
+from tflite_types.targets.micro_memory import builds
+from tflite_types.targets.target import Target
+from tflite_types.targets.tflm import REFERENCE_KERNELS, Micro
+
+
+class CortexM4(Micro):
+    """CMSIS-NN, with the DSP instructions."""
+
+    name, title = "cortex-m4", "TFLite Micro on Cortex-M4"
+    aliases: ClassVar[Sequence[str]] = ("cortex-m7", "cortex-m33")
+    kernels = Micro.kernels.less(losses_on(name))
+    builds = (builds.CORTEX_M4,)
+    limits, form_limits = Limits(Micro.limits, cmsis_nn.LIMITS), cmsis_nn.FORM_LIMITS
+
+    def wants_bias(self, op: Operator, activations: TensorType) -> bool:
+        if activations == TensorType.INT16:
+            return op_def(op) is TRANSPOSE_CONV
+        return op_def(op) is CONV_2D and cmsis_nn.has_groups(op)
+
+    def is_optimized(self, op: Operator, form: Form) -> bool:
+        return cmsis_nn.is_optimized(form)
+
+
+class CortexM55(CortexM4):
+    """CMSIS-NN, with the vector instructions, MVE."""
+
+    name, title = "cortex-m55", "TFLite Micro on Cortex-M55"
+    aliases = ("cortex-m85",)
+    kernels = Micro.kernels.less(losses_on(name))
+    builds = (builds.CORTEX_M55,)
+    limits = Limits(CortexM4.limits, cmsis_nn.VECTOR_LIMITS)
+
+
+class Esp32(Micro):
+    """ESP-NN."""
+
+    name, title = "esp32", "TFLite Micro on ESP32"
+    kernels = Micro.kernels.less(losses_on(name))
+    builds = (builds.ESP32,)
+    limits = Limits(Micro.limits, esp_nn.LIMITS)
+
+    def wants_bias(self, op: Operator, activations: TensorType) -> bool:
+        return activations == TensorType.INT8 and op_def(op) is CONV_2D
+
+    def is_optimized(self, op: Operator, form: Form) -> bool:
+        return esp_nn.is_optimized(op, form)
+
+
+class EveryBuild(Micro):
+    """It takes only what all its `parts` get right."""
+
+    name, title, part_of = "tflm", "TFLite Micro", None
+    parts = REFERENCE_KERNELS, CortexM4(), CortexM55(), Esp32()
+    kernels = Micro.kernels.less(*(losses_on(device.name) for device in parts[1:]))
+    builds = builds.ALL
+    limits, form_limits = Limits(CortexM55.limits, esp_nn.LIMITS), cmsis_nn.FORM_LIMITS
+
+    def wants_bias(self, op: Operator, activations: TensorType) -> bool:
+        return any(part.wants_bias(op, activations) for part in self.parts)
+
+    def is_optimized(self, op: Operator, form: Form) -> bool:
+        return any(part.is_optimized(op, form) for part in self.parts[1:])
+
+    def judge(self, op: Operator, site: Site) -> Verdict:
+        verdict = super().judge(op, site)
+        part = self._to_blame(verdict.faults, lambda part: part.judge(op, site.of(part)).faults)
+        return part.judge(op, site.of(part)) if part else verdict
+
+    def scale_faults(self, op: Operator, form: Form, site: Site) -> list[Fault]:
+        faults = super().scale_faults(op, form, site)
+        part = self._to_blame(faults, lambda part: part.scale_faults(op, form, site.of(part)))
+        return part.scale_faults(op, form, site.of(part)) if part else faults
+
+    def _to_blame(
+        self, faults: Sequence[Fault], faults_on: Callable[[Target], Sequence[Fault]]
+    ) -> Target | None:
+        """The first device with an error that the reference kernels lack. Messages name it."""
+        if not Verdict(faults).outcome.broken:
+            return None
+        parts = [part.at(self.release) if self.release else part for part in self.parts]
+        first = next((part for part in parts if Verdict(faults_on(part)).outcome.broken), None)
+        return None if first is parts[0] else first
+
+
+MICRO = EveryBuild()
