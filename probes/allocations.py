@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import re
+import signal
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -13,6 +14,8 @@ from unittest.mock import patch
 _AMPLE = 2**30
 """Pages that nothing touches cost nothing."""
 
+_SECONDS = 2
+
 
 class Allocations(NamedTuple):
     head: int
@@ -22,6 +25,7 @@ class Allocations(NamedTuple):
 def _report(model, arena_size, variables):
     from tflite_micro.python.tflite_micro import runtime
 
+    getattr(signal, "alarm", int)(_SECONDS)  # In too small an arena, Micro can loop for ever.
     count = runtime.count_resource_variables if variables is None else lambda _: variables
     with tempfile.TemporaryFile() as log, patch.object(runtime, "count_resource_variables", count):
         os.dup2(log.fileno(), 2)
@@ -29,6 +33,8 @@ def _report(model, arena_size, variables):
             runtime.Interpreter.from_bytes(model, arena_size=arena_size).print_allocations()
         except Exception:
             return None
+        finally:
+            getattr(signal, "alarm", int)(0)
         log.seek(0)
         return Allocations(*map(int, re.findall(rb"allocation (?:head|tail) (\d+)", log.read())))
 

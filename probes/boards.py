@@ -48,7 +48,7 @@ SOURCES = {
 }
 TOOLS = "built by GCC 12.2 with assertions, on QEMU 7.2"
 
-_SECONDS_PER_FRAME = 60
+_SECONDS_TO_ALLOCATE, _SECONDS_PER_FRAME = 1, 120
 _GARBAGE = 0x5A
 """On a device, a tensor starts out with whatever the one before it left there."""
 _TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
@@ -127,12 +127,13 @@ class Board:
         data = b"".join(struct.pack("<I", len(array)) + array for array in arrays)
         sizes = len(model), arena_size, resource_variables(model), len(samples), len(data)
         process, frames = self._process or self._start(), defaultdict(list)
+        patience = _SECONDS_TO_ALLOCATE if arena_size and not samples else _SECONDS_PER_FRAME
         try:
             process.stdin.write(struct.pack("<6I", *sizes, _GARBAGE) + model + data)
             process.stdin.flush()
             while frames.keys().isdisjoint("KFXL"):
-                letter, length = struct.unpack("<2I", self._read(8))
-                frames[chr(letter)].append(self._read(length))
+                letter, length = struct.unpack("<2I", self._read(8, patience))
+                frames[chr(letter)].append(self._read(length, patience))
         except (OSError, EOFError):
             self.stop()
             frames["X"].append(b"crash or hang")
@@ -142,10 +143,10 @@ class Board:
             return board(f"{self.name}-big")._exchange(model, samples, arena_size)
         return frames
 
-    def _read(self, count):
+    def _read(self, count, seconds):
         data = b""
         while len(data) < count:
-            ready = self._selector.select(_SECONDS_PER_FRAME)
+            ready = self._selector.select(seconds)
             if not (ready and (part := os.read(self._process.stdout.fileno(), count - len(data)))):
                 raise EOFError
             data += part

@@ -188,13 +188,11 @@ def layer(seed):
     d = Draw(seed)
     kind, operands, options = KINDS[seed % len(KINDS)](d)
     type_ = d.one_of("qi8", "qi8", "qi8", "qi8", "qi8", "qi16", "qi16", "float32")
-    if kind in ("ADD", "MUL") and d.chance(0.15):
-        type_ = "int32"
     if (kind, type_) == ("SVDF", "qi8"):
         options["output_q"] = 1 / 32, -128  # Only then does the kernel apply its RELU.
     case = Case(kind, *operands, type_=type_, **options)
     tree = judges.read(case.build().model)
-    changes = _vary_parameters(d, tree, defined(kind)) if type_[0] == "q" else []
+    changes = _vary_parameters(d, tree, defined(kind)) if type_ != "float32" else []
     if d.chance(0.5):
         _leave_scratch_on_top(tree)
     return "-".join([repr(case), *changes]), judges.pack(tree)

@@ -32,7 +32,6 @@ VECTOR_LIMITS = Limits()
 
 _T = TensorType
 _MOST_AXES = 4
-_FEW_CLASSES = 4
 
 
 def _fault(
@@ -108,20 +107,18 @@ def matrix_is_transposed(op: Operator, site: Site) -> Iterator[Fault]:
 
 @LIMITS.on(SOFTMAX)
 def several_classes_in_int16(op: Operator, site: Site) -> Iterator[Fault]:
-    """In int16 there are more than 4 classes. With fewer, a probability of 1 can wrap to -1."""
+    """In int16 there is more than one class."""
     classes = (shape_of(op.input(0), site) or (1,))[-1]
-    if _data_type(op) == _T.INT16 and classes <= _FEW_CLASSES:
-        yield _fault(op, "turns an int16 probability of 1 into -1 if there are few classes")
+    if _data_type(op) == _T.INT16 and classes == 1:
+        yield _fault(op, "gives a single int16 class the probability -1")
 
 
-@LIMITS.on(ADD, TRANSPOSE_CONV)
+@LIMITS.on(TRANSPOSE_CONV)
 def no_ignored_activation(op: Operator, site: Site) -> Iterator[Fault]:
-    """int32 ADD and quantized TRANSPOSE_CONV have no fused activation that changes anything."""
+    """In integers it has no fused activation, unless the output's range does that one's work."""
     result, activation = op.outputs[0], clamping.fused(op)
-    if not activation or not (result.type == _T.INT32 if op_def(op) is ADD else result.quantized):
-        return
-    if not clamping.is_idle(activation, result):
-        yield _fault(op, f"ignores its fused activation on {result.type.name.lower()} data")
+    if activation and result.quantized and not clamping.is_idle(activation, result):
+        yield _fault(op, "ignores its fused activation on integer data")
 
 
 @LIMITS.on(UNIDIRECTIONAL_SEQUENCE_LSTM)

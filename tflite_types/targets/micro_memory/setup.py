@@ -46,5 +46,5 @@ def _descriptions(op: Operator, build: Build) -> int:
     biases, lookups = operands.inputs(op, Role.BIAS), _LOOKUPS.get(op.name, 1)
     return sum(
         -(-description_bytes(tensor, build) // 8) * 8 * (1 if tensor in biases else lookups)
-        for tensor in (*op.operands(), *op.intermediates)
+        for tensor in (*op.operands(), *op.intermediates[-1:])
     )

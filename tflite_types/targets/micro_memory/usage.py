@@ -17,7 +17,7 @@ from tflite_types.targets.micro_memory.blocks import aligned, live_bytes
 from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.micro_memory.head import Head
 
-_MARGIN = 64
+_MARGIN, _MARGIN_PER_OPERATOR = 64, 4
 """For an arena that is not aligned, and for more padding in the tail than is usual."""
 
 
@@ -46,7 +46,8 @@ class Usage:
         activations = self.head.size(self.offsets)
         total = activations + persistent
         meanwhile = setup.peak(self.head, build, persistent - tail.boundary_bytes(model, build))
-        return Arena(activations, persistent, total, aligned(max(total, meanwhile)) + _MARGIN)
+        margin = _MARGIN + _MARGIN_PER_OPERATOR * len(self.persistent)
+        return Arena(activations, persistent, total, aligned(max(total, meanwhile) + margin))
 
     @cached_property
     def persistent(self) -> dict[Operator, int]:
