@@ -13,7 +13,7 @@ PROCESSORS = ("cortex-a72", "max")
 """QEMU's names. The first, a Raspberry Pi 4's, has no dot product. The second has everything."""
 
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-_PLATFORMS = [f"manylinux{glibc}_aarch64" for glibc in ("_2_34", "_2_28", "_2_27", "2014")]
+_PLATFORMS = [f"manylinux{glibc}_aarch64" for glibc in ("_2_34", "_2_28", "_2_27", "_2_17", "2014")]
 
 
 def _mirror():

@@ -43,6 +43,11 @@ def interpreter(folder, release):
     return Path(folder, release, "bin", "python")
 
 
+def number(release):
+    """What `--runtime` calls a release of LiteRT, whichever processor it is installed for."""
+    return release.partition("-arm64")[0]
+
+
 def installed(release):
     """The Python that has a release, or the folder that has LiteRT.js; else None."""
     if not (folder := os.environ.get(FOLDER_VARIABLE)):
@@ -92,7 +97,7 @@ def main():
         if release == JS:
             install_js(arguments.folder)
         elif release in ARM:
-            requirements = _requirements(release.removesuffix("-arm64"))
+            requirements = _requirements(number(release))
             arm64.install(arguments.folder, release, [*requirements, "ml_dtypes"])
         else:
             install(arguments.folder, release, arguments.python)

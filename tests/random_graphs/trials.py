@@ -11,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 import tflite_types as tt
+from probes import boards, months, wheels
 from probes.worker import ENGINES, installed
 from tests import judges
 from tests.random_graphs.generator import generate
 from tflite_types.ops.shape_rules.sizes import differ
 from tflite_types.ops.shapes.inference import Inference
-
-TARGETS = [target for target in ENGINES if installed(target)]
 
 CALIBRATION_SAMPLES = 2
 
@@ -59,13 +58,36 @@ def without_shapes(model):
     return judges.pack(tree)
 
 
-def engines(target, runtime):
-    return [f"{engine} {runtime}" if runtime else engine for engine in ENGINES[target]]
+class Place(NamedTuple):
+    """A target, its oldest release, and the engines that stand for both."""
+
+    target: str
+    engines: tuple
+    runtime: str | None = None
+    strict: bool = True
+    """Whether its engines show every fault that `check` knows of for it."""
 
 
-def fault_on(target, model, expected, runtime=None):
+def places(judge=None):
+    """`judge` is "boards", or a release that probes/wheels.py has installed."""
+    if judge is None:
+        micro = (
+            Place("tflm-reference", ENGINES["tflm"]),
+            Place("tflm", ENGINES["tflm"], strict=False),
+        )
+        return [Place("litert", ENGINES["litert"]), *micro * installed("tflm")]
+    if judge == "boards":
+        devices = [Place(device, (device,), strict=False) for device in boards.BOARDS]
+        return [*devices, Place("tflm", (*ENGINES["tflm"], *boards.BOARDS), strict=False)]
+    if month := next((m for m, wheel in months.RELEASES.items() if wheel == judge), None):
+        return [Place("tflm-reference", (f"micro {judge}",), month)]
+    engines = tuple(f"{engine} {judge}" for engine in ENGINES["litert"])
+    return [Place("litert", engines, wheels.number(judge))]
+
+
+def fault_on(place, model, expected):
     """How the target fails or miscomputes, or None."""
-    for engine in engines(target, runtime):
+    for engine in place.engines:
         try:
             outputs = judges.run(model, expected.inputs, engine)
         except judges.RuntimeFailure as error:
@@ -74,7 +96,7 @@ def fault_on(target, model, expected, runtime=None):
             zip(expected.outputs, outputs, expected.floors, strict=True)
         ):
             # Micro reports the stored shape, so there only the elements and their order count.
-            if got.size != wanted.size or (target == "litert" and got.shape != wanted.shape):
+            if got.size != wanted.size or (place.target == "litert" and got.shape != wanted.shape):
                 return f"{engine}: output {i} has the shape {got.shape}, not {wanted.shape}"
             if floor is not None and (found := judges.sqnr([wanted], [got])) < floor:
                 return f"{engine}: output {i} has {found:.1f} dB, not {floor}"
@@ -84,19 +106,18 @@ def fault_on(target, model, expected, runtime=None):
 class Trial:
     """One graph, and a chain of rewrites that its seed chooses. `faults` lists what is wrong."""
 
-    def __init__(self, seed, counts=None, *, extreme=False, unranked=False, runtime=None):
+    def __init__(self, seed, counts=None, *, extreme=False, unranked=False, judge=None):
         """`extreme` graphs have values from 1e-8 to 1e6, and some reduce up to 50,000 of them.
 
         `unranked` graphs store no shapes, and their results are also checked with none.
-        With `runtime`, the one target is that older release of LiteRT.
+        `judge` is as for `places`.
         """
         settings = {"magnitude": "random", "long_reductions": 0.3, "stale": 0} if extreme else {}
         self.graph, self.rng = (
             generate(seed, unranked=unranked, **settings),
             np.random.default_rng([seed, 2]),
         )
-        self.extreme, self.unranked, self.runtime = extreme, unranked, runtime
-        self.targets = TARGETS[:1] if runtime else TARGETS
+        self.extreme, self.unranked, self.places = extreme, unranked, places(judge)
         self.counts = Counter() if counts is None else counts
         self.model = tt.load(self.graph.model)
         self.input_names, self.output_names = self.graph.input_names, self.graph.output_names
@@ -151,9 +172,10 @@ class Trial:
                     yield f"{tensor.name} is inferred as {ours}, and is {true}"
 
     def wrong_verdicts(self):
-        for target in self.targets:
-            result = tt.check(self.model, target=target, runtime=self.runtime)
-            fault = fault_on(target, self.graph.model, self.expected(), self.runtime)
+        for place in self.places:
+            target = place.target
+            result = tt.check(self.model, target=target, runtime=place.runtime)
+            fault = fault_on(place, self.graph.model, self.expected())
             errors = [finding for finding in result.findings if finding.severity == "error"]
             codes = {finding.code for finding in errors}
             self.counts[f"verdicts on {target}"] += 1
@@ -165,20 +187,24 @@ class Trial:
                 self.counts["errors for an input size that nobody chose"] += 1
             elif "stale-shape" in codes and self.graph.stale and not fault:
                 self.counts["errors for a stored shape that is wrong, but did no harm"] += 1
+            elif codes and not fault and not place.strict:
+                self.counts[f"false errors on {target}"] += 1
             elif codes and not fault:
                 yield f"{target} computes it, but check says: {errors[0].code}: {errors[0].message}"
 
     def wrong_results(self):
         any_target = self.graph.micro or self.chance(0.5)
-        target = self.rng.choice(self.targets if any_target else self.targets[:1])
+        chosen = [place for place in self.places if any_target or place.target == "litert"]
+        place = (chosen or self.places)[self.rng.integers(len(chosen or self.places))]
+        target = place.target
         passes = self.chain(target)
         said = f"{passes} for {target}"
         try:
             result, report = tt.rewrite(
-                self.model, *passes, target=target, runtime=self.runtime, verify=False
+                self.model, *passes, target=target, runtime=place.runtime, verify=False
             )
         except (tt.RewriteError, tt.RunError) as error:
-            if self.runtime and "runtime-version" in str(error):
+            if place.runtime and "runtime-version" in str(error):
                 self.counts["refusals of what the release lacks"] += 1
                 return
             # Calibration has to run the graph on LiteRT, which some graphs are beyond.
@@ -189,10 +215,11 @@ class Trial:
         self.counts["rewrites that leave errors" if report.errors else "rewrites judged"] += 1
         if not report.errors:
             yield from (
-                f"{said}: {fault}" for fault in self.judge(tt.to_bytes(result), report, target)
+                f"{said}: {fault}" for fault in self.judge(tt.to_bytes(result), report, place)
             )
 
-    def judge(self, written, report, target):
+    def judge(self, written, report, place):
+        target = place.target
         self.turned = [n for c in report.changes if c.code == "channels-last" for n in c.names]
         if self.loss is None and any(change.lossy for change in report.changes):
             self.loss = "approximated"
@@ -204,18 +231,18 @@ class Trial:
             expected = expected._replace(floors=[None] * len(expected.floors))
         if self.unranked and target == "litert":
             yield from self.wrong_verdict_without_shapes(without_shapes(written), expected)
-        if fault := fault_on(target, written, expected, self.runtime):
+        if fault := fault_on(place, written, expected):
             yield fault
         elif target == "litert" and self.resizable and (other := self.graph.other_sizes()):
             expected = self.expected(other)
             if self.loss not in (None, "approximated", "float16"):  # Calibration saw other values.
                 expected = expected._replace(floors=[None] * len(expected.floors))
-            if fault := fault_on(target, resized(written, expected.inputs), expected, self.runtime):
+            if fault := fault_on(place, resized(written, expected.inputs), expected):
                 yield f"resized, {fault}"
 
     def wrong_verdict_without_shapes(self, model, expected):
         errors = [f for f in tt.check(tt.load(model)).findings if f.severity == "error"]
-        fault = fault_on("litert", model, expected)
+        fault = fault_on(places()[0], model, expected)
         self.counts["verdicts on results without shapes"] += 1
         if fault and not errors:
             yield f"without shapes, check passes it, but {fault}"
@@ -229,7 +256,7 @@ class Trial:
 
     def chain(self, target):
         passes = []
-        if self.graph.other_sizes() and self.chance(0.7 if target == "tflm" else 0.3):
+        if self.graph.other_sizes() and self.chance(0.3 if target == "litert" else 0.7):
             self.sizes, self.resizable = self.graph.other_sizes(), False
             passes.append(tt.Shape(self.sizes))
         if self.chance(0.2):
@@ -278,7 +305,7 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--extreme", action="store_true")
     parser.add_argument("--unranked", action="store_true")
-    parser.add_argument("--runtime", help="a release that probes/wheels.py has installed")
+    parser.add_argument("--judge", help="boards, or a release that probes/wheels.py has installed")
     arguments, counts = parser.parse_args(), Counter()
     for seed in range(arguments.first, arguments.first + arguments.count):
         trial = Trial(
@@ -286,7 +313,7 @@ def main():
             counts,
             extreme=arguments.extreme,
             unranked=arguments.unranked,
-            runtime=arguments.runtime,
+            judge=arguments.judge,
         )
         try:
             faults = trial.faults()

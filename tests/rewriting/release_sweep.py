@@ -1,4 +1,4 @@
-"""Both sweeps on older releases of LiteRT: what passes `check` for one has to be right on it.
+"""Both sweeps on older releases of LiteRT and on Arm: what passes `check` for one has to be right on it.
 
 `python -m tests.rewriting.release_sweep [RELEASE...]` does all of it; the tests take a sample.
 """
@@ -73,11 +73,11 @@ class Trial:
         if (usual := self.written()) is None:
             return
         for release in releases:
-            if tt.check(tt.load(usual), runtime=release):
+            if tt.check(tt.load(usual), runtime=wheels.number(release)):
                 yield from self.faults_on(usual, release)
                 continue
             self.counts["failed by check", release] += 1
-            if older := self.written(release):
+            if older := self.written(wheels.number(release)):
                 yield from (f"rewritten for it, {f}" for f in self.faults_on(older, release))
 
 

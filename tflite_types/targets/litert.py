@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.conversion import DENSIFY, DEQUANTIZE
 from tflite_types.ops.families.custom import MEDIAPIPE
@@ -26,6 +27,7 @@ from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import FormLimits, Verdict
 from tflite_types.targets.limits import (
     custom_kernels,
+    litert_arm,
     litert_broadcasts,
     litert_hybrid,
     litert_indices,
@@ -69,9 +71,12 @@ class LiteRT(Target):
         litert_sums.SCALE_LIMITS,
         litert_scales.SCALE_LIMITS,
         litert_hybrid.SCALE_LIMITS,
+        litert_arm.SCALE_LIMITS,
         xnnpack.SCALE_LIMITS,
     )
-    form_limits = FormLimits(litert_hybrid.FORM_LIMITS, litert_sums.FORM_LIMITS)
+    form_limits = FormLimits(
+        litert_hybrid.FORM_LIMITS, litert_sums.FORM_LIMITS, litert_regressions.FORM_LIMITS
+    )
     custom_limits = custom_kernels.LITERT
     delegated_custom = tuple(definition.name for definition in MEDIAPIPE)
     regressions = litert_regressions.LIMITS
@@ -121,6 +126,9 @@ class LiteRT(Target):
         if activations == _T.INT8:
             return litert_releases.may_crash_without_bias(op)
         return activations == _T.INT16 and litert_sums.may_overflow_without_bias(op)
+
+    def overflows_on(self, op: Operator, weight: Tensor) -> bool:
+        return not weight.constant or litert_arm.has_lowest_pair(op, weight)
 
     def stored_bias_type(self, op: Operator, weights: TensorType, bias: TensorType) -> TensorType:
         if any(litert_regressions.mixed_float16(op, weights == _T.FLOAT16, bias == _T.FLOAT16)):

@@ -152,8 +152,12 @@ class _Layer:
     def choose_weight(self, request: Request | None) -> Rep | None:
         present = self.reps.inputs[self.position]
         assert present
+        in_bytes = row(self.data_type).bits == row(present.type).bits == 8
+        overflows = in_bytes and self.target.overflows_on(self.op, self.weight)
+        if overflows and not self.weight.constant:
+            present, overflows = _above_lowest(present, self.data[1].first[1]), False
         runs = self.runs(present.operand_type, with_zero_points=_is_skewed(present))
-        if runs and self.may_stay(present, request):
+        if runs and not overflows and self.may_stay(present, request):
             return present
         if not self.weight.constant:
             usable = present.quantization and self.runs(present.operand_type)
@@ -215,6 +219,14 @@ def _is_skewed(rep: Rep) -> bool:
     """Whether signed weights have a zero point."""
     signed = row(rep.type).kind == "int"
     return bool(signed and rep.quantization and rep.quantization.zero_point.any())
+
+
+def _above_lowest(rep: Rep, data_zero_point: int) -> Rep:
+    """The same range, without the lowest integer if that stands for 0 here and in the data."""
+    low, high = row(rep.type).limits
+    if not (rep.quantization and rep.quantization.first[1] == data_zero_point == low):
+        return rep
+    return Rep(rep.type, Quantization.of(rep.range[1] / (high - low - 1), low + 1))
 
 
 def _symmetric(rep: Rep) -> Rep:

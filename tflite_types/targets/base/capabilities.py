@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
 from tflite_types.ops.definition import NOT_NEGATIVE, OpDef, Range, op_def
 from tflite_types.ops.families.activation import LOGISTIC, SOFTMAX, TANH
@@ -143,6 +144,10 @@ class Capabilities:
         """Whether a kernel is right with signed weights whose zero point is not 0."""
         kernel = self.kernel(form.definition)
         return kernel is not None and kernel.weight_zero_point[form.key] is Outcome.RUNS
+
+    def overflows_on(self, op: Operator, weight: Tensor) -> bool:
+        """Whether the weights of an 8-bit layer have to stay above their type's lowest value."""
+        return False
 
     @property
     def converts_int16_zero_points(self) -> bool:

@@ -13,7 +13,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.activation import SOFTMAX
-from tflite_types.ops.families.arithmetic import ADD, MAXIMUM, MINIMUM
+from tflite_types.ops.families.arithmetic import MAXIMUM, MINIMUM
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.dense import BATCH_MATMUL, FULLY_CONNECTED
 from tflite_types.ops.families.movement import PAD, PADV2, TRANSPOSE

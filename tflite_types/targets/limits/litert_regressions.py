@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflite_types.advice import DECODED_WEIGHTS, FLOAT_WEIGHTS, SIMPLIFY, Remedy
+from tflite_types.advice import DECODED_WEIGHTS, DIRECT_WEIGHTS, FLOAT_WEIGHTS, SIMPLIFY, Remedy
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
@@ -12,12 +12,15 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import all_definitions, op_def
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D
 from tflite_types.ops.families.dense import FULLY_CONNECTED
+from tflite_types.ops.forms import Form
+from tflite_types.ops.operand_type import QI8
 from tflite_types.ops.patterns.flattening import flattens
 from tflite_types.targets.base.history import release_named
+from tflite_types.targets.base.reading import stored_shape
 from tflite_types.targets.base.site import Limits, Site
-from tflite_types.targets.base.verdicts import Fault
+from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome
 
-LIMITS = Limits()
+LIMITS, FORM_LIMITS = Limits(), FormLimits()
 
 
 def _regression(since: str, fixed_in: str, what: str, remedy: Remedy) -> Fault:
@@ -54,6 +57,27 @@ def hybrid_on_whole_rows(op: Operator, site: Site) -> Iterator[Fault]:
     if operands.is_hybrid(op) and flattens(op, site.shape(op.operands()[0])):
         what = "XNNPACK miscomputes a dynamic-range dense layer that flattens its input"
         yield _regression("litert-1.1.2", "litert-1.4.0", what, DECODED_WEIGHTS)
+
+
+def _has_one_int4_scale(op: Operator, form: Form) -> bool:
+    int4 = [type_ for type_ in form.key.weights if type_.type == TensorType.INT4]
+    one_scale = any(not type_.spread or stored_shape(op, 1)[:1] == (1,) for type_ in int4)
+    return one_scale and QI8 in form.key.data
+
+
+@LIMITS.on(FULLY_CONNECTED)
+def several_int4_scales(op: Operator, site: Site) -> Iterator[Fault]:
+    """With int8 data, int4 weights have more than one scale."""
+    if _has_one_int4_scale(op, Form.of(op)):
+        what = "XNNPACK fails on a dense layer with int8 data and int4 weights of one scale"
+        yield _regression("litert-1.3.0", "litert-2.1.6", what, DIRECT_WEIGHTS)
+
+
+@FORM_LIMITS.on(FULLY_CONNECTED)
+def no_new_int4_of_one_scale(op: Operator, form: Form) -> Iterator[Fault]:
+    """A rewrite gives int8 data no int4 weights of one scale, on which some releases fail."""
+    if _has_one_int4_scale(op, form):
+        yield Fault("runtime-version", "some releases fail on one int4 scale", Outcome.RISKY)
 
 
 @LIMITS.on(*all_definitions())

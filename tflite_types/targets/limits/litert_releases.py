@@ -114,6 +114,29 @@ def _keeps_int8_scale(op: Operator, form: Form) -> bool:
     return QI8 in form.key.data and len(parameters) == 1
 
 
+def _lacks_bias_per_axis(op: Operator, form: Form) -> bool:
+    per_axis = any(weights.spread is Spread.AXIS for weights in form.key.weights)
+    return per_axis and QI8 in form.key.data and not form.key.bias
+
+
+def _takes_four_rows(op: Operator, form: Form) -> bool:
+    """Whether a hybrid product would get Arm's routine for four rows at a time, which crashed."""
+    data, weights = op.input(0), stored_shape(op, 1)[-2:]
+    if not (data and len(weights) == 2 and (form.key.data, form.key.weights) == ((F32,), (QI8,))):
+        return False
+    by_row = form.definition is FULLY_CONNECTED or op.option("adj_y")
+    units, depth = weights if by_row else weights[::-1]
+    counts = {data.size // max(depth, 1)}
+    if form.definition is BATCH_MATMUL:
+        counts.update(data.shape[-1:] if op.option("adj_x") else data.shape[-2:-1])
+    if -1 in data.shape_signature[1:]:
+        counts.add(4)
+    return depth % 16 == units % 2 == 0 and any(n % 4 == 0 and n <= units for n in counts)
+
+
+_FOUR_ROWS = FixedBug(
+    "litert-1.1.2", "per-tensor dynamic-range weights of this shape on 64-bit Arm", _takes_four_rows
+)
 _FIVE_AXES = FixedBug("litert-2.1.6", "broadcasting over 5 axes", lambda op, _: _broadcasts(op, 5))
 _SIX_AXES = FixedBug("litert-2.1.6", "broadcasting over 6 axes", lambda op, _: _broadcasts(op, 6))
 _ARITHMETIC = FixedBug(
@@ -130,6 +153,7 @@ _FIXED_BUGS: dict[OpDef, list[FixedBug]] = {
     **{definition: [_SIX_AXES] for definition in (DIV, MAXIMUM, MINIMUM, SELECT_V2)},
     **{definition: [_DELEGATED] for definition in MEDIAPIPE},
     BATCH_MATMUL: [
+        _FOUR_ROWS,
         FixedBug("litert-2.1.6", "adj_x with a shared matrix", _shares_adjoint_matrix),
         FixedBug("litert-1.3.0", "per-axis scales for several matrices", _has_several_matrices),
     ],
@@ -142,6 +166,10 @@ _FIXED_BUGS: dict[OpDef, list[FixedBug]] = {
     CONV_3D: [FixedBug("litert-2.3.0", "dilation", _dilates)],
     DEPTHWISE_CONV_2D: [_SKIPPING],
     FULLY_CONNECTED: [
+        _FOUR_ROWS,
+        FixedBug(
+            "litert-1.1.2", "per-axis int8 without a bias on 64-bit Arm", _lacks_bias_per_axis
+        ),
         FixedBug("litert-1.1.2", "per-axis 16x8 on other than 2 axes", _is_per_axis_16x8),
         FixedBug("litert-2.4.1", "dynamic-range int4 weights of -8", _has_minus_8),
         FixedBug("litert-2.4.1", "blocks with a fused activation", _fuses_into_blocks),
