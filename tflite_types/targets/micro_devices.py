@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.convolution import CONV_2D, TRANSPOSE_CONV
+from tflite_types.ops.families.spatial import SPACE_TO_BATCH_ND
 from tflite_types.ops.forms import Form
 from tflite_types.targets.base.kernels import losses_on
+from tflite_types.targets.base.reading import integers_of
 from tflite_types.targets.base.site import Limits, Site
-from tflite_types.targets.base.verdicts import Fault, Verdict
+from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 from tflite_types.targets.limits import cmsis_nn, esp_nn
 from tflite_types.targets.micro_memory import builds
 from tflite_types.targets.target import Target
 from tflite_types.targets.tflm import REFERENCE_KERNELS, Micro
+
+_LIMITS = Limits(Micro.limits)
+
+
+@_LIMITS.on(SPACE_TO_BATCH_ND)
+def no_padding_with_what_was_there(op: Operator, site: Site) -> Iterator[Fault]:
+    """It adds no padding. The kernel fills that with a value that it has never set."""
+    if any(integers_of(op.input(2), site)):
+        message = (
+            f"{op.name} pads with whatever the arena held before, which on a device is 0 only if "
+            "the firmware has cleared it"
+        )
+        yield Fault("option", message, Outcome.WRONG, variant="padding")
 
 
 class CortexM4(Micro):
@@ -26,7 +41,7 @@ class CortexM4(Micro):
     aliases: ClassVar[Sequence[str]] = ("cortex-m7", "cortex-m33")
     kernels = Micro.kernels.less(losses_on(name))
     builds = (builds.CORTEX_M4,)
-    limits, form_limits = Limits(Micro.limits, cmsis_nn.LIMITS), cmsis_nn.FORM_LIMITS
+    limits, form_limits = Limits(_LIMITS, cmsis_nn.LIMITS), cmsis_nn.FORM_LIMITS
 
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
         if activations == TensorType.INT16:
@@ -53,7 +68,7 @@ class Esp32(Micro):
     name, title = "esp32", "TFLite Micro on ESP32"
     kernels = Micro.kernels.less(losses_on(name))
     builds = (builds.ESP32,)
-    limits = Limits(Micro.limits, esp_nn.LIMITS)
+    limits = Limits(_LIMITS, esp_nn.LIMITS)
 
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
         return activations == TensorType.INT8 and op_def(op) is CONV_2D

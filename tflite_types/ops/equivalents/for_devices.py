@@ -10,7 +10,7 @@ from tflite_types.format._generated import tflite as fb
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.equivalents.draft import Draft, require
 from tflite_types.ops.families.comparison import NOT_EQUAL
-from tflite_types.ops.families.movement import CONCATENATION, SPLIT
+from tflite_types.ops.families.movement import CONCATENATION, PAD, SPLIT
 from tflite_types.ops.shape_rules.node import certain
 from tflite_types.ops.shape_rules.sizes import known
 
@@ -73,6 +73,14 @@ def kernel_up_to_the_edge(draft: Draft) -> list[Tensor]:
     require(np.any(amounts))
     wider = draft.stored(np.pad(weights.numpy(), amounts), weights.type, weights.quantization)
     return draft.again(draft.op, [draft.tensor(0), wider, *draft.op.inputs[2:]])
+
+
+def padding_first(draft: Draft) -> list[Tensor]:
+    """the padding of SPACE_TO_BATCH_ND written as PAD"""
+    amounts = np.reshape(draft.integers(2), (-1, 2))
+    require(amounts.any())
+    padded = draft.add(PAD, draft.tensor(0), draft.indices([(0, 0), *amounts, (0, 0)]))
+    return draft.again(draft.op, [padded, draft.tensor(1), draft.indices(0 * amounts)])
 
 
 def cast_as_comparison(draft: Draft) -> Tensor:

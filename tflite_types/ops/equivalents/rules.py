@@ -159,6 +159,7 @@ REPLACEMENTS = Rules(
     (idle.as_reshape, (move.SQUEEZE, move.EXPAND_DIMS)),
     (for_devices.groups_apart, [convolution.CONV_2D]),
     (for_devices.row_as_column, fusing.CONVOLUTIONS),
+    (for_devices.padding_first, [spatial.SPACE_TO_BATCH_ND]),
     (for_devices.cast_as_comparison, [conversion.CAST]),
     (for_gpus.split_as_slices, (move.SPLIT, move.SPLIT_V, move.UNPACK)),
     (for_devices.kernel_up_to_the_edge, [convolution.TRANSPOSE_CONV]),

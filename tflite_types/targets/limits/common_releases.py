@@ -20,6 +20,14 @@ class FixedBug(NamedTuple):
     applies: Callable[[Operator, Form], object]
 
 
+def highest_rank(op: Operator) -> int:
+    return max([len(tensor.shape) for tensor in op.operands()], default=0)
+
+
+def broadcasts(op: Operator, least_rank: int) -> bool:
+    return highest_rank(op) >= least_rank and len({t.shape for t in op.inputs if t}) > 1
+
+
 def needs_release(release: Release, subject: str, feature: str) -> Fault:
     message = f"{subject} needs release {release.name} or later, for: {feature}"
     return Fault("runtime-version", message, variant=feature, fixed_in=release)

@@ -27,20 +27,18 @@ from tflite_types.ops.operand_type import F32, I64, QI8, QI16, OperandType, Spre
 from tflite_types.targets.base.history import gains, release_named
 from tflite_types.targets.base.reading import stored_shape
 from tflite_types.targets.base.verdicts import Fault, FormLimits
-from tflite_types.targets.limits.common_releases import FixedBug, gained_later, needs_release
+from tflite_types.targets.limits.common_releases import (
+    FixedBug,
+    broadcasts,
+    gained_later,
+    highest_rank,
+    needs_release,
+)
 
 FORM_LIMITS = FormLimits()
 
 _SAMPLED = 1 << 14
 """A quantizer that uses the lowest integer uses it early on."""
-
-
-def _rank(op: Operator) -> int:
-    return max([len(tensor.shape) for tensor in op.operands()], default=0)
-
-
-def _broadcasts(op: Operator, least_rank: int) -> bool:
-    return _rank(op) >= least_rank and len({t.shape for t in op.inputs if t}) > 1
 
 
 def _skips_input(op: Operator, form: Form) -> bool:
@@ -137,16 +135,16 @@ def _takes_four_rows(op: Operator, form: Form) -> bool:
 _FOUR_ROWS = FixedBug(
     "litert-1.1.2", "per-tensor dynamic-range weights of this shape on 64-bit Arm", _takes_four_rows
 )
-_FIVE_AXES = FixedBug("litert-2.1.6", "broadcasting over 5 axes", lambda op, _: _broadcasts(op, 5))
-_SIX_AXES = FixedBug("litert-2.1.6", "broadcasting over 6 axes", lambda op, _: _broadcasts(op, 6))
+_FIVE_AXES = FixedBug("litert-2.1.6", "broadcasting over 5 axes", lambda op, _: broadcasts(op, 5))
+_SIX_AXES = FixedBug("litert-2.1.6", "broadcasting over 6 axes", lambda op, _: broadcasts(op, 6))
 _ARITHMETIC = FixedBug(
     "2.15.0",
     "broadcasting over so many axes",
-    lambda op, form: _broadcasts(op, 6 if F32 in form.key.data else 5),
+    lambda op, form: broadcasts(op, 6 if F32 in form.key.data else 5),
 )
 _SKIPPING = FixedBug("litert-2.2.0", "SAME padding with a stride beyond the kernel", _skips_input)
 _DELEGATED = FixedBug("litert-1.0.1", "MediaPipe's operators in XNNPACK", lambda op, _: True)
-_SLICING = FixedBug("litert-2.2.0", "6 axes", lambda op, _: max(_rank(op), _size(op, 1)) > 5)
+_SLICING = FixedBug("litert-2.2.0", "6 axes", lambda op, _: max(highest_rank(op), _size(op, 1)) > 5)
 
 _FIXED_BUGS: dict[OpDef, list[FixedBug]] = {
     **{definition: [_ARITHMETIC] for definition in (ADD, SUB, MUL)},
@@ -175,7 +173,7 @@ _FIXED_BUGS: dict[OpDef, list[FixedBug]] = {
         FixedBug("litert-2.4.1", "blocks with a fused activation", _fuses_into_blocks),
         FixedBug("litert-2.4.1", "a quant_spec", lambda op, _: op.option("quant_spec")),
     ],
-    L2_NORMALIZATION: [FixedBug("litert-2.1.6", "5 axes", lambda op, _: _rank(op) > 4)],
+    L2_NORMALIZATION: [FixedBug("litert-2.1.6", "5 axes", lambda op, _: highest_rank(op) > 4)],
     PADV2: [FixedBug("litert-1.1.2", "int64 paddings", lambda _, form: I64 in form.index_key.data)],
     PRELU: [
         _FIVE_AXES,
@@ -190,7 +188,11 @@ _FIXED_BUGS: dict[OpDef, list[FixedBug]] = {
     REVERSE_V2: [FixedBug("2.15.0", "several axes", lambda op, _: _size(op, 1) > 1)],
     SLICE: [_SLICING],
     SOFTMAX: [
-        FixedBug("litert-2.1.6", "5 int16 axes", lambda op, f: QI16 in f.key.data and _rank(op) > 4)
+        FixedBug(
+            "litert-2.1.6",
+            "5 int16 axes",
+            lambda op, f: QI16 in f.key.data and highest_rank(op) > 4,
+        )
     ],
     STABLEHLO_COMPOSITE: [
         FixedBug(

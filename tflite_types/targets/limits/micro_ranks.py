@@ -68,14 +68,14 @@ _LONGEST_COORDINATE = 5
 @LIMITS.on(*RANKS)
 def ranks(op: Operator, site: Site) -> Iterator[Fault]:
     """Operands have the ranks that TFLite Micro's kernel was written for."""
-    return rank_faults(op, site, RANKS, f"{site.target.title}'s {op.name}")
+    return rank_faults(op, site, RANKS, f"TFLite Micro's {op.name}")
 
 
 @LIMITS.on(*FLOAT_RANKS)
 def float_ranks(op: Operator, site: Site) -> Iterator[Fault]:
     """In float32, operands have at most rank 4."""
     if operands.gives_float32(op):
-        yield from rank_faults(op, site, FLOAT_RANKS, f"{site.target.title}'s float {op.name}")
+        yield from rank_faults(op, site, FLOAT_RANKS, f"TFLite Micro's float {op.name}")
 
 
 @LIMITS.on(*BROADCASTING, EXPAND_DIMS, FULLY_CONNECTED)

@@ -43,7 +43,7 @@ def no_extras(op: Operator, site: Site) -> Iterator[Fault]:
     """There are no peepholes, no projection and no layer normalization."""
     for feature, names in LSTM_EXTRAS.items():
         if any(operand_named(op, name) for name in names):
-            message = f"it has {feature}, which {site.target.title}'s LSTM lacks"
+            message = f"it has {feature}, which TFLite Micro's LSTM lacks"
             yield Fault("operand-count", message, variant=feature)
 
 
@@ -51,7 +51,7 @@ def no_extras(op: Operator, site: Site) -> Iterator[Fault]:
 def own_input_gate(op: Operator, site: Site) -> Iterator[Fault]:
     """The input gate has weights of its own, and is not coupled to the forget gate (CIFG)."""
     if not all(operand_named(op, name) for name in _INPUT_GATE):
-        message = f"it has no input gate of its own (CIFG), which {site.target.title}'s LSTM needs"
+        message = "it has no input gate of its own (CIFG), which TFLite Micro's LSTM needs"
         yield Fault("operand-count", message, variant="input gate")
 
 
@@ -61,6 +61,6 @@ def tanh_activation(op: Operator, site: Site) -> Iterator[Fault]:
     if activation(op) != fb.ActivationFunctionType.TANH:
         message = (
             f"its activation is {activation(op).name}, "
-            f"but {site.target.title}'s LSTM is right only with TANH"
+            f"but TFLite Micro's LSTM is right only with TANH"
         )
         yield Fault("option", message, Outcome.WRONG, variant="activation")
