@@ -8,13 +8,13 @@ from tflite_types.ops.equivalents.draft import summary
 from tflite_types.ops.equivalents.rules import REPLACEMENTS
 from tflite_types.ops.operand_type import QI8
 from tflite_types.reports.requirements.requirements import survey
-from tflite_types.targets import all_targets
+from tflite_types.targets import all_targets, micro_devices
 from tflite_types.targets.accelerators.ethos_u.aborts import ABORTS
 from tflite_types.targets.accelerators.ethos_u.miscompiled import MISCOMPILED
 from tflite_types.targets.accelerators.gpu import forms as gpu_forms
 from tflite_types.targets.accelerators.gpu.defects import DEFECTS
 from tflite_types.targets.base.site import Limits
-from tflite_types.targets.limits import cmsis_nn, litert_releases
+from tflite_types.targets.limits import cmsis_nn, esp_nn, litert_releases, micro_releases
 from tflite_types.targets.limits.common_operands import COMMON_LIMITS
 
 HERE = Path(__file__).parent
@@ -135,7 +135,7 @@ def replacement_table():
 
 
 def kernels_page():
-    litert, micro = all_targets()["litert"], all_targets()["tflm"]
+    litert, micro = all_targets()["litert"], all_targets()["tflm-reference"]
     return f"""{NOTICE}
 # Limits of kernels, and replacements
 
@@ -155,15 +155,37 @@ These hold with `--runtime`.
 
 {limit_table(litert_releases.FORM_LIMITS, litert.regressions)}
 
-## {micro.title}
+## TFLite Micro
 
 {limit_table(micro.custom_limits, micro.limits)}
 
-## {micro.title} with CMSIS-NN
+## Older copies of TFLite Micro
 
-Cortex-M builds use these kernels. A breach is a warning for `tflm`, and an error on an NPU's host.
+This holds with `--runtime`.
 
-{limit_table(cmsis_nn.SCALE_LIMITS, cmsis_nn.FORM_LIMITS)}
+{limit_table(micro_releases.FORM_LIMITS)}
+
+## TFLite Micro on devices
+
+`tflm` has the limits of all three. The types that a device lacks are in its data file.
+
+### Every device
+
+{limit_table(micro_devices.LIMITS)}
+
+### `cortex-m4` and `cortex-m55`, with CMSIS-NN
+
+These also hold on an NPU's host.
+
+{limit_table(cmsis_nn.LIMITS, cmsis_nn.FORM_LIMITS)}
+
+### `cortex-m55` alone
+
+{limit_table(cmsis_nn.VECTOR_LIMITS)}
+
+### `esp32`, with ESP-NN
+
+{limit_table(esp_nn.LIMITS)}
 
 ## Replacements
 

@@ -22,8 +22,8 @@ RELEASES = (
 )
 """By the age of their source. A bare number is TensorFlow's, the others are ai-edge-litert's."""
 
-TESTED = ("2.14.0", "litert-1.0.1", "litert-1.2.0", "litert-2.3.0")
-"""Those on which CI runs rewritten models."""
+TESTED = ("2.14.0", "litert-1.0.1", "litert-1.2.0", "litert-2.3.0", "litert-2.5.1")
+"""Those on which CI runs rewritten models. The last is newer than the tables."""
 
 ARM = ("litert-2.4.1-arm64", "2.14.0-arm64")
 ON_ARM = tuple(f"{release}-{processor}" for release in ARM for processor in arm64.PROCESSORS)

@@ -42,7 +42,8 @@ def exercise(model, rng):
         *listings.tensor_records(model),
         *listings.operator_records(model),
     ]
-    found.append(records.plain(tt.check(model, target=target, require="integer", runtime="2.3")))
+    oldest = "2.3" if target in ("litert", "gpu") else "2023-01"
+    found.append(records.plain(tt.check(model, target=target, require="integer", runtime=oldest)))
     found += records.plain(requirements.survey(model, None, target))
     found.append(records.plain(tt.cost(model)))
     json.dumps(found, allow_nan=False)

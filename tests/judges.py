@@ -169,6 +169,11 @@ def run_many(model, samples, engine="builtin"):
     return [run(model, inputs, engine, fresh=not i) for i, inputs in enumerate(samples)]
 
 
+def checked_as(runtime):
+    """The target that has just the kernels which run here. `tflm` also has those of devices."""
+    return "tflm-reference" if runtime == "tflm" else runtime
+
+
 def failure(model, target, inputs=None):
     """Why a model does not load and invoke on a target (litert or tflm), or None if it does."""
     try:

@@ -216,5 +216,5 @@ def test_only_targets_know_the_faults_of_a_delegate_or_a_build():
     naming = re.compile(r"^.*(?:xnnpack|cmsis).*$", re.IGNORECASE | re.MULTILINE)
     deciding = sources_outside("targets", "runtime")  # That has a method for each engine.
     lines = {name: len(found) for name, text in deciding.items() if (found := naming.findall(text))}
-    # Three entries in the table of finding codes, and a note on the arena, are text for users.
-    assert lines == {"checking/findings.py": 3, "reports/inspect/cost.py": 1}
+    # Three entries in the table of finding codes are text for users.
+    assert lines == {"checking/findings.py": 3}

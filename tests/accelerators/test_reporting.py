@@ -55,12 +55,12 @@ def test_micro_has_no_accelerator():
 
 def test_the_arena_is_held_to_a_limit():
     model = tt.load(CLASSIFIER)
-    total = tt.check(model, target="tflm", max_arena="1G").arena.total
-    assert tt.check(model, target="tflm", max_arena=total)
-    (finding,) = tt.check(model, target="tflm", max_arena=total - 1).findings[:1]
+    needed = tt.check(model, target="tflm", max_arena="1G").arena.needed
+    assert tt.check(model, target="tflm", max_arena=needed)
+    (finding,) = tt.check(model, target="tflm", max_arena=needed - 1).findings[:1]
     assert (finding.code, finding.severity) == ("arena", "error")
-    assert f"{total:,} bytes, 1 B over" in finding.message
-    cli("check", CLASSIFIER, "--target", "tflm", "--max-arena", total)
+    assert f"{needed:,} bytes, 1 B over" in finding.message
+    cli("check", CLASSIFIER, "--target", "tflm", "--max-arena", needed)
     said = cli("check", CLASSIFIER, "--target", "tflm", "--max-arena", "1K", status=1).stdout
     assert "Remedy: rewrite --activations int8" in said
 

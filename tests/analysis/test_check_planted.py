@@ -5,17 +5,18 @@ import pytest
 
 from tests.analysis.cases import CASES, findings, planted
 from tests.builder import Builder, options
+from tests.judges import checked_as
 
 
 @planted()
 @pytest.mark.filterwarnings("ignore:invalid value")  # The judges quantize with a planted NaN scale.
 def test_the_finding_is_what_the_runtime_does(case, target):
     code, error = case.expected(target)
-    found, fault = findings(case.model, target), case.fault(case.model, target)
+    found, fault = findings(case.model, checked_as(target)), case.fault(case.model, target)
     assert bool(fault) == error, fault
     assert any(finding.severity == "error" for finding in found) == error, found
     if not code:
-        assert [finding for finding in found if finding.code != "cmsis-nn"] == []
+        assert found == []
         return
     severity = "error" if error else "warning"
     finding = next((f for f in found if (f.code, f.severity) == (code, severity)), None)

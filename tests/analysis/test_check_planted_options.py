@@ -83,7 +83,8 @@ def test_static_findings(code, severity, says, model, settings):
 
 def test_every_code_is_planted():
     planted = {case.expected(target)[0] for case in CASES for target in TARGETS} - {""}
-    planted |= {"cmsis-nn", "input-scale", "overflow", "mixed-output"}  # In tests/verifying.
+    planted |= {"input-scale", "overflow", "mixed-output"}  # In tests/verifying.
+    planted |= {"cmsis-nn", "esp-nn", "lost-state"}  # In tests/boards.
     planted |= {"on-host", "compiler", "arena"}  # In tests/accelerators.
     planted |= {"unassigned-variable", "xnnpack-only"}  # In tests/published.
     planted |= {"bundle-compressed"}  # In tests/io.
@@ -185,6 +186,11 @@ def test_nonsense_is_reported_and_never_raises():
             scramble(tree, rng)
         model = tt.load(judges.pack(tree))
         for target in TARGETS:
-            tt.check(model, target=target, runtime="2.5", require="float")
+            tt.check(
+                model,
+                target=target,
+                runtime="2.5" if target == "litert" else "2023-01",
+                require="float",
+            )
             verdicts.append(tt.check(model, target=target).ok)
     assert np.mean(verdicts) < 0.3

@@ -31,7 +31,7 @@ EXCEPTIONS = {
 
 def check(path, target):
     with tt.load(path) as model:
-        return tt.check(model, target=target)
+        return tt.check(model, target=judges.checked_as(target))
 
 
 @every_model

@@ -198,15 +198,20 @@ def layer(seed):
     return "-".join([repr(case), *changes]), judges.pack(tree)
 
 
-def trial_runs(name, model):
+def trial_runs(model):
     """Samples, of which the second saturates, and how often to invoke with each.
 
-    An LSTM of one step is of use only if its state lasts. Others are run once, from the start.
+    An LSTM of several steps is taken to get whole sequences, so it is run once from the start.
     """
     samples = [judges.random_inputs(model, 0, -2, 2), judges.random_inputs(model, 1, -9, 9)]
-    shape = samples[0][0].shape
-    is_stream = "LSTM" in name and shape[0 if "timeMajor=True" in name else 1] == 1
-    return samples, 3 if is_stream or "SVDF" in name else 1
+    graph, names = judges.read(model).subgraphs[0], judges.operator_names(model)
+    steps = [
+        graph.tensors[op.inputs[0]].shape[0 if op.builtinOptions.timeMajor else 1]
+        for op, name in zip(graph.operators or (), names, strict=True)
+        if name == "UNIDIRECTIONAL_SEQUENCE_LSTM"
+    ]
+    has_state = steps or {"SVDF", "ASSIGN_VARIABLE"} & set(names)
+    return samples, 3 if has_state and max(steps, default=1) == 1 else 1
 
 
 def _vary_parameters(d, tree, definition):

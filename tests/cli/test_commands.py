@@ -304,7 +304,7 @@ def test_the_public_names():
 def test_rewrite_gives_the_arena_and_the_placement_a_line_each():
     asked = ["rewrite", CLASSIFIER, "--dry-run", "--weights", "int8"]
     report = cli_json(*asked, "--target", "tflm")
-    before, after = (size(report[key]["total"]) for key in ("arena_before", "arena_after"))
+    before, after = (size(report[key]["needed"]) for key in ("arena_before", "arena_after"))
     lines = cli(*asked, "--target", "tflm").stdout.splitlines()
     assert f"Arena on TFLite Micro: {before} -> {after}." in lines and before != after
     assert "\nXNNPACK takes " in cli(*asked).stdout

@@ -25,11 +25,11 @@ def test_the_arena_of_a_mode_is_near_that_of_the_rewrite(micro):
 def test_json_text_and_python_agree():
     found, cost = cli_json("inspect", CLASSIFIER, "--cost"), tt.cost(tt.load(CLASSIFIER))
     assert found["arena"] == plain(cost.arena) and found["macs"] == cost.macs
-    assert list(found["arena"]) == ["activations", "persistent", "total"]
+    assert list(found["arena"]) == ["activations", "persistent", "total", "needed"]
     assert sum(layer["macs"] for layer in found["layers"]) == found["macs"]
     text = cli("inspect", CLASSIFIER, "--cost").stdout
-    assert f"{cost.arena.total:,} bytes" in text and f"live in {cost.peak.operator}" in text
-    assert "64-bit pointers" in " ".join(text.split()) and "CMSIS-NN" in text
+    assert f"{cost.arena.needed:,} bytes needed" in text and f"live in {cost.peak.operator}" in text
+    assert "64-bit pointers" in " ".join(text.split()) and "cortex-m55" in text
     assert max(map(len, text.splitlines())) <= 80
 
 

@@ -80,9 +80,9 @@ def places(judge=None):
         devices = [Place(device, (device,), strict=False) for device in boards.BOARDS]
         return [*devices, Place("tflm", (*ENGINES["tflm"], *boards.BOARDS), strict=False)]
     if month := next((m for m, wheel in months.RELEASES.items() if wheel == judge), None):
-        return [Place("tflm-reference", (f"micro {judge}",), month)]
+        return [Place("tflm-reference", (f"micro {judge}",), month, strict=False)]
     engines = tuple(f"{engine} {judge}" for engine in ENGINES["litert"])
-    return [Place("litert", engines, wheels.number(judge))]
+    return [Place("litert", engines, wheels.number(judge), strict=judge in wheels.RELEASES)]
 
 
 def fault_on(place, model, expected):

@@ -78,7 +78,8 @@ def test_a_layer_that_other_weights_cannot_help_is_reshaped_for_cmsis_nn():
     model, step = one_unit_on_a_sequence(), tt.Activations("int8", normal(16, 6, 8))
     assert "cmsis-nn" not in codes_on_micro(by_default(model, step, target="tflm", verify=False)[0])
     for_litert, _ = by_default(model, step, verify=False)
-    assert "Fix() mends that" in by_default(for_litert, target="tflm")[1].warnings[0]
+    with pytest.raises(tt.IncompleteError, match=r"CMSIS-NN.*Fix\(\) mends"):
+        by_default(for_litert, target="tflm")
     fixed, report = by_default(for_litert, tt.Fix(), target="tflm")
     assert "cmsis-nn" in codes_on_micro(for_litert) - codes_on_micro(fixed) and not report.warnings
     assert sqnr_between(for_litert, fixed, engine="micro") > 40

@@ -235,7 +235,7 @@ def test_public_cases_on_micro(path):
     wrong = judges.failure(path, "tflm", inputs) or not computes(
         path, "tflm", expected, inputs, least_db
     )
-    assert tt.check(tt.load(path), target="tflm").ok == (not wrong)
+    assert tt.check(tt.load(path), target="tflm-reference").ok == (not wrong)
     written, report = rewritten(path, *passes, target="tflm")
     assert not report.errors
     assert computes(written, "tflm", expected, inputs, least_db)

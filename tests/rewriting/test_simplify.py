@@ -94,7 +94,7 @@ def depthwise_scaling(g):
     return g("MUL", x, normal(6, seed=3))
 
 
-@case("TRANSPOSE_CONV")
+@case("TRANSPOSE_CONV", "RELU")
 def transposed_convolution_gains_a_bias(g):
     x = g("TRANSPOSE_CONV", [1, 8, 8, 2], normal(2, 3, 3, 3), g.x(1, 4, 4, 3), strideW=2, strideH=2)
     return g("RELU", g("ADD", g("MUL", x, normal(2)), normal(2, seed=1)))

@@ -23,7 +23,8 @@ SAMPLES = normal(16, 64)
 
 def with_quant_spec(b, x, type_="int2"):
     """Its kernel adds a half to each weight, and rounds the data to 4 bits."""
-    stored = np.random.default_rng(0).bytes(64 * 64 // (4 if type_ == "int2" else 1))
+    count = 64 * 64 // (4 if type_ == "int2" else 1)
+    stored = np.random.default_rng(0).bytes(count).replace(b"\x80", b"\x81")
     weights = b.tensor((64, 64), type_, (np.full(64, 0.1), 0), data=stored)
     table = options("FullyConnected", quantSpec=np.frombuffer(SPEC, np.uint8))
     return b.op("FULLY_CONNECTED", [x, weights, -1], (1, 64), name="kept", table=table, version=14)

@@ -31,7 +31,7 @@ def sides():
 
 
 def findings(model, target, severity):
-    found = tt.check(tt.load(model), target=target).findings
+    found = tt.check(tt.load(model), target=judges.checked_as(target)).findings
     return {finding.code for finding in found if finding.severity == severity}
 
 
@@ -45,7 +45,7 @@ def test_verdict_is_the_runtimes(target, case, error):
 
 @pytest.mark.parametrize("name", BOUNDARIES)
 def test_every_limit_has_a_case_outside_it(name):
-    target = all_targets()[name]
+    target = all_targets()[judges.checked_as(name)]
     limits = Limits(COMMON_LIMITS, target.limits).listing()
     unmet = set(limits)
     for boundary in BOUNDARIES[name]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import threading
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,6 +33,8 @@ _BULK = 0.999
 
 _ONE_COLOUR = 16
 """Pixels that differ by less look the same."""
+
+_LIMIT_LOCK = threading.Lock()
 
 _BILINEAR = Image.Resampling.BILINEAR
 _AS_ARRAYS = "Scale the values as your application does, and save them with numpy.save."
@@ -82,8 +85,7 @@ def _open(stream: BinaryIO) -> Image.Image:
     start = stream.read(12)
     stream.seek(0)
     if start.startswith(b"\xff\xd8\xff"):
-        # Image.open refuses the photos of a 200-megapixel phone, which a draft makes small.
-        return JpegImagePlugin.JpegImageFile(stream)
+        return _open_jpeg(stream)
     if start[4:8] == b"ftyp" and start[8:11] != b"avi":
         import pi_heif
 
@@ -91,6 +93,23 @@ def _open(stream: BinaryIO) -> Image.Image:
         return image
     Image.init()
     return Image.open(stream, formats=[name for name in _FORMATS if name in Image.OPEN])
+
+
+def _open_jpeg(stream: BinaryIO) -> Image.Image:
+    """Pillow refuses the photos of a 200-megapixel phone, which a draft makes small.
+
+    Its limit is a global, so that is lifted just while the header of such a photo is read.
+    """
+    with _LIMIT_LOCK:
+        try:
+            return JpegImagePlugin.JpegImageFile(stream)
+        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+            stream.seek(0)
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return JpegImagePlugin.JpegImageFile(stream)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _refuse_if_large(image: Image.Image, file: Path) -> None:

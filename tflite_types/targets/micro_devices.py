@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar
 
+from tflite_types.advice import FIX
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import op_def
-from tflite_types.ops.families.convolution import CONV_2D, TRANSPOSE_CONV
+from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
 from tflite_types.ops.families.spatial import SPACE_TO_BATCH_ND
 from tflite_types.ops.forms import Form
 from tflite_types.targets.base.kernels import losses_on
@@ -20,10 +21,11 @@ from tflite_types.targets.micro_memory import builds
 from tflite_types.targets.target import Target
 from tflite_types.targets.tflm import REFERENCE_KERNELS, Micro
 
-_LIMITS = Limits(Micro.limits)
+LIMITS = Limits()
+"""Those of the reference kernels that show only on a device."""
 
 
-@_LIMITS.on(SPACE_TO_BATCH_ND)
+@LIMITS.on(SPACE_TO_BATCH_ND)
 def no_padding_with_what_was_there(op: Operator, site: Site) -> Iterator[Fault]:
     """It adds no padding. The kernel fills that with a value that it has never set."""
     if any(integers_of(op.input(2), site)):
@@ -34,6 +36,14 @@ def no_padding_with_what_was_there(op: Operator, site: Site) -> Iterator[Fault]:
         yield Fault("option", message, Outcome.WRONG, variant="padding")
 
 
+@LIMITS.on(DEPTHWISE_CONV_2D)
+def bias_is_listed(op: Operator, site: Site) -> Iterator[Fault]:
+    """It has a bias."""
+    if len(op.inputs) == 2:
+        message = f"{op.name} has no bias; built for a device, TFLite Micro asserts that it has"
+        yield Fault("missing-bias", message, remedy=FIX)
+
+
 class CortexM4(Micro):
     """CMSIS-NN, with the DSP instructions."""
 
@@ -41,7 +51,7 @@ class CortexM4(Micro):
     aliases: ClassVar[Sequence[str]] = ("cortex-m7", "cortex-m33")
     kernels = Micro.kernels.less(losses_on(name))
     builds = (builds.CORTEX_M4,)
-    limits, form_limits = Limits(_LIMITS, cmsis_nn.LIMITS), cmsis_nn.FORM_LIMITS
+    limits, form_limits = Limits(Micro.limits, LIMITS, cmsis_nn.LIMITS), cmsis_nn.FORM_LIMITS
 
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
         if activations == TensorType.INT16:
@@ -68,7 +78,7 @@ class Esp32(Micro):
     name, title = "esp32", "TFLite Micro on ESP32"
     kernels = Micro.kernels.less(losses_on(name))
     builds = (builds.ESP32,)
-    limits = Limits(_LIMITS, esp_nn.LIMITS)
+    limits = Limits(Micro.limits, LIMITS, esp_nn.LIMITS)
 
     def wants_bias(self, op: Operator, activations: TensorType) -> bool:
         return activations == TensorType.INT8 and op_def(op) is CONV_2D

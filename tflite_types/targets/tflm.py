@@ -16,6 +16,7 @@ from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.activation import LOG_SOFTMAX, LOGISTIC, SOFTMAX, TANH
 from tflite_types.ops.families.arithmetic import ADD_N
+from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
 from tflite_types.ops.families.creation import ZEROS_LIKE
 from tflite_types.ops.families.movement import RESHAPE
 from tflite_types.ops.families.reduction import CUMSUM
@@ -28,7 +29,7 @@ from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release
 from tflite_types.targets.base.kernels import KernelTable, losses_since
 from tflite_types.targets.base.months import micro_gains, month_named
-from tflite_types.targets.base.remedies import float_remedy
+from tflite_types.targets.base.remedies import float_remedy, with_bias
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome, Verdict
 from tflite_types.targets.limits import (
@@ -98,6 +99,9 @@ class Micro(Target):
             return None
 
     def special_case(self, op: Operator, form: Form, site: Site) -> Verdict | None:
+        if form.definition is DEPTHWISE_CONV_2D and len(op.inputs) == 2:
+            # It is an index of -1 that crashes, not the lack of a bias.
+            return Verdict(form=biased) if self.runs(biased := with_bias(op, form)) else None
         centred = _needing_zero_point_0(op) if form.key == TypeKey((QI8,), outputs=(QI8,)) else None
         if centred is None:
             return None

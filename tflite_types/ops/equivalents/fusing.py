@@ -31,7 +31,7 @@ from tflite_types.ops.uninterpreted import uninterpreted
 CONVOLUTIONS = (CONV_2D, DEPTHWISE_CONV_2D)
 LAYERS = (*CONVOLUTIONS, TRANSPOSE_CONV, FULLY_CONNECTED)
 _FUSING = [definition for definition in DEFINITIONS.values() if definition.fuses_activation]
-"""TRANSPOSE_CONV has the option too, but OpenVINO and CMSIS-NN ignore it."""
+"""TRANSPOSE_CONV has the option too, but OpenVINO and some kernels for devices ignore it."""
 
 
 def fused_activation(draft: Draft) -> Tensor:

@@ -34,7 +34,7 @@ def fuse(context: Context, mode: Mode, chosen: Callable[[Operator], bool]) -> No
 
 
 def unfuse_transposed(context: Context) -> None:
-    """Leave no activation in a TRANSPOSE_CONV, where OpenVINO and CMSIS-NN would ignore it."""
+    """Leave no activation in a TRANSPOSE_CONV, where some runtimes would ignore it."""
     found = [
         (graph, op)
         for graph in context.model.subgraphs

@@ -59,7 +59,7 @@ CASTS = {
 """The casts to types that more kernels take, by the type that they get rid of."""
 
 
-def _with_bias(op: Operator, form: Form) -> Form:
+def with_bias(op: Operator, form: Form) -> Form:
     """A layer's form with the bias that goes with its input."""
     data = next(iter(form.key.data), F32)
     bias = (I64 if data is QI16 else I32) if data.quantized else data
@@ -70,7 +70,7 @@ def diagnose(op: Operator, form: Form, target: Capabilities) -> tuple[str, Remed
     """The most specific finding code for a form that does not run, and what would make it run."""
     wanted = form.definition.needs_bias or any(target.wants_bias(op, t.type) for t in op.outputs)
     if wanted and operands.first(op, Role.BIAS) is None:
-        form = _with_bias(op, form)
+        form = with_bias(op, form)
         if target.runs(form):
             return "missing-bias", FIX
     key = form.key

@@ -25,6 +25,7 @@ from tflite_types.targets.limits.common_releases import (
 
 FORM_LIMITS = FormLimits()
 
+
 def _centres_matter(op: Operator, form: Form) -> bool:
     """Enlarging by whole factors gives the same pixels with the option and without."""
     sizes = zip(stored_shape(op, 0), op.outputs[0].shape if op.outputs else (), strict=False)
@@ -42,9 +43,7 @@ _FIXED_BUGS: dict[OpDef, list[FixedBug]] = {
     **{definition: [] for definition in (ADD, MUL)},
     **{definition: [_SIX_AXES] for definition in (SUB, DIV, MAXIMUM, MINIMUM)},
     **{definition: [_MANY_AXES] for definition in REDUCTIONS},
-    RESIZE_NEAREST_NEIGHBOR: [
-        FixedBug("2026-10", "half_pixel_centers", _centres_matter)
-    ],
+    RESIZE_NEAREST_NEIGHBOR: [FixedBug("2026-10", "half_pixel_centers", _centres_matter)],
     TRANSPOSE_CONV: [FixedBug("2026-10", "a fused activation", lambda op, _: clamping.fused(op))],
 }
 """Random layers and graphs found these, and each was then tried on the wheels."""
