@@ -14,7 +14,7 @@ from unittest.mock import patch
 _AMPLE = 2**30
 """Pages that nothing touches cost nothing."""
 
-_SECONDS = 2
+_SECONDS = 1
 
 
 class Allocations(NamedTuple):
@@ -41,7 +41,10 @@ def _report(model, arena_size, variables):
 
 @cache
 def _child():
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    """Too small an arena often crashes it, so the next is a fork that has the package loaded."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["__main__", "tflite_micro.python.tflite_micro.runtime"])
+    return ProcessPoolExecutor(1, context)
 
 
 def allocations(model, arena_size=_AMPLE, variables=None):

@@ -13,8 +13,8 @@ import tflite_types as tt
 from probes import boards, build, micro_custom, table
 from probes.allocations import allocations
 from probes.operators import DEFINITIONS
+from tflite_types.targets.base.builds import REFERENCE
 from tflite_types.targets.micro_memory import head, kernels
-from tflite_types.targets.micro_memory.builds import REFERENCE
 
 _COPIES = 16
 """So many of any size fill whole units of alignment."""

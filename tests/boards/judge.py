@@ -45,9 +45,13 @@ def outcomes(model, samples, invocations=1):
     return found
 
 
+def allocator(build):
+    return allocations if build == REFERENCE else boards.board(build).allocations
+
+
 def least_arena(model, build):
     """The least multiple of 16 with which the model allocates. None if it never does."""
-    allocating = allocations if build == REFERENCE else boards.board(build).allocations
+    allocating = allocator(build)
     if not (used := allocating(model)):
         return None
     low, step = (used.head + used.tail - 1) // 16 * 16, 16

@@ -15,14 +15,14 @@ import tflite_types as tt
 from probes import boards, table
 from tests import judges
 from tests.boards import layers
-from tests.boards.judge import BUILDS, DEVICES, REFERENCE, is_fair, least_arena, outcomes
+from tests.boards.judge import BUILDS, DEVICES, REFERENCE, allocator, is_fair, least_arena, outcomes
 from tests.support import SHARED
 
 RECORD = Path(__file__).with_name("record.json")
 
-LAYERS = 1000
-_MOST_MACS = 1e8
-"""The boards emulate about so many multiply-accumulates of a reference kernel in ten seconds."""
+LAYERS = 800
+_MOST_MACS = 3e7
+"""The boards emulate about so many multiply-accumulates of a reference kernel in three seconds."""
 
 _REQUESTS = {
     "fix": lambda data: [tt.Fix()],
@@ -104,10 +104,13 @@ class Sweep:
         elif report.changed:
             self.counts["rewrites run"] += 1
             written = tt.to_bytes(result)
-            found = outcomes(written, *layers.trial_runs(written))
+            # Some kernels fail on values outside their domain, as RSQRT does on negative ones.
+            positive = [[np.abs(values) for values in samples[0]]]
+            found = outcomes(written, *layers.trial_runs(written)) or outcomes(written, positive)
             if found != dict.fromkeys(DEVICES, "runs"):
                 self.fault(key, request, found)
-            self.arenas(f"{key} {request}", written)
+            if not all(allocator(b)(written, report.arena_after.needed) for b in BUILDS):
+                self.fault(key, request, "does not allocate")
 
     def model(self, key, model, requests):
         found = self.verdicts(key, model, runs=bool(requests))

@@ -1,5 +1,7 @@
 """Rewrites for devices. With firmware at hand, their results also run on the boards."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -169,3 +171,19 @@ def test_a_plan_lowers_what_the_target_needs(target):
     model = tt.load(shared("models/mlperf-tiny/vww_96_int8.tflite"))
     _, report = tt.rewrite(model, tt.PlanMemory(), target=target)
     assert report.arena_after.needed < report.arena_before.needed - 15_000
+
+
+def test_a_float_lstm_keeps_constant_weights():
+    written, report = rewritten(
+        lstm(3, "float32"), tt.Weights("int8", min_elements=0), target="tflm"
+    )
+    assert judges.operator_names(written) == ["UNIDIRECTIONAL_SEQUENCE_LSTM"]
+    assert "LSTM" in report.skipped[0].reason
+    decoded, _ = rewritten(lstm(3, "float32"), tt.Weights("int8", min_elements=0), target="esp32")
+    assert_mended(decoded, 80)
+
+
+def test_a_scratch_buffer_in_another_signature_is_an_error():
+    tree = judges.read(int8("MEAN", (2, 3, 4), [1]))
+    tree.subgraphs.append(copy.deepcopy(tree.subgraphs[0]))
+    assert findings(judges.pack(tree), "tflm-reference")["arena"].location.startswith("subgraph 1")

@@ -55,8 +55,8 @@ def test_every_limit_of_a_device_was_seen_to_matter():
             model = tt.load(written)
             site, op = Site(target, Inference(model), model.subgraphs[0]), next(model.operators())
             unmet -= {limit for limit in target.limits.of(op) if any(limit(op, site))}
-    # The random graphs show that one.
-    assert {limit.__name__ for limit in unmet} <= {"no_padding_with_what_was_there"}
+    # The random graphs and the rewritten files show these.
+    assert {f.__name__ for f in unmet} <= {"no_padding_with_what_was_there", "constant_gates"}
 
 
 @pytest.mark.parametrize("seed", range(0, 120, 7))

@@ -18,6 +18,7 @@ TESTED_ELSEWHERE = {
     "same_unused_scale",
     "plain_bias_if_hybrid",
     "stored_sizes_agree",
+    "no_scratch_outside_the_main_subgraph",
     "stored_rank_if_hybrid",
     "int2_under_a_quant_spec",
 }

@@ -62,7 +62,7 @@ CODES = {
     "inexact": "The kernel is wrong for a few input values.",
     "unverified": "No probe has run this operator with these types, so there is no verdict on it.",
     "on-host": "The accelerator does not take the operator. An error with `--require accelerated`.",
-    "arena": "With `--max-arena`: TFLite Micro needs a larger arena, or its size is unknown.",
+    "arena": "TFLite Micro cannot plan the arena, or needs more than `--max-arena`.",
     "compiler": "The accelerator's compiler aborts on the operator, or refuses the model.",
     "unsupported-type": "The target refuses any model with a tensor of this type.",
     "sparse": "A sparse tensor goes to a kernel that reads it as dense.",

@@ -10,14 +10,15 @@ from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
+from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
 from tflite_types.ops.families.spatial import SPACE_TO_BATCH_ND
 from tflite_types.ops.forms import Form
+from tflite_types.targets.base import builds
 from tflite_types.targets.base.kernels import losses_on
 from tflite_types.targets.base.reading import integers_of
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 from tflite_types.targets.limits import cmsis_nn, esp_nn
-from tflite_types.targets.micro_memory import builds
 from tflite_types.targets.target import Target
 from tflite_types.targets.tflm import REFERENCE_KERNELS, Micro
 
@@ -61,6 +62,9 @@ class CortexM4(Micro):
     def is_optimized(self, op: Operator, form: Form) -> bool:
         return cmsis_nn.is_optimized(form)
 
+    def takes_decoded_weights(self, op: Operator) -> bool:
+        return op_def(op) is not UNIDIRECTIONAL_SEQUENCE_LSTM
+
 
 class CortexM55(CortexM4):
     """CMSIS-NN, with the vector instructions, MVE."""
@@ -101,6 +105,9 @@ class EveryBuild(Micro):
 
     def is_optimized(self, op: Operator, form: Form) -> bool:
         return any(part.is_optimized(op, form) for part in self.parts[1:])
+
+    def takes_decoded_weights(self, op: Operator) -> bool:
+        return all(part.takes_decoded_weights(op) for part in self.parts)
 
     def judge(self, op: Operator, site: Site) -> Verdict:
         verdict = super().judge(op, site)

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
@@ -21,9 +21,6 @@ from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, Outcome, Verdict
 from tflite_types.targets.limits import common_kernels, common_scales
 from tflite_types.targets.limits.common_operands import COMMON_LIMITS, count_faults
-
-if TYPE_CHECKING:
-    from tflite_types.targets.micro_memory.builds import Build
 
 
 class Engine(NamedTuple):
@@ -61,8 +58,6 @@ class Target(Capabilities):
     """MediaPipe Tasks runs models here."""
     planner: ClassVar[str | None] = None
     """The compiler that a model has to go through, and that plans its arena."""
-    builds: ClassVar[Sequence[Build]] = ()
-    """The builds of TFLite Micro that its arena has to suit."""
     limits: ClassVar[Limits] = Limits()
     scale_limits: ClassVar[Limits] = Limits()
     """The limits that are asked only of quantized operators whose parameters are valid."""

@@ -9,11 +9,11 @@ from typing import ClassVar
 
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import ModelError
-from tflite_types.graph.model import Model
+from tflite_types.graph.model import Model, reachable
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor, named
 from tflite_types.ops import operands
-from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.definition import CUSTOM_DEFINITIONS, Role, all_definitions, op_def
 from tflite_types.ops.families.activation import LOG_SOFTMAX, LOGISTIC, SOFTMAX, TANH
 from tflite_types.ops.families.arithmetic import ADD_N
 from tflite_types.ops.families.convolution import DEPTHWISE_CONV_2D
@@ -23,7 +23,9 @@ from tflite_types.ops.families.reduction import CUMSUM
 from tflite_types.ops.families.spatial import SPACE_TO_BATCH_ND
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import QI8, Spread
+from tflite_types.targets.base import builds
 from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.base.builds import Build
 from tflite_types.targets.base.capabilities import INT16_INPUT_SCALES
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release
@@ -40,8 +42,6 @@ from tflite_types.targets.limits import (
     micro_releases,
     micro_slices,
 )
-from tflite_types.targets.micro_memory import builds
-from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.target import Engine, Target
 
 _LIMITS = Limits(
@@ -139,6 +139,26 @@ def stored_sizes_agree(op: Operator, site: Site) -> Iterator[Fault]:
     if math.prod(source) != math.prod(result) and not site.inference.needs_resizing:
         message = f"it reshapes {list(source)} to {list(result)}, and TFLite Micro cannot resize"
         yield Fault("operand-shape", message)
+
+
+@_LIMITS.on(*all_definitions(), *CUSTOM_DEFINITIONS.values())
+def no_scratch_outside_the_main_subgraph(op: Operator, site: Site) -> Iterator[Fault]:
+    """In a subgraph that the first never calls, it needs no scratch buffer."""
+    if site.once(_is_reached):
+        return
+    from tflite_types.targets.micro_memory.head import needs_scratch
+
+    if any(needs_scratch(op, build) for build in site.target.builds):
+        message = (
+            f"{op.name} needs a scratch buffer in a subgraph that the first never calls, and "
+            "TFLite Micro takes that buffer's size from memory that it has not set. "
+            "Export one model for each signature"
+        )
+        yield Fault("arena", message)
+
+
+def _is_reached(site: Site) -> bool:
+    return site.graph in reachable(site.model.subgraphs[:1])
 
 
 REFERENCE_KERNELS = Micro()

@@ -19,8 +19,8 @@ from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.transforms.ordering import Budget, Ordering
+from tflite_types.targets.base.builds import REFERENCE
 from tflite_types.targets.micro_devices import MICRO
-from tflite_types.targets.micro_memory.builds import REFERENCE
 from tflite_types.targets.micro_memory.kernels import fixed_bytes
 from tflite_types.targets.micro_memory.planning import Plan, Planner
 from tflite_types.text import some

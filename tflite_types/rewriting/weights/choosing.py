@@ -60,7 +60,9 @@ class StorageChooser:
 
         asked = running(self.request.weight_only)
         if (best := next(asked, None)) is None:
-            return Refusal("no-kernel", f"{self.target.title} cannot decode {label(type_)} weights")
+            whose = "" if self.target.takes_decoded_weights(op) else f" for {op.name}"
+            reason = f"{self.target.title} cannot decode {label(type_)} weights{whose}"
+            return Refusal("no-kernel", reason)
         if self.accelerator_trial is None:
             if not self._slows(op, best, matrices):
                 return best
@@ -108,7 +110,7 @@ class StorageChooser:
         matrices: Collection[int],
     ) -> bool:
         if storage.route:
-            return self._decodes(storage)
+            return self._decodes(storage) and self.target.takes_decoded_weights(op)
         return self._feeds(self._on_constant(op, position, stored), storage, matrices)
 
     def _decodes(self, storage: Storage) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar
 
@@ -16,6 +16,7 @@ from tflite_types.ops.families.conversion import DEQUANTIZE
 from tflite_types.ops.forms import Form, TypeKey
 from tflite_types.ops.operand_type import F32, QI16, OperandType, Spread, plain
 from tflite_types.ops.patterns.decoding import Route
+from tflite_types.targets.base.builds import Build
 from tflite_types.targets.base.deviations import Deviation
 from tflite_types.targets.base.history import Release
 from tflite_types.targets.base.kernels import Kernel, KernelTable
@@ -58,6 +59,8 @@ class Capabilities:
     """It works shapes out as it runs. Otherwise it trusts those in the file."""
     invalid_outcome: ClassVar[Outcome] = Outcome.FAILS
     """The outcome of an invalid option or index, which not every runtime checks."""
+    builds: ClassVar[Sequence[Build]] = ()
+    """The builds of TFLite Micro that its arena has to suit."""
     block_multiple: ClassVar[int] = 1
     """Weights in the `block_size` form are fast only with blocks of a multiple of this size."""
 
@@ -154,6 +157,10 @@ class Capabilities:
         kernel = self.kernel(DEQUANTIZE)
         key = TypeKey((QI16,), outputs=(F32,))
         return kernel is not None and kernel.int16_zero_point(key) is Outcome.RUNS
+
+    def takes_decoded_weights(self, op: Operator) -> bool:
+        """False if its kernel insists that the weights are constants."""
+        return True
 
     # Biases
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflite_types.advice import FIX, Remedy
+from tflite_types.advice import FIX, FLOAT_WEIGHTS, Remedy
 from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
@@ -134,6 +134,15 @@ def state_need_not_last(op: Operator, site: Site) -> Iterator[Fault]:
         advice = "That suits whole sequences. For a stream, give it one step in a run"
         fault = _fault(op, f"{what}. {advice}", Outcome.RUNS)
     yield fault._replace(code="lost-state")
+
+
+@LIMITS.on(UNIDIRECTIONAL_SEQUENCE_LSTM)
+def constant_gates(op: Operator, site: Site) -> Iterator[Fault]:
+    """The weights and biases of an LSTM are constants."""
+    given = operands.inputs(op, Role.WEIGHT) + operands.inputs(op, Role.BIAS)
+    if computed := [tensor for tensor in given if not tensor.constant]:
+        remedy = FLOAT_WEIGHTS if all(tensor in site.decoded for tensor in computed) else None
+        yield _fault(op, "takes only constants as weights and biases", Outcome.FAILS, remedy)
 
 
 # Convolutions

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from tflite_types.errors import ModelError
 from tflite_types.graph.lifetimes import Lifetimes
 from tflite_types.graph.model import Model, StorageFaults
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import VAR_HANDLE
+from tflite_types.targets.base.builds import Build
 from tflite_types.targets.micro_memory import custom_kernels, device_kernels  # noqa: F401 - rules.
 from tflite_types.targets.micro_memory.blocks import Block, aligned, greedy_offsets, height
-from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.micro_memory.kernels import request, tensor_bytes
+
+
+def needs_scratch(op: Operator, build: Build) -> bool:
+    try:
+        return bool(request(op, build).scratch)
+    except ModelError:
+        return False
 
 
 class Head:

@@ -22,9 +22,9 @@ from tflite_types.ops.families import (
     spatial,
 )
 from tflite_types.ops.shapes.facts import NONSENSE
+from tflite_types.targets.base.builds import Build
 from tflite_types.targets.base.data import data_file
 from tflite_types.targets.micro_memory.blocks import aligned
-from tflite_types.targets.micro_memory.builds import Build
 
 POINTER, INT = 8, 4
 """The rules count pointers at their largest. They add a few bytes too many for a 32-bit device."""

@@ -13,13 +13,13 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.memory_plan import read_offsets, unplaceable
 from tflite_types.ops.families.custom import holds_arena_addresses
+from tflite_types.targets.base.builds import ALL, Build
 from tflite_types.targets.micro_memory.blocks import (
     Block,
     aligned,
     greedy_offsets,
     live_bytes,
 )
-from tflite_types.targets.micro_memory.builds import ALL, Build
 from tflite_types.targets.micro_memory.custom_kernels import keeps_state_in_output
 from tflite_types.targets.micro_memory.head import Head
 from tflite_types.targets.micro_memory.kernels import tensor_bytes

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role
+from tflite_types.targets.base.builds import Build
 from tflite_types.targets.micro_memory.blocks import aligned
-from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.micro_memory.head import Head
 from tflite_types.targets.micro_memory.kernels import request
 from tflite_types.targets.micro_memory.tail import description_bytes

@@ -10,8 +10,8 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.control import ASSIGN_VARIABLE, VAR_HANDLE, resource_key
+from tflite_types.targets.base.builds import Build
 from tflite_types.targets.micro_memory.blocks import aligned
-from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.micro_memory.kernels import (
     fixed_bytes,
     int_array,

@@ -12,9 +12,9 @@ from tflite_types.graph.operator import Operator
 from tflite_types.metadata.memory_plan import read_offsets
 from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.base.builds import Build
 from tflite_types.targets.micro_memory import setup, tail
 from tflite_types.targets.micro_memory.blocks import aligned, live_bytes
-from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.micro_memory.head import Head
 
 _MARGIN, _MARGIN_PER_OPERATOR = 64, 4

@@ -9,9 +9,9 @@ from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.base.builds import Build
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.base.verdicts import Fault
-from tflite_types.targets.micro_memory.builds import Build
 from tflite_types.targets.micro_memory.usage import Usage, arena_on
 
 _MAGIC, _CONFIGURATION_TAG = b"COP1", 1
