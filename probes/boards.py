@@ -16,7 +16,7 @@ and the data.
 | T | The instructions that a run took, in 64 bits |
 | O | An output of that run |
 | S | How many bytes the runs wrote beyond the head |
-| K, F, X, L | The log, which ends the reply: all went well, it failed, it crashed, it is too large |
+| K, F, X, L | The log, which ends the reply: all is well, it failed, it crashed, it is too large |
 """
 
 import contextlib

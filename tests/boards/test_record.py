@@ -9,6 +9,7 @@ from tests.boards import layers
 from tests.boards.judge import BUILDS, DEVICES, REFERENCE, is_fair, least_arena
 from tests.boards.sweep import LAYERS, RECORD, layer_key
 from tests.support import CLASSIFIER, SAMPLES, shared
+from tests.targets.single_operator import Case
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets import target_named
 from tflite_types.targets.base.site import Site
@@ -71,3 +72,16 @@ def test_the_needed_arena_of_a_planned_model_allocates_here():
     passes = tt.Activations("int8", SAMPLES), tt.PlanMemory()
     result, report = tt.rewrite(tt.load(CLASSIFIER), *passes, target=REFERENCE, verify=False)
     assert is_fair(report.arena_after.needed, least_arena(tt.to_bytes(result), REFERENCE))
+
+
+@pytest.mark.parametrize("type_", ["float32", "qi8"])
+@pytest.mark.parametrize(
+    "operator",
+    [("TANH", (4,)), ("REDUCE_MIN", (2, 4), [1]), ("MEAN", (2, 4), [1]), ("CONCATENATION", (2,), (2,))],
+    ids=str,
+)
+def test_the_needed_arena_of_a_kernel_that_looks_its_operands_up_twice(operator, type_):
+    pytest.importorskip("tflite_micro")
+    model = Case(*operator, type_=type_).build().model
+    needed = tt.cost(tt.load(model), target=REFERENCE).arena.needed
+    assert is_fair(needed, least_arena(model, REFERENCE))

@@ -1,4 +1,4 @@
-"""Both sweeps on older releases of LiteRT and on Arm: what passes `check` for one has to be right on it.
+"""Both sweeps on other releases and on Arm: what passes `check` for one has to be right on it.
 
 `python -m tests.rewriting.release_sweep [RELEASE...]` does all of it; the tests take a sample.
 """

@@ -70,7 +70,7 @@ class CortexM55(CortexM4):
     """CMSIS-NN, with the vector instructions, MVE."""
 
     name, title = "cortex-m55", "TFLite Micro on Cortex-M55"
-    aliases = ("cortex-m85",)
+    aliases: ClassVar[Sequence[str]] = ("cortex-m85",)
     kernels = Micro.kernels.less(losses_on(name))
     builds = (builds.CORTEX_M55,)
     limits = Limits(CortexM4.limits, cmsis_nn.VECTOR_LIMITS)

@@ -159,6 +159,6 @@ def _notes_on_arena(found: Findings, arena: Arena, peak: Layer | None) -> Iterat
     if len(target.builds) > 1:
         each = (f"{b.name} {Usage(found.model, b).arena.needed:,}" for b in target.builds)
         yield (
-            f"The arena suits every build. By {option('target')}, the bytes are: {', '.join(each)}. "
+            f"The arena suits every build. By {option('target')}, it is: {', '.join(each)}. "
             f"What is in use is given for {target.builds[0].name}, with 64-bit pointers."
         )

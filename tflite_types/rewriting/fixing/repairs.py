@@ -78,7 +78,7 @@ def _update_rows(context: Context, group: Group, keep_io: bool) -> None:
 
 
 def _carry_state(context: Context, group: Group, keep_io: bool) -> None:
-    carry_state(context, group.places)
+    carry_state(context, {op for _, op in _operators(context, group)})
 
 
 def _point_signatures(context: Context, group: Group, keep_io: bool) -> None:

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 
 from tflite_types.graph.operator import Operator
 from tflite_types.ops import operands
-from tflite_types.ops.definition import Role
+from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.activation import TANH
+from tflite_types.ops.families.convolution import CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV
+from tflite_types.ops.families.movement import CONCATENATION
+from tflite_types.ops.families.reduction import REDUCTIONS
 from tflite_types.targets.base.builds import Build
 from tflite_types.targets.micro_memory.blocks import aligned
 from tflite_types.targets.micro_memory.head import Head
@@ -17,8 +21,9 @@ _SPARE_REQUESTS = 12
 """The table of scratch buffers always has room for so many more."""
 _PLANNER_ENTRY = 40
 
-_LOOKUPS = {"CONV_2D": 2, "DEPTHWISE_CONV_2D": 2, "TRANSPOSE_CONV": 2}
-"""The kernels that have each operand but the bias described more than once, and how often."""
+_TWICE = (CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, *REDUCTIONS)
+_FIRST_TWICE = (TANH, CONCATENATION)
+"""The kernels that have all operands but the bias described twice, and those that have one."""
 
 
 def peak(head: Head, build: Build, tail: int) -> int:
@@ -43,8 +48,9 @@ def _while_preparing(head: Head, build: Build) -> Iterator[int]:
 
 
 def _descriptions(op: Operator, build: Build) -> int:
-    biases, lookups = operands.inputs(op, Role.BIAS), _LOOKUPS.get(op.name, 1)
-    return sum(
-        -(-description_bytes(tensor, build) // 8) * 8 * (1 if tensor in biases else lookups)
-        for tensor in (*op.operands(), *op.intermediates[-1:])
-    )
+    described = [*op.operands(), *op.intermediates[-1:]]
+    if op_def(op) in _TWICE:
+        described += [t for t in op.operands() if t not in operands.inputs(op, Role.BIAS)]
+    elif op_def(op) in _FIRST_TWICE:
+        described += op.operands()[:1]
+    return sum(-(-description_bytes(tensor, build) // 8) * 8 for tensor in described)
