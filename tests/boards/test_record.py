@@ -77,7 +77,12 @@ def test_the_needed_arena_of_a_planned_model_allocates_here():
 @pytest.mark.parametrize("type_", ["float32", "qi8"])
 @pytest.mark.parametrize(
     "operator",
-    [("TANH", (4,)), ("REDUCE_MIN", (2, 4), [1]), ("MEAN", (2, 4), [1]), ("CONCATENATION", (2,), (2,))],
+    [
+        ("TANH", (4,)),
+        ("REDUCE_MIN", (2, 4), [1]),
+        ("MEAN", (2, 4), [1]),
+        ("CONCATENATION", (2,), (2,)),
+    ],
     ids=str,
 )
 def test_the_needed_arena_of_a_kernel_that_looks_its_operands_up_twice(operator, type_):

@@ -9,6 +9,7 @@ import pytest
 import tflite_types as tt
 from probes import months, table, wheels
 from tests import judges
+from tests.builder import Builder, options
 from tests.random_graphs.trials import Trial
 from tests.rewriting import release_sweep
 from tests.rewriting.helpers import rewritten
@@ -163,6 +164,14 @@ def test_the_shared_cases_on_arm(name, flags, release, tmp_path):
             for scale, zero in [judges.parameters(t) or (1, 0)]
         ]
     assert on_arm(out, inputs, release) > 30
+
+
+def test_an_epsilon_in_float16_still_guards_on_arm():
+    b = Builder()
+    total = b.op("ADD", [b.input((4,)), b.constant(np.float32([1e-5]))], (4,), table=options("Add"))
+    model = b.finish(b.op("RSQRT", [total], (4,)))
+    written, _ = rewritten(model, tt.Cast("float32", "float16", keep_io=True))
+    assert on_arm(written, [np.float32([0, 1, 2, 3])], "litert-2.4.1-arm64-max") > 40
 
 
 @pytest.mark.parametrize("rows", [4, 5])

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import permutations
 
+import numpy as np
+
 from tflite_types.advice import Step, option, verifying
 from tflite_types.dtypes.casts import misfit, vanishing
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.errors import Refusal, RewriteError
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
-from tflite_types.graph.tensor import Tensor
+from tflite_types.graph.tensor import Tensor, constant_of
 from tflite_types.ops import operands
 from tflite_types.ops.declared.converter import Declaration, declaration
 from tflite_types.ops.definition import Role, op_def
+from tflite_types.ops.families.arithmetic import ADD, MAXIMUM
 from tflite_types.ops.patterns.decoding import densifies, is_conversion
 from tflite_types.rewriting import tolerances
 from tflite_types.rewriting.context import Context
@@ -39,6 +42,8 @@ from tflite_types.targets.target import Target
 _T = TensorType
 FLOATS = (_T.FLOAT32, _T.FLOAT16, _T.BFLOAT16, _T.FLOAT64)
 _QUANTIZED = {(_T.UINT8, _T.INT8), (_T.INT8, _T.UINT8), (_T.INT8, _T.INT16)}
+_LEAST_NORMAL = 2.0**-14
+"""Of float16. On Arm, XNNPACK takes smaller numbers for 0."""
 _INTEGERS = {(_T.INT64, _T.INT32), (_T.INT32, _T.INT64)}
 CASTS = {*permutations(FLOATS, 2), *_QUANTIZED, *_INTEGERS}
 
@@ -160,6 +165,11 @@ class _PlainCast(_Cast):
             if tensor and rep and tensor.constant and rep.type == self.to != tensor.type
         }
         for tensor, role in constants.items():
+            if self.to == _T.FLOAT16 and _is_subnormal_epsilon(graph, tensor):
+                raised = np.full(tensor.shape, _LEAST_NORMAL, row(tensor.type).dtype)
+                graph.update(tensor, data=constant_of("", tensor.type, raised).data)
+                message = f"epsilons raised to {_LEAST_NORMAL:.2g}, since Arm takes less for 0"
+                self.context.journal.change("cast", message, tensor.name, lossy=True)
             if (value := _misfit(tensor, role, self.to)) is not None:
                 raise RewriteError(
                     f"constant {tensor.name!r} holds {value}, which does not fit {label(self.to)}. "
@@ -191,7 +201,13 @@ def _misfit(constant: Tensor, role: Role, to: TensorType) -> float | None:
         return None if role is Role.BIAS else vanishing(extremes)
     # An epsilon that becomes 0 turns a guarded division or root into NaN.
     largest = max(extremes, key=abs)
-    return largest if 0 < abs(largest) <= 2.0**-25 else None
+    return largest if 0 < abs(largest) < _LEAST_NORMAL else None
+
+
+def _is_subnormal_epsilon(graph: Subgraph, constant: Tensor) -> bool:
+    """Whether it only guards against 0, and float16 holds it just as a subnormal number."""
+    guards = all(op_def(op) in (ADD, MAXIMUM) for op in graph.consumers(constant))
+    return guards and constant.size == 1 and 2.0**-25 < constant.numpy().item() < _LEAST_NORMAL
 
 
 class _QuantizedCast(_Cast):
