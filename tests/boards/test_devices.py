@@ -10,6 +10,7 @@ from probes import boards
 from tests import judges
 from tests.boards import layers
 from tests.boards.judge import DEVICES, outcomes
+from tests.memory import graphs
 from tests.rewriting.helpers import rewritten
 from tests.support import CLASSIFIER, SAMPLES, SHARED, cli, cli_json, model_id, own_model, shared
 from tests.targets.references import RELU, SAME, TANH
@@ -107,7 +108,7 @@ def test_an_lstm_of_whole_sequences_stays_with_a_warning():
 
 def test_a_calibrated_stream_keeps_its_state_on_both_runtimes(tmp_path):
     (source := tmp_path / "lstm.tflite").write_bytes(lstm(1, "float32"))
-    data = np.random.default_rng(0).uniform(-1, 1, (64, 2, 1, 6)).astype("f4")
+    data = np.random.default_rng(0).uniform(-1, 1, (16, 2, 1, 6)).astype("f4").repeat(6, axis=0)
     np.save(tmp_path / "x.npy", data)
     flags = "--activations", "int8", "--calibration", tmp_path / "x.npy", "--target", "cortex-m4"
     said = cli("rewrite", source, *flags, "--header", "-o", tmp_path / "net.cc")
@@ -168,9 +169,9 @@ def test_the_header_has_the_needed_arena(target, tmp_path):
 
 @pytest.mark.parametrize("target", ["tflm", *DEVICES])
 def test_a_plan_lowers_what_the_target_needs(target):
-    model = tt.load(shared("models/mlperf-tiny/vww_96_int8.tflite"))
+    model = tt.load(graphs.two_branches().finish())
     _, report = tt.rewrite(model, tt.PlanMemory(), target=target)
-    assert report.arena_after.needed < report.arena_before.needed - 15_000
+    assert report.arena_after.needed < 0.7 * report.arena_before.needed
 
 
 def test_a_float_lstm_keeps_constant_weights():

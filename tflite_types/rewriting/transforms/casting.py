@@ -43,7 +43,7 @@ _T = TensorType
 FLOATS = (_T.FLOAT32, _T.FLOAT16, _T.BFLOAT16, _T.FLOAT64)
 _QUANTIZED = {(_T.UINT8, _T.INT8), (_T.INT8, _T.UINT8), (_T.INT8, _T.INT16)}
 _LEAST_NORMAL = 2.0**-14
-"""Of float16. On Arm, XNNPACK takes smaller numbers for 0."""
+"""Of float16. On Arm, kernels may take smaller numbers for 0."""
 _INTEGERS = {(_T.INT64, _T.INT32), (_T.INT32, _T.INT64)}
 CASTS = {*permutations(FLOATS, 2), *_QUANTIZED, *_INTEGERS}
 

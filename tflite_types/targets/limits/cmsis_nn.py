@@ -21,7 +21,7 @@ from tflite_types.ops.families.recurrent import UNIDIRECTIONAL_SEQUENCE_LSTM
 from tflite_types.ops.forms import Form
 from tflite_types.ops.numerics import clamping
 from tflite_types.ops.operand_type import QI8, QI16
-from tflite_types.targets.base.reading import integers_of, shape_of
+from tflite_types.targets.base.reading import integers_of, operand_named, shape_of
 from tflite_types.targets.base.site import Limits, Site
 from tflite_types.targets.base.verdicts import Fault, FormLimits, Outcome
 from tflite_types.targets.micro_windows import Axis, row_of, runs_as_convolution, window_axes
@@ -68,7 +68,7 @@ def dense_output_rank(op: Operator, site: Site) -> Iterator[Fault]:
     """The output has 2 to 4 axes. It has 2 if int8 weights have one scale and a depth that is a
     multiple of 4.
     """
-    weights, rank = op.operands()[1], len(site.shape(op.outputs[0]) or ())
+    weights, rank = op.operands()[1], len(shape_of(operand_named(op, "output"), site) or ())
     if rank == 1 or rank > _MOST_AXES:
         yield _fault(op, "takes only outputs of 2 to 4 axes", Outcome.FAILS)
     elif rank > 2 and _data_type(op) == weights.type == _T.INT8 and weights.quantization:

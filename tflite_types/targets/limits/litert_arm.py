@@ -93,6 +93,6 @@ def no_pairs_of_the_lowest_value(op: Operator, site: Site) -> Iterator[Fault]:
 
 def _is_safe_in_uint8(op: Operator, weight: Tensor) -> bool:
     """These have kernels of their own, which widen first."""
-    one_row = op_def(op) is FULLY_CONNECTED and op.outputs[0].size == weight.shape[0]
+    one_row = op_def(op) is FULLY_CONNECTED and [t.size for t in op.outputs] == [*weight.shape[:1]]
     unsigned = weight.type == _T.UINT8 and not operands.is_hybrid(op)
     return unsigned and (one_row or op_def(op) is DEPTHWISE_CONV_2D)
