@@ -11,6 +11,8 @@ from tflite_types.version import __version__ as __version__
 TYPE_CHECKING = False  # Importing typing would delay the command's handling of Ctrl-C.
 
 if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
+    from tflite_types import schema as schema
+    from tflite_types.building import Builder as Builder
     from tflite_types.checking.findings import Finding as Finding
     from tflite_types.dtypes.ir import ElementType as ElementType
     from tflite_types.dtypes.ir import ShapedType as ShapedType
@@ -61,6 +63,7 @@ if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
     from tflite_types.reports.requirements.requirements import requirements as requirements
     from tflite_types.rewriting.options import Options as Options
     from tflite_types.rewriting.passes.activations import Activations as Activations
+    from tflite_types.rewriting.passes.annotate import Annotate as Annotate
     from tflite_types.rewriting.passes.cast import Cast as Cast
     from tflite_types.rewriting.passes.cut import Cut as Cut
     from tflite_types.rewriting.passes.fix import Fix as Fix
@@ -68,6 +71,7 @@ if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
     from tflite_types.rewriting.passes.metadata_from import MetadataFrom as MetadataFrom
     from tflite_types.rewriting.passes.option import Option as Option
     from tflite_types.rewriting.passes.plan_memory import PlanMemory as PlanMemory
+    from tflite_types.rewriting.passes.retype import Retype as Retype
     from tflite_types.rewriting.passes.shape import Shape as Shape
     from tflite_types.rewriting.passes.simplify import Simplify as Simplify
     from tflite_types.rewriting.passes.strip import Strip as Strip
@@ -88,6 +92,9 @@ _MODULES = {
     "reports.compare.compare": "Comparison compare",
     "reports.inspect.cost": "Cost cost",
     "reports.compare.differences": "Difference",
+    "building": "Builder",
+    "rewriting.passes.annotate": "Annotate",
+    "rewriting.passes.retype": "Retype",
     "checking.findings": "Finding",
     "evaluation.meters.distance": "Distance",
     "reports.requirements.operator_details": "OperatorRequirements operator_requirements",
@@ -129,10 +136,12 @@ if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of 
     __all__ = sorted(name for names in _MODULES.values() for name in names.split())
 
     def __getattr__(name):
+        if name == "schema":
+            return import_module(f"{__name__}.schema")
         for module, names in _MODULES.items():
             if name in names.split():
                 return getattr(import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
-        return [*__all__, "__version__"]
+        return [*__all__, "__version__", "schema"]

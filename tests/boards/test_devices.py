@@ -102,13 +102,15 @@ def test_an_lstm_of_one_step_comes_to_carry_its_state(type_, clip):
 
 
 def test_an_lstm_of_whole_sequences_stays_with_a_warning():
-    assert findings(lstm(3, "qi8"), "cortex-m4")["lost-state"].severity == "warning"
+    assert findings(lstm(9, "qi8"), "cortex-m4")["lost-state"].severity == "warning"
+    assert "state of 0" in rewritten(lstm(9, "qi8"), target="cortex-m4")[1].warnings[0]
     assert "lost-state" not in findings(lstm(1, "qi8"), "esp32")
 
 
-def test_a_calibrated_stream_keeps_its_state_on_both_runtimes(tmp_path):
-    (source := tmp_path / "lstm.tflite").write_bytes(lstm(1, "float32"))
-    data = np.random.default_rng(0).uniform(-1, 1, (16, 2, 1, 6)).astype("f4").repeat(6, axis=0)
+@pytest.mark.parametrize("steps", [1, 3])
+def test_a_calibrated_stream_keeps_its_state_on_both_runtimes(steps, tmp_path):
+    (source := tmp_path / "lstm.tflite").write_bytes(lstm(steps, "float32"))
+    data = np.random.default_rng(0).uniform(-1, 1, (16, 2, steps, 6)).astype("f4").repeat(6, axis=0)
     np.save(tmp_path / "x.npy", data)
     flags = "--activations", "int8", "--calibration", tmp_path / "x.npy", "--target", "cortex-m4"
     said = cli("rewrite", source, *flags, "--header", "-o", tmp_path / "net.cc")
@@ -188,3 +190,23 @@ def test_a_scratch_buffer_in_another_signature_is_an_error():
     tree = judges.read(int8("MEAN", (2, 3, 4), [1]))
     tree.subgraphs.append(copy.deepcopy(tree.subgraphs[0]))
     assert findings(judges.pack(tree), "tflm-reference")["arena"].location.startswith("subgraph 1")
+
+
+def test_upsampling_with_a_dynamic_batch_gets_fixed_sizes():
+    operands = [1, 8, 8, 3], Weights(3, 4, 4, 2), (1, 4, 4, 2)
+    tree = judges.read(Case("TRANSPOSE_CONV", *operands, strideH=2, strideW=2).build().model)
+    graph = tree.subgraphs[0]
+    graph.tensors[graph.inputs[0]].shapeSignature = [-1, 4, 4, 2]
+    data = np.random.default_rng(0).normal(size=(8, 1, 4, 4, 2)).astype("f4")
+    written, _ = rewritten(judges.pack(tree), tt.Activations("int8", data), target="cortex-m4")
+    assert judges.operator_names(written) == ["TRANSPOSE_CONV", "SLICE"]
+
+
+def test_planning_is_no_remedy_where_it_cannot_close_the_gap():
+    found = findings(own_model("classifier_int8"), "cortex-m4", max_arena="2K")
+    assert found["arena"].remedy is None
+
+
+def test_a_header_for_a_model_that_devices_get_wrong_comes_with_a_warning(tmp_path):
+    (path := tmp_path / "row.tflite").write_bytes(EXACT["a strided row"])
+    assert "--fix" in cli("rewrite", path, "--header", "-o", tmp_path / "row.cc").stderr

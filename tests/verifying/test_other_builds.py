@@ -213,6 +213,7 @@ def test_a_month_before_per_axis_dense_layers():
     assert tt.check(tt.load(today), target="tflm", runtime="2024-10")
     for source, request in ((CLASSIFIER, step), (today, tt.Fix())):
         result, _ = tt.rewrite(tt.load(source), request, target="cortex-m4", runtime="2024-09")
+        assert tt.check(result, require="integer")
         assert kept_db(CLASSIFIER, tt.to_bytes(result), samples(), engine) > 28
 
 

@@ -88,6 +88,8 @@ CODES = {
     "mixed-output": "One scale serves unlike parts of an output, such as boxes and scores.",
     "cmsis-nn": "TFLite Micro's reference kernels get it right, but those for Cortex-M do not.",
     "esp-nn": "TFLite Micro's reference kernels get it right, but those for the ESP32 do not.",
+    "operator-code": "The two fields that name an operator disagree.",
+    "metadata": "MediaPipe Tasks, ML Kit or the like would refuse its TFLITE_METADATA.",
     "lost-state": "On a Cortex-M, an integer LSTM starts each run from a state of 0.",
     "weight-layout": "A packed or blockwise weight in a layout that the kernel mishandles.",
     "float-remains": "With `--require integer`: a float tensor.",

@@ -25,7 +25,7 @@ _NAME = "tflite-types"
 class _Commands(Mapping[str, click.Command]):
     """Each is in the module of its name, which is loaded when it is asked for."""
 
-    NAMES = "inspect", "requirements", "check", "rewrite", "compare", "extract", "types"
+    NAMES = "inspect", "requirements", "check", "rewrite", "annotate", "compare", "extract", "types"
 
     def __getitem__(self, name: str) -> click.Command:
         if name not in self.NAMES:

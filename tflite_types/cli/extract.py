@@ -14,15 +14,22 @@ from tflite_types.text import counted, size
 @options.model
 @options.out(
     required=True,
-    help="An .npz or .safetensors for the weights, a .tflite or a C file for the model, "
+    help="An .npz or .safetensors for the weights, a .tflite, .json or C file for the model, "
     "or a folder for its associated files. - is the model on standard output.",
 )
 @options.flag("--dequantize", "Write real values, not integers with scales.")
+@options.flag("--no-weights", "Leave the data out of a .json, which is then only for reading.")
 @options.header
 @options.member
 @options.json
 def command(
-    path: str, out: str, dequantize: bool, header: bool, member: str | None, json: bool
+    path: str,
+    out: str,
+    dequantize: bool,
+    no_weights: bool,
+    header: bool,
+    member: str | None,
+    json: bool,
 ) -> None:
     """Take out the weights, the label files, or the model itself.
 
@@ -30,12 +37,13 @@ def command(
     Examples:
       tflite-types extract model.tflite -o weights.npz --dequantize
       tflite-types extract model.tflite -o labels/
+      tflite-types extract model.tflite -o model.json
       tflite-types extract bundle.task --member detector.tflite -o detector.tflite
       tflite-types extract model_data.cc -o model.tflite
     """
     from tflite_types.exporting.extract import extract, write_alone
 
-    if not out or (out == "-" and dequantize):
+    if not out or (out == "-" and (dequantize or no_weights)):
         raise UsageError("name a file or a folder with -o OUT")
     if out == "-":
         with options.destination(out, json) as stream, open_model(path, member) as model:
@@ -43,7 +51,7 @@ def command(
             write_alone(model, stream, header)
         return
     with open_model(path, member) as model, output.showing_progress():
-        found = extract(model, out, dequantize=dequantize, header=header)
+        found = extract(model, out, dequantize=dequantize, header=header, weights=not no_weights)
     for reason in found.skipped:
         output.complain("warning", f"{model.name}: left out: {reason}")
     if json:

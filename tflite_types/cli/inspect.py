@@ -64,6 +64,8 @@ def command(
     """
     from tflite_types.io.listings import operator_records, tensor_records
 
+    if target and html:
+        raise tt.UsageError("--html shows every target, so it does not go with --target.")
     if target and not cost:
         raise tt.UsageError(
             "--target goes with --cost. To judge a model for a target, use `check`."

@@ -69,7 +69,8 @@ def out(**more: Any) -> Decorator:
 
 
 MODEL_HELP = (
-    "A model is a .tflite file, a C array, a .task or .litertlm container, or - for standard input."
+    "A model is a .tflite file, a C array, flatc's JSON, a .task or .litertlm container, "
+    "or - for standard input."
 )
 
 model = click.argument("path", metavar="MODEL", type=FILE)

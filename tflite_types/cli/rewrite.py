@@ -177,7 +177,7 @@ def command(
         from tflite_types.io.save import header_beside
 
         header_beside(Path(out or "-"))
-    asked = _options(changes, min_sqnr, verify)
+    asked = replace(_options(changes, min_sqnr, verify), pixels=sample_flags.pixels)
     chosen, spent = target_named(target, runtime), effort_named(effort)
     asked.passes()  # A mistake in the options comes before one in the files.
     calibration, judged = _samples(asked, verify, no_verify, sample_flags)
@@ -273,10 +273,12 @@ class _Done(NamedTuple):
 def _rewrite(
     model: Model, passes: list[Pass], settings: Settings, out: Destination | None, header: bool
 ) -> _Done:
+    from tflite_types.checking.examining import runs_on
     from tflite_types.exporting.save import header_of
     from tflite_types.io.save import write_model
     from tflite_types.rewriting.pipeline import run
     from tflite_types.rewriting.report import IncompleteError
+    from tflite_types.targets import target_named
 
     try:
         result, report, layout = run(model, passes, settings)
@@ -289,6 +291,11 @@ def _rewrite(
             return _Done(report)
         stated = header_of(result, settings.target.name) if header else None
         file_size = write_model(result, layout.write, out, stated)
+        if header and not settings.target.builds and not runs_on(result, target_named("tflm")):
+            output.complain(
+                "warning",
+                "it does not pass `check` for TFLite Micro. For a device, add --target and --fix.",
+            )
     return _Done(report, None, out if isinstance(out, str) else "to standard output", file_size)
 
 

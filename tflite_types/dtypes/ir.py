@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,12 +32,15 @@ _NAMES = {
     if name
 }
 
+_MOST_AXES = 64
+
 _NUMBER = r"(?:0x[0-9a-f]{1,16}|[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _INTEGER = r"[-+]?\d{1,18}"
 _PAIR = rf"({_NUMBER})(?::({_INTEGER}))?"
 _UNIFORM = (
     rf"!quant\.uniform<(?P<storage>[a-z]+\d+)(?:<(?P<low>{_INTEGER}):(?P<high>{_INTEGER})>)?"
-    r":(?P<expressed>\w+)(?::(?P<axis>\d{1,9}),\{(?P<pairs>[^{}]+)\}|,(?P<pair>[^{},]+))>"
+    r":(?P<expressed>\w+)(?::(?P<axis>\d{1,9}),\{(?P<pairs>[^{}]+)\}|,(?P<pair>[^{},]+)"
+    r"|:\{(?P<sizes>\d{1,9}:\d{1,18}(?:,\d{1,9}:\d{1,18})*)\},(?P<blocks>\{[^<>]+\}))>"
 )
 _CALIBRATED = rf"!quant\.calibrated<(\w+)<({_NUMBER}):({_NUMBER})>>"
 _TENSOR = r"tensor<(\*x|(?:(?:\?|\d{1,18})x)*)(.+)>"
@@ -48,6 +53,8 @@ class ElementType:
     tensor_type: TensorType
     ir_type: str
     quantization: Quantization | None = field(default=None, compare=False)
+    block_sizes: Mapping[int, int] | None = field(default=None, compare=False)
+    """For a sub-channel type, by axis. `quantization` then has one scale for each block, flat."""
 
     @property
     def bits(self) -> int | None:
@@ -85,7 +92,7 @@ class ShapedType:
     shape: tuple[int, ...] | None
     element: ElementType
 
-    def with_element(self, element: object) -> ShapedType:
+    def with_element(self, element: TypeSpec) -> ShapedType:
         """The same shape with another element type, in any form that `element_type` takes."""
         return ShapedType(self.shape, element_type(element))
 
@@ -97,7 +104,11 @@ class ShapedType:
         return f"shaped_type({str(self)!r})"
 
 
-def element_type(spec: object) -> ElementType:
+TypeSpec = ElementType | ShapedType | TensorType | str | int | np.dtype[Any] | type
+"""Any way to name a type that `element_type` takes."""
+
+
+def element_type(spec: TypeSpec) -> ElementType:
     """The element type meant by a name, an IR type, a TensorType or its code, or a NumPy type."""
     if isinstance(spec, ElementType):
         return spec
@@ -137,8 +148,18 @@ def stored_type(type_: TensorType, quantization: Quantization | None) -> Element
     scales = quantization.scale.tolist()
     zero_points = quantization.zero_points().tolist()
     axis = quantization.axis if quantization.per_axis else None
-    text = _uniform(type_, None, "f32", axis, list(zip(scales, zero_points, strict=True)))
-    return ElementType(type_, text, quantization)
+    parameters = _by_axis(axis, list(zip(scales, zero_points, strict=True)))
+    return ElementType(type_, _uniform(type_, None, "f32", parameters), quantization)
+
+
+def block_type(
+    type_: TensorType, quantization: Quantization, sizes: Mapping[int, int], counts: Sequence[int]
+) -> ElementType:
+    """A sub-channel type, with so many blocks along each axis. An axis of one is left out."""
+    sizes = {axis: size for axis, size in sizes.items() if counts[axis] > 1} or sizes
+    pairs = zip(quantization.scale.tolist(), quantization.zero_points().tolist(), strict=True)
+    text = _uniform(type_, None, "f32", _by_block(sizes, counts, list(pairs)))
+    return ElementType(type_, text, quantization, sizes)
 
 
 def _squeeze(text: str) -> str:
@@ -149,20 +170,49 @@ def _plain(type_: TensorType) -> ElementType:
     return ElementType(type_, row(type_).ir)
 
 
+_Pairs = Sequence[tuple[float, int]]
+"""Scales, each with its zero point."""
+
+
 def _uniform(
-    storage: TensorType,
-    limits: tuple[int, int] | None,
-    expressed: str,
-    axis: int | None,
-    pairs: list[tuple[float, int]],
+    storage: TensorType, limits: tuple[int, int] | None, expressed: str, parameters: str
 ) -> str:
     entry = row(storage)
     head = entry.ir.replace("ui", "u")
     if limits and limits != entry.limits:
         head += f"<{limits[0]}:{limits[1]}>"
-    text = ",".join(format_float(scale) + (f":{zero}" if zero else "") for scale, zero in pairs)
-    tail = f", {text}" if axis is None else f":{axis}, {{{text}}}"
-    return f"!quant.uniform<{head}:{expressed}{tail}>"
+    return f"!quant.uniform<{head}:{expressed}{parameters}>"
+
+
+def _spelled(pairs: _Pairs) -> list[str]:
+    return [format_float(scale) + (f":{zero}" if zero else "") for scale, zero in pairs]
+
+
+def _by_axis(axis: int | None, pairs: _Pairs) -> str:
+    text = ",".join(_spelled(pairs))
+    return f", {text}" if axis is None else f":{axis}, {{{text}}}"
+
+
+def _by_block(sizes: Mapping[int, int], counts: Sequence[int], pairs: _Pairs) -> str:
+    listed = ", ".join(f"{axis}:{size}" for axis, size in sizes.items())
+    return f":{{{listed}}}, {_nested(_spelled(pairs), counts, ', ')}"
+
+
+def _nested(items: list[str], counts: Sequence[int], comma: str) -> str:
+    for count in reversed(counts):
+        items = [f"{{{comma.join(items[i : i + count])}}}" for i in range(0, len(items), count)]
+    return comma.join(items)
+
+
+def _block_counts(nested: str) -> list[int]:
+    """The shape of scales in nested braces. Raises UsageError if they are ragged."""
+    skeleton = re.sub(r"[^{},]+", "x", nested)
+    rank = min(len(skeleton) - len(skeleton.lstrip("{")), _MOST_AXES)
+    totals = [skeleton.partition("}" * depth)[0].count("x") for depth in range(1, rank + 1)]
+    counts = [outer // max(inner, 1) for inner, outer in pairwise([1, *totals])][::-1]
+    if 0 in counts or _nested(["x"] * totals[-1], counts, ",") != skeleton:
+        raise UsageError("the scales of a sub-channel type are nested lists of equal lengths")
+    return counts
 
 
 def _parse(text: str) -> ElementType:
@@ -186,7 +236,9 @@ def _parse(text: str) -> ElementType:
     if text.startswith("!quant."):
         raise UsageError(
             f"cannot read {text!r}. Expected a form such as !quant.uniform<i8:f32, 0.5:-3>, "
-            "!quant.uniform<i8<-127:127>:f32:0, {0.5,0.25}> or !quant.calibrated<f32<-1.0:1.0>>"
+            "!quant.uniform<i8<-127:127>:f32:0, {0.5,0.25}>, "
+            "!quant.uniform<i4:f32:{0:1, 1:32}, {{0.5, 0.25}, {1.0, 2.0}}> or "
+            "!quant.calibrated<f32<-1.0:1.0>>"
         )
     if re.fullmatch(r"(?:[su]?i|u?int|f|float)\d+|index|tf32|f[468]e\w+|complex<.*>", text):
         raise UsageError(f"{text} has no TensorType. `tflite-types types` lists the types that do")
@@ -209,13 +261,33 @@ def _parse_uniform(match: re.Match[str]) -> ElementType:
     if limits and not low <= limits[0] < limits[1] <= high:
         raise UsageError(f"{limits[0]}:{limits[1]} is not a range within {match['storage']}")
     pairs = []
-    for item in (match["pairs"] or match["pair"]).split(","):
+    for item in re.sub("[{}]", "", match["pairs"] or match["pair"] or match["blocks"]).split(","):
         pair = re.fullmatch(_PAIR, item)
         if not pair or not 0 < parse_float(pair[1]) < float("inf"):
             raise UsageError(f"{item!r} is not a positive scale with an optional :zero_point")
         pairs.append((parse_float(pair[1]), int(pair[2] or 0)))
     axis = None if match["axis"] is None else int(match["axis"])
-    text = _uniform(storage, limits, row(_expressed(match["expressed"])).ir, axis, pairs)
+    sizes, parameters = (
+        _parse_blocks(match, pairs) if match["sizes"] else (None, _by_axis(axis, pairs))
+    )
+    text = _uniform(storage, limits, row(_expressed(match["expressed"])).ir, parameters)
     scales, zero_points = zip(*pairs, strict=True)
     with np.errstate(over="ignore"):
-        return ElementType(storage, text, Quantization.of(scales, zero_points, axis or 0))
+        return ElementType(storage, text, Quantization.of(scales, zero_points, axis or 0), sizes)
+
+
+def _parse_blocks(match: re.Match[str], pairs: _Pairs) -> tuple[dict[int, int], str]:
+    """The block sizes by axis, and the parameters as they are printed."""
+    listed = [(int(axis), int(size)) for axis, size in re.findall(r"(\d+):(\d+)", match["sizes"])]
+    sizes, counts = dict(listed), _block_counts(match["blocks"])
+    blocked = {axis for axis, count in enumerate(counts) if count > 1}
+    if (
+        len(sizes) < len(listed)
+        or 0 in sizes.values()
+        or not blocked <= sizes.keys() <= {*range(len(counts))}
+    ):
+        raise UsageError(
+            f"the block sizes {{{match['sizes']}}} do not fit scales of the shape {counts}: each "
+            "axis that has several takes one size above 0"
+        )
+    return sizes, _by_block(sizes, counts, pairs)

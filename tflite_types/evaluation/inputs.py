@@ -8,6 +8,7 @@ from typing import Any
 from tflite_types.advice import FIXED_SHAPE
 from tflite_types.evaluation.pairing import Pairing
 from tflite_types.graph.model import Model
+from tflite_types.runtime.entries import EntryPoint
 from tflite_types.samples.images import Scaling
 from tflite_types.samples.samples import Samples, read_samples
 from tflite_types.samples.synthetic import synthetic_samples
@@ -18,11 +19,14 @@ def samples_for(
 ) -> Samples:
     if data is not None:
         return read_samples(a, data)
-    fed = [
-        p.second._replace(inputs=[p.second.inputs[p.inputs.index(i)] for i in range(len(p.inputs))])
-        for p in pairings
-    ]
-    return synthetic_samples(a, fed, pixels=pixels)
+    return synthetic_samples(a, list(map(_as_fed, pairings)), pixels=pixels)
+
+
+def _as_fed(pairing: Pairing) -> EntryPoint:
+    """The second's inputs in the first's order. One that takes raw pixels bounds no values."""
+    inputs = [pairing.second.inputs[pairing.inputs.index(i)] for i in range(len(pairing.inputs))]
+    pairs = zip(pairing.first.inputs, inputs, strict=True)
+    return pairing.second._replace(inputs=[x if y in pairing.pixels else y for x, y in pairs])
 
 
 def asking_for_data(model: Model, request: str) -> str:

@@ -9,15 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tflite_types.dtypes.quantization import Quantization
+from tflite_types.dtypes.table import TensorType
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.metadata.description import described_tensors
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.reordering import Order
 from tflite_types.ops.patterns.decoding import Decoding, decodings, is_conversion
 from tflite_types.runtime.entries import EntryPoint, entries
+from tflite_types.samples.images import ImageLayout, Scaling, stated_scaling
 
 MISMATCH = "the models differ in their input shapes, outputs or signatures"
 
@@ -37,15 +41,22 @@ class Pairing(NamedTuple):
     """What paired the outputs: signature, name, shape or position."""
     turned: Mapping[Tensor, Order] = MappingProxyType({})
     """The second's images that have their channels elsewhere, each with its order of axes."""
+    pixels: Mapping[Tensor, Scaling] = MappingProxyType({})
+    """The second's images that take raw pixels, each with what the first takes for those."""
 
     def fed(self, values: Sequence[Array]) -> list[Array]:
         """The first's inputs, as the second takes them."""
-        return [
-            np.ascontiguousarray(values[i].transpose(self.turned[t]))
-            if t in self.turned
-            else values[i]
-            for t, i in zip(self.second.inputs, self.inputs, strict=True)
-        ]
+        pairs = zip(self.second.inputs, self.inputs, strict=True)
+        return [self._as_taken(tensor, values[i], self.first.inputs[i]) for tensor, i in pairs]
+
+    def _as_taken(self, tensor: Tensor, values: Array, first: Tensor) -> Array:
+        if tensor in self.pixels:
+            ends = (np.full([1] * values.ndim, pixel) for pixel in (0, 255))
+            black, white = (self.pixels[tensor].apply(end, first) for end in ends)
+            values = ((values - black) * (255 / (white - black))).astype(values.dtype)
+        if tensor in self.turned:
+            values = np.ascontiguousarray(values.transpose(self.turned[tensor]))
+        return values
 
     def turned_back(self, tensor: Tensor, values: Array) -> Array:
         """Values of the second, laid out as the first has them."""
@@ -64,10 +75,31 @@ def by_position(a: Model, b: Model) -> list[Pairing] | None:
 
 
 def in_order(a: Model, b: Model) -> list[Pairing]:
+    raw = {b.inputs[i]: Scaling(*ends) for i, ends in b.raw_pixels.items() if i not in a.raw_pixels}
     return [
-        Pairing(x, y, [*range(len(x.inputs))], [*range(len(x.outputs))], "position")
+        Pairing(x, y, [*range(len(x.inputs))], [*range(len(x.outputs))], "position", pixels=raw)
         for x, y in zip(entries(a), entries(b), strict=True)
     ]
+
+
+def with_pixels(pairing: Pairing, a: Model, given: Scaling | None) -> Pairing:
+    """For two files: the second takes raw pixels if its image is uint8 with a scale of 1."""
+    tables, raw = described_tensors(a), {}
+    for tensor, position in zip(pairing.second.inputs, pairing.inputs, strict=True):
+        first = pairing.first.inputs[position]
+        if (
+            _takes_bytes(tensor)
+            and first.is_real
+            and not _takes_bytes(first)
+            and ImageLayout.of(first)
+        ):
+            if scaling := given or stated_scaling(first, tables.get(first)):
+                raw[tensor] = scaling
+    return pairing._replace(pixels=raw)
+
+
+def _takes_bytes(tensor: Tensor) -> bool:
+    return tensor.type == TensorType.UINT8 and tensor.quantization == Quantization.of(1)
 
 
 def by_meaning(a: Model, b: Model, turned: Mapping[Tensor, Order]) -> list[Pairing] | None:

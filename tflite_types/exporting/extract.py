@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from tflite_types.advice import Step, option
+from tflite_types.advice import Step, option, spell
 from tflite_types.errors import UsageError, suggest
 from tflite_types.exporting.save import header_of
 from tflite_types.graph.model import Model, as_model
@@ -38,12 +38,18 @@ class Extraction:
 
 
 def extract(
-    model: Model, path: str | os.PathLike[str], *, dequantize: bool = False, header: bool = False
+    model: Model,
+    path: str | os.PathLike[str],
+    *,
+    dequantize: bool = False,
+    header: bool = False,
+    weights: bool = True,
 ) -> Extraction:
-    """Write the weights (.npz, .safetensors), the model (.tflite, .cc) or its files (a folder).
+    """Write the weights (.npz, .safetensors), the model (.tflite, .cc, .json) or its files.
 
     Weights are as stored, with scales and zero points beside them, or with `dequantize` the real
     values. Raises UsageError if the model has nothing of the kind. `header` is as for `save`.
+    Without `weights`, JSON is only for reading.
     """
     model = as_model(model)
     if not isinstance(path, str | os.PathLike):
@@ -53,12 +59,14 @@ def extract(
     suffix = "" if is_folder else Path(out).suffix.lower()
     if header:
         header_beside(Path(out))
+    if not weights:
+        _require_json(model, out, suffix)
     if suffix in WRITERS:
         return _weights(model, out, suffix, dequantize)
     if suffix not in MODEL_SUFFIXES and suffix[1:].isalpha():
         raise UsageError(
-            f"{out}: cannot extract to {suffix}.{suggest(suffix, [*WRITERS, '.tflite'])} Name an "
-            ".npz, .safetensors or .tflite file, or a folder with / at its end."
+            f"{out}: cannot extract to {suffix}.{suggest(suffix, [*WRITERS, '.tflite', '.json'])} "
+            "Name an .npz, .safetensors, .json or .tflite file, or a folder that ends in /."
         )
     if dequantize:
         raise UsageError(
@@ -66,6 +74,11 @@ def extract(
             f"For a float model, rewrite it with {Step('Activations', 'float32')}."
         )
     if suffix in MODEL_SUFFIXES:
+        if suffix == ".json":
+            write = FileLayout.of(model).write
+            return Extraction(
+                "model", out, write_model(model, write, out, alone=True, weights=weights)
+            )
         return Extraction("model", out, write_alone(model, out, header))
     if not (model.archive and model.associated_files):
         raise UsageError(
@@ -74,6 +87,15 @@ def extract(
         )
     files = write_files(model.archive, Path(out), input_of(model))
     return Extraction("files", out, sum(file["size"] for file in files), files=files)
+
+
+def _require_json(model: Model, out: str, suffix: str) -> None:
+    if suffix != ".json":
+        raise UsageError(f"{spell('weights=False', '--no-weights')} goes with a .json file")
+    if os.path.exists(out) and os.path.exists(model.name) and os.path.samefile(out, model.name):
+        raise UsageError(
+            f"{out}: cannot write it: it is the model itself, which would lose its weights"
+        )
 
 
 def _weights(model: Model, out: str, suffix: str, dequantize: bool) -> Extraction:

@@ -11,7 +11,8 @@ from tflite_types.io.save import Destination, write_model
 def save(model: Model, path: Destination, *, header: bool = False) -> int:
     """Write a model and return the size of the file, which may be the one it was loaded from.
 
-    A path ending in .h, .hpp, .c, .cc or .cpp gets a C array, and one in .tflite the bare model.
+    A path ending in .h, .hpp, .c, .cc or .cpp gets a C array, one in .json flatc's JSON, and one
+    in .tflite the bare model.
     With any other, a member of a .task or .litertlm file is written inside a copy of that.
     On any failure, what was at `path` stays as it was. A binary file is written at its position,
     in the form that its name asks for, and left open. `header` adds a .h beside a C source file,

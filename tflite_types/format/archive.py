@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import copy
 import io
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 from tflite_types.errors import ModelError
-from tflite_types.format.source import CHUNK_BYTES, Source
+from tflite_types.format.source import CHUNK_BYTES, Source, Storage
 
 MAX_EXPANSION = 200
 """Members may unpack to this multiple of the archive's size, plus 64 MiB."""
 
 MAX_DIRECTORY_BYTES = 4 << 20
 """The list of an archive's entries, which takes about 100 bytes for each."""
+
+_UNIX = 3
+"""The system that a new member names, so that the bytes are the same on each."""
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 """The signature, and the lengths of the name and of the extra field that follow."""
@@ -80,18 +82,43 @@ class Archive:
                 raise zipfile.BadZipFile("its entries lie outside the file")
         check_expansion(self.size, sum(m.file_size for m in self.members))
 
+    @classmethod
+    def of(cls, files: Mapping[str, bytes]) -> Archive:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as target:
+            for name, data in files.items():
+                member = zipfile.ZipInfo(name)
+                member.create_system, member.external_attr = _UNIX, 0o644 << 16
+                target.writestr(member, data)
+        return from_bytes(packed.getvalue())
+
+    def tobytes(self) -> bytes:
+        self.append_to(packed := io.BytesIO())
+        return packed.getvalue()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_bytes, (self.tobytes(),)
+
+    def _with_members(self, members: list[zipfile.ZipInfo]) -> Archive:
+        twin = object.__new__(Archive)
+        vars(twin).update(vars(self), members=members)
+        return twin
+
+    def without(self, name: str) -> Archive:
+        return self._with_members([m for m in self.members if m.filename != name])
+
     @property
     def names(self) -> list[str]:
         return [m.filename for m in self.members if not m.filename.endswith("/")]
 
     def including(self, other: Archive | None) -> Archive:
         """This archive, and the members of another that have other names."""
-        merged = copy.copy(self)
-        if other:
-            merged.members = self.members + [
-                m for m in other.members if m.filename not in self.names
-            ]
-            merged._owners = self._owners | other._owners
+        if other is None:
+            return self
+        merged = self._with_members(
+            self.members + [m for m in other.members if m.filename not in self.names]
+        )
+        merged._owners = self._owners | other._owners
         return merged
 
     def chunks(self, member: zipfile.ZipInfo | str, size: int = CHUNK_BYTES) -> Iterator[bytes]:
@@ -130,3 +157,7 @@ class Archive:
                     setattr(twin, name, getattr(member, name))
                 with target.open(twin, "w") as stream:
                     stream.writelines(self.chunks(member))
+
+
+def from_bytes(data: bytes) -> Archive:
+    return Archive(Source(Storage(data), "<zip>"))

@@ -108,8 +108,17 @@ class Table:
         kept = {field.name: getattr(self, field.name) for field in self.FIELDS}
         return type(self)(**kept | changes)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An absent field is known by the identity of its default, which a copy would lose."""
+        pairs = zip(self.FIELDS, self._values(), strict=True)
+        given = {field.name: value for field, value in pairs if value is not field.default}
+        return type(self), (), (getattr(self, "__dict__", None), given)
+
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, type(self)):
+        if not (
+            isinstance(other, Table)
+            and (isinstance(other, type(self)) or isinstance(self, type(other)))
+        ):
             return False
         if self._has_arrays:
             return all(map(_same, self._values(), other._values()))

@@ -25,7 +25,7 @@ class Checkpoint:
     def restore(self) -> None:
         for part, values in self._values:
             for name, value in zip(_FIELDS[type(part)], values, strict=True):
-                setattr(part, name, value)
+                object.__setattr__(part, name, value)
         for graph, state in self._graphs:
             vars(graph).update(state)
             vars(graph).update(graph.state())  # Its own lists, so that this can be done again.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 from tflite_types.errors import UsageError, suggest
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.source import Source
-from tflite_types.format.table import NO_ITEMS, NO_TEXT
+from tflite_types.format.table import NO_ITEMS, NO_TEXT, Array, Table
+from tflite_types.graph.attachments import FileNames, Metadata, named_bytes
 from tflite_types.graph.constant import Constant
 from tflite_types.graph.operator import OpCode, Operator, with_subgraph_numbers
 from tflite_types.graph.subgraph import Subgraph
@@ -65,6 +66,8 @@ class StorageFaults(NamedTuple):
     in_buffer_zero: Sequence[Tensor] = ()
     compressed_members: Sequence[str] = ()
     """Of the bundles around the model."""
+    half_codes: Sequence[OpCode] = ()
+    """The operator codes whose two fields name different operators."""
 
 
 @dataclass(eq=False, repr=False)
@@ -96,13 +99,15 @@ class Model:
     """Edits to its metadata, its signatures, its operator codes and its list of subgraphs."""
     boundary_edits: tuple[Callable[[Model], object], ...] = ()
     """What rewrites have done to its inputs and outputs, apart from changing their types."""
+    raw_pixels: Mapping[int, tuple[Array, Array]] = field(default_factory=dict)
+    """By position, the inputs that a rewrite made take bytes, and their former black and white."""
     tolerances: tuple[float, ...] = ()
     """For each rewrite that led to it, the output SQNR that its changes should keep."""
     shares_structure: bool = False
     """Whether its file stores equal vectors and tables once. Saving keeps to that."""
 
     def __post_init__(self) -> None:
-        self._closed = False
+        self._closed = self.is_handed_out = False
         if self.source:
             self.source.storage.hold()
 
@@ -147,19 +152,38 @@ class Model:
         return self.subgraphs[0].outputs
 
     @property
-    def metadata(self) -> Mapping[str, bytes]:
-        return {entry.name: entry.data.tobytes() if entry.data else b"" for entry in self.entries}
+    def metadata(self) -> MutableMapping[str, bytes]:
+        """The entries by name. Setting or deleting one changes the model."""
+        return Metadata(self)
+
+    @metadata.setter
+    def metadata(self, entries: Mapping[str, bytes]) -> None:
+        checked = {name: named_bytes(name, data) for name, data in entries.items()}
+        for name in self.metadata.keys() - checked.keys():
+            del self.metadata[name]
+        self.metadata.update(checked)
 
     @property
     def associated_files(self) -> list[str]:
         """The names of the label and vocabulary files."""
-        return self.archive.names if self.archive else []
+        return FileNames(self.archive.names if self.archive else ())
 
     def read_file(self, name: str) -> bytes:
         """The content of an associated file."""
         if self.archive is None or name not in self.associated_files:
             raise UsageError(f"no associated file {name!r}.{suggest(name, self.associated_files)}")
         return b"".join(self.archive.chunks(name))
+
+    def write_file(self, name: str, data: bytes | None) -> None:
+        """Add or replace an associated file; None removes it. `Annotate` also describes it."""
+        from tflite_types.format.archive import Archive
+
+        if data is None:
+            self.read_file(name)
+        added = None if data is None else Archive.of({name: named_bytes(name, data)})
+        rest = self.archive.without(name) if self.archive else None
+        self.archive = rest.including(added) if rest and rest.members else added
+        self.own_edits += 1
 
     def tensors(self) -> Iterator[Tensor]:
         """The tensors of all subgraphs."""
@@ -238,6 +262,9 @@ class Model:
 
     def set_boundary(self, graph: Subgraph, inputs: list[Tensor], outputs: list[Tensor]) -> None:
         """Give a subgraph other inputs and outputs. In signatures, new ones go by their names."""
+        if graph is self.subgraphs[0]:
+            raw = {graph.inputs[position]: ends for position, ends in self.raw_pixels.items()}
+            self.raw_pixels = {i: raw[tensor] for i, tensor in enumerate(inputs) if tensor in raw}
         graph.set_boundary(inputs, outputs)
         for signature in self.signatures:
             if signature.subgraph is graph:
@@ -342,6 +369,22 @@ def _named(tensors: list[Tensor], pairs: list[tuple[str, Tensor]]) -> list[tuple
 
 def as_model(value: object) -> Model:
     """An argument of a public function, checked: a path or `rewrite`'s pair is an easy slip."""
+    if isinstance(value, Table):
+        raise UsageError(
+            "expected a Model, as `load` gives, not a table of `schema`. "
+            "For a root table, load(schema.write(root)) gives one."
+        )
     if not isinstance(value, Model):
         raise UsageError(f"expected a Model, as `load` gives, not {type(value).__name__}")
+    for graph in value.subgraphs if value.is_handed_out else ():
+        graph.forget_links()
     return value
+
+
+def handed_out(model: Model) -> Model:
+    """Ready a model for a user: each tensor comes to know its subgraph."""
+    model.is_handed_out = True
+    for graph in model.subgraphs:
+        for tensor in graph.tensors:
+            object.__setattr__(tensor, "_graph", graph)
+    return model

@@ -35,6 +35,15 @@ class OpCode(NamedTuple):
         return self.custom if self.custom and self.is_custom else self.kind
 
 
+def builtin_of(code: fb.OperatorCode) -> fb.BuiltinOperator:
+    """Old files fill in only the deprecated field, and some new ones only the other."""
+    return fb.BuiltinOperator(max(code.builtin_code, code.deprecated_builtin_code))
+
+
+def deprecated_code(builtin: int) -> int:
+    return int(min(builtin, fb.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES))
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Operator:
     """One node. An absent optional input is None.

@@ -84,6 +84,10 @@ class Subgraph:
                 needed.update(op.inputs)
         return found
 
+    def forget_links(self) -> None:
+        """A user may have changed operands without its methods."""
+        self._uses = None
+
     def _links(self) -> Uses:
         if self._uses is None:
             self._uses = Uses(self.operators)
@@ -108,7 +112,7 @@ class Subgraph:
         if self._uses and isinstance(part, Operator):
             self._uses.remove(part)
         for name, value in changes.items():
-            setattr(part, name, value)
+            object.__setattr__(part, name, value)
         if self._uses and isinstance(part, Operator):
             self._uses.add(part)
         self.revision += 1

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
-from operator import attrgetter
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from operator import attrgetter, index
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tflite_types.dtypes import casts, packing, sparse
 from tflite_types.dtypes.affine import Affine, block_grid
-from tflite_types.dtypes.ir import ShapedType, stored_type
+from tflite_types.dtypes.ir import ElementType, ShapedType, block_type, stored_type
 from tflite_types.dtypes.quantization import Quantization
 from tflite_types.dtypes.table import TensorType, label, row
 from tflite_types.dtypes.values import Values
@@ -21,6 +21,10 @@ from tflite_types.errors import ModelError, UsageError
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import NO_ITEMS, Array, to_bytes
 from tflite_types.graph.constant import Computed, Constant, InMemory
+
+if TYPE_CHECKING:
+    from tflite_types.graph.operator import Operator
+    from tflite_types.graph.subgraph import Subgraph
 
 # Old converters put parameters on shape tensors too; quantized ones this wide are only biases.
 _WIDE = (TensorType.INT32, TensorType.INT64)
@@ -47,9 +51,7 @@ class Blocks(NamedTuple):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Tensor:
-    """A value in a subgraph. Operators and signatures refer to it by identity."""
-
+class _Fields:
     name: str
     type: TensorType
     shape: tuple[int, ...]
@@ -66,6 +68,61 @@ class Tensor:
     external_buffer: int = 0
     slot: int = 0
     """The buffer index that it had in the file, which it keeps if it can."""
+    _graph: Subgraph | None = field(default=None, init=False)
+    """Only in a model that a user holds, since it makes a cycle that is slow to be freed."""
+
+
+class Tensor(_Fields):
+    """A value in a subgraph. Operators and signatures refer to it by identity."""
+
+    __slots__ = ()
+
+    if not TYPE_CHECKING:  # A type checker would let any attribute be set.
+
+        def __init__(self, *values, **named):
+            # Checking each field as it is set would triple the time that a large graph takes.
+            object.__setattr__(self, "__class__", _Fields)
+            self.__init__(*values, **named)
+            self.__class__ = Tensor
+
+        def __setattr__(self, name, value):
+            object.__setattr__(self, name, self._checked(name, value))
+
+    def _checked(self, name: str, value: Any) -> Any:
+        """What a public attribute may be set to. A subgraph's own edits do not come here."""
+        if name == "type" and value != getattr(self, name, value):
+            raise UsageError(
+                f"setting the type of {self!r} would not convert its data, nor tell its readers. "
+                f"Use rewrite(model, Retype({self.name!r}, TYPE))."
+            )
+        if name == "name" and not isinstance(value, str):
+            raise UsageError(f"a tensor's name is text, not {type(value).__name__}")
+        if name == "quantization" and not isinstance(value, Quantization | None):
+            raise UsageError(f"give a Quantization or None, not {type(value).__name__}")
+        if name == "shape" and hasattr(self, "shape_signature"):
+            return self._reshaped(tuple(map(index, value)))
+        return value
+
+    def _reshaped(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        if self._graph and self.constant and math.prod(shape) != self.size:
+            raise UsageError(f"{self!r} has other than the {math.prod(shape)} elements of {shape}")
+        if shape != self.shape:
+            self.shape_signature = NO_ITEMS
+        return shape
+
+    @property
+    def producer(self) -> Operator | None:
+        """The operator that writes it. An input or a constant has none."""
+        return next((op for op in self._operators() if self in op.outputs), None)
+
+    @property
+    def consumers(self) -> tuple[Operator, ...]:
+        """The operators that read it, in the order in which they run."""
+        return tuple([op for op in self._operators() if self in op.inputs])
+
+    def _operators(self) -> Sequence[Operator]:
+        """Users may have edited their operands, so the subgraph's own links are not asked."""
+        return self._graph.operators if self._graph else ()
 
     def __repr__(self) -> str:
         kind = "constant " if self.constant else ""
@@ -93,10 +150,28 @@ class Tensor:
 
     @property
     def ir_type(self) -> ShapedType:
+        return self.shaped(self._block_type() or stored_type(self.type, self.quantization))
+
+    def shaped(self, element: ElementType) -> ShapedType:
         # Older files never set has_rank; an empty shape is then a scalar only if there is data.
         ranked = self.shape or self.has_rank or self.constant
-        shape = tuple(self.shape_signature or self.shape) if ranked else None
-        return ShapedType(shape, stored_type(self.type, self.quantization))
+        return ShapedType(tuple(self.shape_signature or self.shape) if ranked else None, element)
+
+    def _block_type(self) -> ElementType | None:
+        """None if it has no blocks, or they make no sense."""
+        if self.blocks is None:
+            return None
+        scales, zero_points, _ = self.blocks
+        try:
+            self.affine()
+            sizes = self.blocks.extents(self.shape)
+            counts = [-(-n // size) for n, size in zip(self.shape, sizes, strict=True)]
+            found = Quantization.of(
+                scales.values().all(), zero_points.values().all() if zero_points else 0
+            )
+        except ModelError:
+            return None
+        return block_type(self.type, found, dict(enumerate(sizes)), counts)
 
     def numpy(self) -> Array:
         """The stored values, as a new dense array. Strings are `bytes` objects."""
@@ -214,7 +289,7 @@ class Tensor:
         return Tensor(name, type_, self.shape, quantization, None, self.shape_signature, ranked)
 
 
-_all_fields = attrgetter(*(field.name for field in fields(Tensor)))
+_all_fields = attrgetter(*(each.name for each in fields(Tensor) if each.init))
 
 
 def constant_of(name: str, type_: TensorType, array: Array) -> Tensor:

@@ -13,7 +13,13 @@ from tflite_types.format.source import Source
 from tflite_types.format.table import NO_ARRAY, NO_ITEMS
 from tflite_types.format.writer import ALIGNMENT
 from tflite_types.graph.model import SCHEMA_VERSION, Entry, Model, Signature, StorageFaults
-from tflite_types.graph.operator import OpCode, Operator, subgraph_numbers
+from tflite_types.graph.operator import (
+    OpCode,
+    Operator,
+    builtin_of,
+    deprecated_code,
+    subgraph_numbers,
+)
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor
 from tflite_types.io.blobs import Blobs
@@ -35,9 +41,13 @@ def _pick(items: Sequence[_Item], index: int, what: str) -> _Item:
 
 
 def _code(slot: int, table: fb.OperatorCode) -> OpCode:
-    # Old files fill in only the deprecated field, and some new ones only the other.
-    kind = fb.BuiltinOperator(max(table.builtin_code, table.deprecated_builtin_code))
-    return OpCode(kind.name, table.version, table.custom_code, slot)
+    return OpCode(builtin_of(table).name, table.version, table.custom_code, slot)
+
+
+def _is_half_true(table: fb.OperatorCode) -> bool:
+    """A file from before the newer field has 0 there, which every reader expects."""
+    old, builtin = table.deprecated_builtin_code, builtin_of(table)
+    return old != deprecated_code(builtin) or table.builtin_code not in (0, builtin)
 
 
 class _Builder:
@@ -48,6 +58,8 @@ class _Builder:
         self.faults["compressed_members"] = compressed_around(source)
         self.callers: list[Operator] = []
         self.codes = [_code(*pair) for pair in enumerate(self.root.operator_codes)]
+        pairs = zip(self.codes, self.root.operator_codes, strict=True)
+        self.faults["half_codes"] = [code for code, table in pairs if _is_half_true(table)]
         self.tables = self.root.buffers or [fb.Buffer()]
         self.buffers = [self.blobs.blob(b.data, b.offset, b.size) for b in self.tables]
 
@@ -158,9 +170,8 @@ class _Builder:
         """Move what we edit out of the table, and keep the rest as it is."""
         tensor.annotations = table
         if len(table.scale):
-            tensor.quantization = Quantization(
-                table.scale, table.zero_point, table.quantized_dimension
-            )
+            found = Quantization(table.scale, table.zero_point, table.quantized_dimension)
+            tensor.quantization = found
             table.scale = table.zero_point = NO_ARRAY
             table.quantized_dimension = 0
         details = table.details

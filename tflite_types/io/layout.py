@@ -105,8 +105,9 @@ class FileLayout:
 
 
 def file_size(model: Model) -> int:
-    """That of the file, for a loaded model whose data was not replaced; else what `save` writes."""
-    loaded = model.storage_faults and not any(isinstance(t.data, InMemory) for t in model.tensors())
+    """That of the file, for a loaded model that was not edited; else what `save` writes."""
+    edited = model.own_edits or any(isinstance(t.data, InMemory) for t in model.tensors())
+    loaded = model.storage_faults and not edited
     return model.source.size if model.source and loaded else FileLayout.of(model).size()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from tflite_types.dtypes.ir import ShapedType, element_type
 from tflite_types.dtypes.table import row
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
@@ -12,6 +13,15 @@ from tflite_types.io.records import plain
 from tflite_types.ops.custom_options import custom_options
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.forms import Form
+
+_MOST_BLOCKS = 4096
+
+
+def _listed_type(tensor: Tensor) -> ShapedType:
+    """The scales of a large blockwise weight would take megabytes, so it shows as it is stored."""
+    if tensor.blocks and tensor.blocks.scales.size > _MOST_BLOCKS:
+        return tensor.shaped(element_type(tensor.type))
+    return tensor.ir_type
 
 
 def tensor_record(tensor: Tensor, subgraph: int, index: dict[Tensor, int]) -> dict[str, Any]:
@@ -22,7 +32,7 @@ def tensor_record(tensor: Tensor, subgraph: int, index: dict[Tensor, int]) -> di
         "type": tensor.type.name,
         "shape": list(tensor.shape),
         "shape_signature": list(tensor.shape_signature or tensor.shape),
-        "ir_type": str(tensor.ir_type),
+        "ir_type": str(_listed_type(tensor)),
         "quantization": _quantization_record(tensor, index),
         "constant": tensor.constant,
         "sparse": tensor.sparsity is not None,

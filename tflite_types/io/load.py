@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, Self
 from tflite_types.advice import option, spell
 from tflite_types.errors import ModelError, UsageError, suggest
 from tflite_types.format.source import CHUNK_BYTES, Origin, Source, Storage
-from tflite_types.graph.model import Model
+from tflite_types.graph.model import Model, handed_out
 from tflite_types.io.containers.base import is_model
 from tflite_types.io.from_tables import read_model
 
@@ -26,12 +26,12 @@ _NAMES_SHOWN = 30
 def load(source: Any, *, member: str | None = None) -> Model:
     """Open a model from a path, bytes, a binary file or a `tflite.Model`.
 
-    The content may be a .tflite file, a C array, a .task bundle or a .litertlm file. If it holds
-    several models, `member` names one. The structure is verified now, and raises ModelError if
-    unsound; weights are read on demand.
+    The content may be a .tflite file, a C array, JSON, a .task bundle or a .litertlm file. If it
+    holds several models, `member` names one. The structure is verified now, and raises ModelError
+    if unsound; weights are read on demand.
     """
     with Input(source) as opened:
-        return opened.model(member)
+        return handed_out(opened.model(member))
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,18 @@ class Input:
     def __enter__(self) -> Self:
         with self._source.storage, self._blamed(self.name):
             if not is_model(self._source.read(0, 8).tobytes()):
-                from tflite_types.io.containers.members import find_members
-
-                self.members = find_members(self._source)
+                self._look_inside()
             self._source.storage.hold()
         return self
+
+    def _look_inside(self) -> None:
+        from tflite_types.io.containers.members import find_members
+        from tflite_types.io.json_form import reading
+
+        if reading.is_json(self._source):
+            self._source = Source(Storage(reading.model_bytes(self._source)), self.name)
+        else:
+            self.members = find_members(self._source)
 
     def __exit__(self, *_: object) -> None:
         self._source.storage.release()

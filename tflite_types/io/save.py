@@ -38,11 +38,15 @@ def write_model(
     header: c_array.Header | None = None,
     *,
     alone: bool = False,
+    weights: bool = True,
 ) -> int:
-    """Save a model whose bytes `write` gives. `alone` leaves out all that was around it."""
+    """Save a model whose bytes `write` gives. `alone` leaves out all that was around it.
+
+    `weights` is for JSON.
+    """
     if not isinstance(path, str | os.PathLike):
         _require_binary(path, bool(header))
-        wrappers = _wrappers(model, Path(str(getattr(path, "name", ""))), False, alone)
+        wrappers = _wrappers(model, Path(str(getattr(path, "name", ""))), False, alone, weights)
         # Zip archives are written with seeks, and from the start of a file.
         with _staged(_wrapped(write, wrappers, None), None) as whole:
             for chunk in whole.chunks():
@@ -50,7 +54,7 @@ def write_model(
             return whole.size
     target, reading = Path(path), input_of(model)
     in_place = reading is not None and reading.storage.is_file(path)
-    wrappers = _wrappers(model, target, in_place, alone or bool(header))
+    wrappers = _wrappers(model, target, in_place, alone or bool(header), weights)
     with ExitStack() as stack:
         if header:
             declarations = c_array.header_for(target, symbols_for(model, target), header)
@@ -77,7 +81,9 @@ def _require_binary(file: object, header: bool) -> None:
         raise UsageError(f"{option('header', True)} needs the path of a .c, .cc or .cpp file")
 
 
-def _wrappers(model: Model, target: Path, in_place: bool, alone: bool) -> list[_Wrapper]:
+def _wrappers(
+    model: Model, target: Path, in_place: bool, alone: bool, weights: bool
+) -> list[_Wrapper]:
     """What goes around the model, from the inside out."""
     levels, suffix = nesting(model.source), target.suffix.lower()
     came_from = levels[-1].container.SUFFIX if levels else ""
@@ -93,6 +99,10 @@ def _wrappers(model: Model, target: Path, in_place: bool, alone: bool) -> list[_
             f"{target}: writing the model over it would lose what else it holds. "
             "Name another output file."
         )
+    if suffix == ".json":
+        from tflite_types.io.json_form import writing
+
+        return [partial(writing.write, weights=weights)]
     if suffix in c_array.SUFFIXES:
         return [partial(c_array.write, path=target, symbols=symbols_for(model, target))]
     return []

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tflite_types.errors import UsageError
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import NO_ITEMS, Columns, attributes
 from tflite_types.graph.constant import Constant
 from tflite_types.graph.model import SCHEMA_VERSION, Model, Signature
-from tflite_types.graph.operator import OpCode, Operator
+from tflite_types.graph.operator import OpCode, Operator, deprecated_code
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 
 _SECOND_UNION = next(set(f.tables) for f in fb.Operator.FIELDS if f.name == "builtin_options_2")
-_DEPRECATED_CODE_LIMIT = fb.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES
+_OPTIONS = {type(None), *(table for f in fb.Operator.FIELDS for table in f.tables)}
 _SAME_IN_TENSORS = sorted(set(fb.Tensor.__slots__) - {"buffer", "quantization"})
 _OF_OPERATORS = ["code", "options", *set(fb.Operator.__slots__) & set(Operator.__slots__)]
 
@@ -24,7 +25,12 @@ def to_tables(model: Model) -> fb.Model:
     builder = _Builder(model)
     for spare in model.spare_buffers:
         builder.slot(spare.data, spare.slot)
-    subgraphs = list(map(builder.subgraph, model.subgraphs))
+    try:
+        subgraphs = list(map(builder.subgraph, model.subgraphs))
+    except KeyError as error:
+        raise UsageError(
+            f"{error.args[0]!r} is an operand, but no tensor of its subgraph"
+        ) from None
     metadata = [fb.Metadata(e.name, builder.slot(e.data, e.slot)) for e in model.entries]
     unnamed = tuple(builder.slot(e.data, e.slot) for e in model.unnamed_entries)
     numbers = model.subgraph_numbers()
@@ -45,7 +51,7 @@ def to_tables(model: Model) -> fb.Model:
 
 def _code(code: OpCode) -> fb.OperatorCode:
     builtin = fb.BuiltinOperator.named(code.kind)
-    return fb.OperatorCode(min(builtin, _DEPRECATED_CODE_LIMIT), code.custom, code.version, builtin)
+    return fb.OperatorCode(deprecated_code(builtin), code.custom, code.version, builtin)
 
 
 def _quantization(tensor: Tensor, index: dict[Any, int]) -> fb.QuantizationParameters:
@@ -108,6 +114,8 @@ class _Builder:
         for name in ("inputs", "outputs", "intermediates"):
             columns[name] = [x if x is NO_ITEMS else tuple(map(number, x)) for x in columns[name]]
         codes, options = self.codes, columns["options"]
+        if wrong := set(map(type, options)) - _OPTIONS:
+            raise UsageError(f"options are a table of `schema`, not {wrong.pop().__name__}")
         columns["opcode_index"] = [codes.setdefault(code, len(codes)) for code in columns["code"]]
         columns["builtin_options"] = [None if type(x) in _SECOND_UNION else x for x in options]
         columns["builtin_options_2"] = [x if type(x) in _SECOND_UNION else None for x in options]

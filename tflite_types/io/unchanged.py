@@ -15,7 +15,7 @@ from tflite_types.io.to_tables import to_tables
 
 def original_bytes(model: Model) -> Source | None:
     """The very bytes that a model was loaded from, unless it has become another model since."""
-    if not (model.source and model.storage_faults):
+    if not (model.source and model.storage_faults) or model.own_edits:
         return None
     with read_model(model.source) as fresh:
         return model.source if _content(model) == _content(fresh) else None

@@ -17,12 +17,13 @@ from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.releases import mark_releases
 from tflite_types.rewriting.sealed import Seals
 from tflite_types.rewriting.transforms.shaping import store_true_shapes
-from tflite_types.rewriting.validation import Validator
+from tflite_types.rewriting.validation import Validator, losing_state
 
 
 def apply_passes(context: Context, passes: list[Pass], original: Model) -> Validator:
     model = context.model
     validator = Validator(original, model, context.target, context.custom_ops)
+    context.inherited_errors = {group.code for group in validator.before.errors}
     if any(Preserved.GRAPH not in step._preserves for step in passes):
         validator.require_editable()
     indexed, any_edited = IndexedMetadata(model, context.target), False
@@ -70,13 +71,12 @@ def _keeping_what_fits_the_samples(context: Context, step: Pass) -> Iterator[Non
 def _replace_broken(context: Context, found: Findings, broken: set[Operator]) -> None:
     """A pass chooses by types, and the new kernel may have limits that the old had not."""
     from tflite_types.rewriting.transforms.lstm_state import carry_state
-    from tflite_types.rewriting.transforms.replacing import replace_operators
+    from tflite_types.rewriting.transforms.replacing import replace_faulty
 
     if replaceable := broken & found.replaceable:
-        replace_operators(context, replaceable)
-    for group in found.errors:
-        if group.code == "lost-state":
-            carry_state(context, broken.intersection(group.places))
+        replace_faulty(context, found, replaceable)
+    for group in losing_state(found):
+        carry_state(context, broken.intersection(group.places))
 
 
 def _apply_on_true_shapes(context: Context, step: Pass) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tflite_types.errors import QualityError
 from tflite_types.graph.boundary import Boundary
@@ -61,6 +61,10 @@ class Context:
         """Whether the user wants the result however poor it is."""
         self.custom_ops: Iterable[str] = ()
         """The custom operators that the application registers."""
+        self.pixels: Any = None
+        """What the user says that an image input takes for black and white."""
+        self.inherited_errors: set[str] = set()
+        """The codes of those that the input has."""
         self.resources = ExitStack()
 
     def refuse_for_quality(self, problem: str) -> None:

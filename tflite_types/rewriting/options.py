@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from tflite_types.advice import Step, option
-from tflite_types.dtypes.ir import element_type
+from tflite_types.dtypes.ir import TypeSpec, element_type
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model
@@ -21,19 +21,19 @@ from tflite_types.rewriting.selection import Patterns
 class Options:
     """The fields are the command's flags, and mean what the passes' arguments do."""
 
-    weights: object = None
+    weights: TypeSpec | None = None
     weight_only: bool = False
     per_tensor: bool = False
     block_size: int | None = None
     min_elements: int | None = None
-    cast: Sequence[tuple[object, object]] = ()
+    cast: Sequence[tuple[TypeSpec, TypeSpec]] = ()
     keep_io: bool = False
-    activations: object = None
+    activations: TypeSpec | None = None
     calibration: Any = field(default=None, repr=False)
     min_sqnr: float | None = None
-    io: object = None
-    inputs: object = None
-    outputs: object = None
+    io: TypeSpec | None = None
+    inputs: TypeSpec | None = None
+    outputs: TypeSpec | None = None
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     only: Patterns = None
     skip: Patterns = None
@@ -44,11 +44,13 @@ class Options:
     output_tensors: Sequence[str | int] = ()
     simplify: bool = False
     channels_last: bool = False
-    overrides: Mapping[str, object] = field(default_factory=dict)
+    overrides: Mapping[str, TypeSpec] = field(default_factory=dict)
     """Those of `--weights` that have the form SELECTOR=TYPE."""
     operator_options: Sequence[tuple[str, str]] = ()
     strip: bool = False
     plan_memory: bool = False
+    pixels: Any = None
+    """As for `rewrite`, which needs it too."""
 
     def passes(self) -> list[Pass]:
         """Raises UsageError for an option that lacks the one that it goes with."""
@@ -78,14 +80,14 @@ class Options:
     @property
     def _calibrates(self) -> bool:
         """Whether the activations become integers, so that the weights go with them."""
-        if not self._given("activations"):
+        if self.activations is None or not self._given("activations"):
             return False
         if element_type(self.activations).tensor_type != TensorType.FLOAT32:
             return True
         return self._given("calibration") and not self._given(*_WEIGHTS)  # The pass refuses that.
 
     @property
-    def _sides(self) -> dict[str, object]:
+    def _sides(self) -> dict[str, TypeSpec | None]:
         sides = {"inputs": self.inputs, "outputs": self.outputs}
         return {side: self.io if spec is None else spec for side, spec in sides.items()}
 
@@ -95,11 +97,24 @@ class Options:
         return self._given("ranges") and self._given("activations") and not self._calibrates
 
     @property
+    def _bytes_last(self) -> bool:
+        """No scale gives each colour its own normalization, so the input stays float until then."""
+        inputs = self._sides["inputs"]
+        by_colour = isinstance(self.pixels, str) and self.pixels.lower() == "imagenet"
+        return (
+            by_colour
+            and inputs is not None
+            and element_type(inputs).tensor_type == TensorType.UINT8
+        )
+
+    @property
     def _boundary_last(self) -> bool:
         """Whether the boundary needs an `IO` pass at the end. `Activations` can often set it."""
         sides = [self._given(name) for name in ("io", "inputs", "outputs")]
         late_ranges = self._given("ranges") and not self._boundary_first
-        needs_own_pass = late_ranges or self.cast or all(sides)  # `IO` warns of all three.
+        needs_own_pass = (
+            late_ranges or self.cast or self._bytes_last or all(sides)
+        )  # `IO` warns of all three.
         return any(sides) and bool(needs_own_pass or not self._given("activations"))
 
     def _reshaping(self) -> Iterator[Step]:
@@ -146,6 +161,7 @@ class Options:
         # Where other passes heed `keep_io`, it is no mistake that both sides override it here.
         overridden = self._given("cast", "fix") and all(s is not None for s in self._sides.values())
         more |= self._sides | {"keep_io": self.keep_io and not overridden}
+        more |= {"inputs": "float32"} if self._bytes_last else {}
         return [Step("Activations", self.activations, **more)]
 
     def _weights(self) -> Step:

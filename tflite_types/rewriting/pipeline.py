@@ -10,7 +10,7 @@ import numpy as np
 
 from tflite_types.advice import DEFAULT_TARGET, Step
 from tflite_types.errors import UsageError
-from tflite_types.graph.model import Model, as_model
+from tflite_types.graph.model import Model, as_model, handed_out
 from tflite_types.io.writable import require_writable
 from tflite_types.rewriting.attempt import Rewritten, attempt
 from tflite_types.rewriting.effort import effort_named
@@ -46,7 +46,7 @@ def rewrite(
     A lossy result is run beside the input, on held-back calibration samples or else on made-up
     ones, and rescued if it is ruined. `verify` may be the samples to judge on, True to run even an
     exact result, or False to get just what was asked. `min_sqnr` is what each output has to keep
-    there, and `pixels` the range of made-up pictures, as for `Images`.
+    there, and `pixels` the values that an image input takes, as for `Images`.
 
     `runtime` and `custom_ops` are as for `check`. `effort` is "fast", "normal" or "best": how much
     time to spend on accuracy.
@@ -65,7 +65,8 @@ def rewrite(
         names_target=target is not _UNNAMED,
         custom_ops=(custom_ops,) if isinstance(custom_ops, str) else tuple(custom_ops),
     )
-    return run(model, passes, settings)[:2]
+    result, report, _ = run(model, passes, settings)
+    return handed_out(result), report
 
 
 @np.errstate(all="ignore")  # A scale that overflows is caught by the check on the result.

@@ -17,7 +17,8 @@ def cited(group: Group) -> str:
 
 def warn_of_findings(context: Context, found: Findings) -> None:
     if found.errors:
-        context.journal.warn(f"Like the input, {_failure(context, found)}")
+        failure = _failure(context, found)
+        context.journal.warn(f"{failure[0].upper()}{failure[1:]}")
     for group in found.fragile:
         advice = f" {FIX.spelled} mends that." if group.remedy and not _fix_failed(context) else ""
         context.journal.warn(f"{group.message}.{advice}")
@@ -36,7 +37,7 @@ def require_passing(context: Context, found: Findings, report: Report, *, named:
         left = (found.errors or found.fragile)[0]
         problem = f"{FIX.spelled} can mend nothing ({cited(left)}).{_advice(context, found)}"
     elif named and found.errors:
-        problem = f"like the input, {_failure(context, found)}"
+        problem = _failure(context, found)
     else:
         return
     raise IncompleteError(f"{context.model.name}: {problem}", report)
@@ -47,8 +48,9 @@ def _fix_failed(context: Context) -> bool:
 
 
 def _failure(context: Context, found: Findings) -> str:
+    inherited = "like the input, " * (found.errors[0].code in context.inherited_errors)
     return (
-        f"the result does not pass `check` for {context.target.title} "
+        f"{inherited}the result does not pass `check` for {context.target.title} "
         f"({cited(found.errors[0])}).{_advice(context, found)}"
     )
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from tflite_types.advice import FIX, Step
+from tflite_types.advice import FIX, FIXED_SHAPE, Step
 from tflite_types.checking.examining import examine
-from tflite_types.checking.findings import CORRUPT, Finding, Findings
+from tflite_types.checking.findings import CORRUPT, Finding, Findings, Group
 from tflite_types.errors import RewriteError
 from tflite_types.graph.model import COMPRESSION_ENTRY, Model
 from tflite_types.graph.operator import Operator
@@ -55,10 +55,15 @@ class Validator:
         first = next(f for f in self.latest.located() if f.code == code and f.severity == "error")
         self._refusal = self._refusal or RewriteError(
             f"{step}: the result would not run correctly on {self.latest.target.title} "
-            f"({_cited(first)}). Nothing was written."
+            f"({_cited(first)}). Nothing was written.{self._advice(first)}"
         )
         if code in CORRUPT:
             raise self._refusal
+
+    def _advice(self, finding: Finding) -> str:
+        if any(group.remedy == FIXED_SHAPE for group in self.latest.errors):
+            return f" Choose a size with {FIXED_SHAPE.spelled}."
+        return f" Add {FIX.spelled}." if finding.remedy and not self._fixed else ""
 
     def require_no_worse(self) -> None:
         if self._refusal:
@@ -73,9 +78,13 @@ class Validator:
 
 
 def _at_fault(found: Findings) -> set[Operator]:
-    return {
-        place for group in found.errors for place in group.places if isinstance(place, Operator)
-    }
+    groups = found.errors + losing_state(found)
+    return {place for group in groups for place in group.places if isinstance(place, Operator)}
+
+
+def losing_state(found: Findings) -> list[Group]:
+    """The LSTMs that may be meant for a stream, and can be made to carry their state."""
+    return [group for group in found.groups if group.code == "lost-state" and group.remedy]
 
 
 def _cited(finding: Finding) -> str:

@@ -14,8 +14,9 @@ from tflite_types.format import reader, writer
 from tflite_types.format._generated import metadata as md
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.source import Source, Storage
-from tflite_types.format.table import Kind, Table
+from tflite_types.format.table import NO_TEXT, Kind, Table
 from tflite_types.graph.constant import Constant, InMemory
+from tflite_types.graph.operator import builtin_of, deprecated_code
 from tflite_types.io.blobs import Blobs
 from tflite_types.io.containers.base import is_model
 from tflite_types.io.layout import FileLayout
@@ -49,6 +50,45 @@ class ModelMetadata(_Remembering, md.ModelMetadata):
     pass
 
 
+class OperatorCode(fb.OperatorCode):
+    """It names its operator in two fields, for new and old readers. Setting either sets both."""
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        deprecated_builtin_code: int = 0,
+        custom_code: str = NO_TEXT,
+        version: int = 1,
+        builtin_code: fb.BuiltinOperator = fb.BuiltinOperator.ADD,
+    ) -> None:
+        self.custom_code, self.version = custom_code, version
+        self.builtin_code = builtin_code or cast(fb.BuiltinOperator, deprecated_builtin_code)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in _CODE_FIELDS:
+            return super().__setattr__(name, value)
+        _require_type(value, _NUMBERS, f"OperatorCode.{name}")
+        if name == "builtin_code" or value != deprecated_code(self.builtin_code):
+            super().__setattr__("builtin_code", fb.BuiltinOperator(int(value)))
+            super().__setattr__("deprecated_builtin_code", deprecated_code(int(value)))
+        return None
+
+    def replace(self, **changes: Any) -> Self:
+        changed = super().replace()
+        for name in sorted(changes, reverse=True):  # If both are given, builtin_code counts.
+            setattr(changed, name, changes[name])
+        return changed
+
+
+_CODE_FIELDS = "builtin_code", "deprecated_builtin_code"
+
+
+def _true_codes(codes: Sequence[fb.OperatorCode]) -> Sequence[fb.OperatorCode]:
+    """As the runtimes read them."""
+    return codes and [OperatorCode(0, c.custom_code, c.version, builtin_of(c)) for c in codes]
+
+
 def read(data: Bytes) -> fb.Model:
     """Verify and decode the bytes of a .tflite file. Raises ModelError if they are unsound.
 
@@ -67,7 +107,13 @@ def read(data: Bytes) -> fb.Model:
         if stored := blobs.blob(op.custom_options, *place):
             op.custom_options = stored.tobytes()
             op.large_custom_options_offset = op.large_custom_options_size = 0
-    root.unknown, root.tail, root.shares = unknown, blobs.tail(), shares
+    archive, trailer = blobs.tail()
+    root.tail = archive, trailer and InMemory(trailer.tobytes())
+    root.unknown, root.shares, root.operator_codes = (
+        unknown,
+        shares,
+        _true_codes(root.operator_codes),
+    )
     return root
 
 
@@ -81,6 +127,7 @@ def write(root: fb.Model) -> bytes:
     archive, trailer = root.tail if isinstance(root, Model) else (None, None)
     with _numbers_checked():
         staged = _with_constants(root)
+        staged.operator_codes = _true_codes(root.operator_codes)
         _require_no_offsets(staged)
         layout = FileLayout(staged, trailer, archive, isinstance(root, Model) and root.shares)
     file = io.BytesIO()

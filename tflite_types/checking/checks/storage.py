@@ -100,6 +100,13 @@ def _check_buffers(found: Findings, faults: StorageFaults) -> None:
             "and MediaPipe refuses such a bundle"
         )
         found.add("bundle-compressed", None, message, FIX)
+    if faults.half_codes:
+        message = (
+            f"builtin_code and deprecated_builtin_code disagree for "
+            f"{some([code.name for code in faults.half_codes])}. The runtimes take the larger, "
+            "and a reader that knows only one of them sees another operator"
+        )
+        found.add("operator-code", None, message, FIX, error=False)
     for tensor in faults.misaligned:
         message = (
             "its data is not 16-byte aligned, which x86 tolerates and other processors may not"

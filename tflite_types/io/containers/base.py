@@ -16,7 +16,7 @@ MAX_ITEMS = 10_000
 
 HEAD_BYTES = 4096
 
-MODEL_SUFFIXES = (".tflite", *c_array.SUFFIXES)
+MODEL_SUFFIXES = (".tflite", ".json", *c_array.SUFFIXES)
 """The endings that ask for the model without a bundle or a .litertlm file that it came from."""
 
 

@@ -110,7 +110,7 @@ class Inference:
         for tensor in op.outputs:
             found = [shapes.shape(tensor) for shapes in both]
             for name, value in self.true_fields(tensor).items():
-                setattr(tensor, name, value)
+                object.__setattr__(tensor, name, value)
             for shapes, shape in zip(both, found, strict=True):
                 shapes.record(tensor, shape)
 

@@ -9,7 +9,9 @@ from tflite_types.advice import CALIBRATE, PLAN_MEMORY, Remedy, option
 from tflite_types.checking.findings import Findings
 from tflite_types.dtypes.table import row
 from tflite_types.errors import UsageError
+from tflite_types.graph.model import MEMORY_PLAN_ENTRY
 from tflite_types.targets.base.arena import Arena
+from tflite_types.targets.micro_memory.usage import Usage
 from tflite_types.targets.target import Target
 from tflite_types.text import size
 
@@ -42,9 +44,10 @@ def check(found: Findings, limit: int) -> Arena | None:
         message = (
             f"it needs an arena of {arena.needed:,} bytes, {size(arena.needed - limit)} over the "
             f"limit of {limit:,} ({size(arena.activations)} of activations, "
-            f"{size(arena.persistent)} persistent)"
+            f"{size(arena.persistent)} persistent, and {size(arena.needed - arena.total)} more "
+            "while it is set up or on another build)"
         )
-        found.add("arena", None, message, _remedy(found))
+        found.add("arena", None, message, _remedy(found, arena.needed - limit))
     if arena and target.awaits_planner(found.model):
         message = (
             f"this arena is that of the host without the NPU. {target.planner} "
@@ -54,8 +57,22 @@ def check(found: Findings, limit: int) -> Arena | None:
     return arena
 
 
-def _remedy(found: Findings) -> Remedy | None:
+def _remedy(found: Findings, excess: int) -> Remedy | None:
     results = [tensor for op in found.model.operators() for tensor in op.outputs]
     if any(row(t.type).kind == "float" for t in results):
         return CALIBRATE
-    return None if found.target.planner else PLAN_MEMORY
+    return PLAN_MEMORY if not found.target.planner and _planning_saves(found) >= excess else None
+
+
+def _planning_saves(found: Findings) -> int:
+    """At most. Another order of the operators may keep as little live as the largest one needs."""
+    usages = [Usage(found.model, build) for build in found.target.builds]
+    usage = max(usages, key=lambda each: each.arena.needed)
+    if found.model.entry(MEMORY_PLAN_ENTRY) is not None:
+        return 0
+    sizes, scratch = usage.head.sizes, usage.head.scratch
+    own = (
+        sum(sizes.get(tensor, 0) for tensor in set(op.operands())) + sum(scratch.get(op, ()))
+        for op in found.model.operators()
+    )
+    return usage.arena.activations - max(own, default=0)

@@ -11,6 +11,7 @@ from tflite_types.checking.findings import Finding
 from tflite_types.checking.placement import Partitioning, Placement
 from tflite_types.errors import UsageError, choose
 from tflite_types.graph.model import Model, as_model
+from tflite_types.metadata import hosts
 from tflite_types.reports.check import arena, fallbacks, outputs, purity
 from tflite_types.targets import target_named
 from tflite_types.targets.base.arena import Arena
@@ -57,6 +58,8 @@ def check(
     limit = None if max_arena is None else arena.limit_for(chosen, max_arena)
     found = examine(as_model(model), chosen, custom_ops)
     outputs.check(found)
+    for place, message in hosts.objections(model):
+        found.add("metadata", place, message, error=chosen.has_tasks, variant=message)
     for name in filter(required.__contains__, purity.REQUIREMENTS):
         for graph in model.subgraphs:
             purity.REQUIREMENTS[name](found, graph)

@@ -15,12 +15,14 @@ from tflite_types.evaluation.latency import Latency, time_models
 from tflite_types.evaluation.meters.accuracy import Accuracy, AccuracyMeter, Task
 from tflite_types.evaluation.meters.distance import Distance
 from tflite_types.evaluation.meters.tokens import TokenMeter, TokenScores, token_outputs
-from tflite_types.evaluation.pairing import MISMATCH, Pairing, by_meaning
+from tflite_types.evaluation.pairing import MISMATCH, Pairing, by_meaning, with_pixels
 from tflite_types.graph.model import Model, as_model
 from tflite_types.reports.compare.channel_order import turned_images
 from tflite_types.reports.compare.differences import Difference, differences
 from tflite_types.runtime.entries import Sample, entries
+from tflite_types.samples.images import Scaling
 from tflite_types.samples.labels import read_labelled
+from tflite_types.samples.reading import Images
 from tflite_types.samples.samples import Samples
 from tflite_types.samples.synthetic import synthetic_samples
 from tflite_types.targets import target_named
@@ -85,6 +87,10 @@ def compare(
     if not (pairings := by_meaning(a, b, turned_images(a, b))):
         result = replace(result, not_run=MISMATCH)
         return _timed(result, a, b, _separate_inputs(a, b)) if latency else result
+    given = data.pixels if isinstance(data, Images) else None
+    pairings = [
+        with_pixels(p, a, None if given is None else Scaling.parse(given)) for p in pairings
+    ]
     with ExitStack() as stack:
         if labelled:
             samples, answers = read_labelled(a, data, labels)

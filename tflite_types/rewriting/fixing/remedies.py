@@ -30,8 +30,7 @@ from tflite_types.rewriting.retyping.representation import Rep, converts, route
 from tflite_types.rewriting.selection import EVERYTHING, Only, Selection
 from tflite_types.rewriting.transforms.casting import cast_model
 from tflite_types.rewriting.transforms.dequantizing import dequantize
-from tflite_types.rewriting.transforms.replacing import replace_operators
-from tflite_types.rewriting.transforms.shaping import fix_shapes
+from tflite_types.rewriting.transforms.replacing import replace_faulty
 from tflite_types.rewriting.weight_request import Request
 from tflite_types.rewriting.weights.store import store_weights
 from tflite_types.targets.base.remedies import CASTS, CastRemedy
@@ -45,7 +44,7 @@ def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
     revision = context.model.revision
     for remedy, apply in _REMEDIES.items():
         if remedy == FIX and found.replaceable:
-            _replace_unsupported(context, found)
+            replace_faulty(context, found, found.replaceable)
         if context.model.revision != revision:
             return True
         if named := [group for group in groups if group.remedy == remedy]:
@@ -53,17 +52,6 @@ def apply_a_remedy(context: Context, found: Findings, keep_io: bool) -> bool:
         if context.model.revision != revision:
             return True
     return False
-
-
-def _replace_unsupported(context: Context, found: Findings) -> None:
-    """Replace operators. If that takes fixed sizes and the target cannot resize, fix the sizes."""
-    revision, inference = context.model.revision, found.inference
-    replace_operators(context, found.replaceable)
-    if context.model.revision != revision or context.target.computes_shapes:
-        return
-    # Fixing a size that nobody chose would hide the fault, and not repair it.
-    if not (inference.needs_resizing or any(g.code == "dynamic-shape" for g in found.errors)):
-        fix_shapes(context, {tensor: tensor.shape for tensor in inference.dynamic_inputs})
 
 
 def _weights(request: Request, context: Context, groups: list[Group], keep_io: bool) -> None:

@@ -188,7 +188,13 @@ def _require_raw_pixels(context: Context, tensor: Tensor, scaling: Scaling) -> N
         problem = f"that would stand for {low:.3g}..{high:.3g}"
         advice = f"Give {option('inputs', 'uint8')} with {ranging(tensor.name, *scaling.span)}."
     else:
-        problem, advice = "no one scale makes those of them", f"Use {option('inputs', 'float32')}."
+        problem, advice = (
+            "no one scale makes those of them",
+            (
+                f"Use {option('inputs', 'float32')}, and in a second rewrite "
+                f"{option('inputs', 'uint8')}."
+            ),
+        )
     context.refuse_for_quality(
         f"applications feed the uint8 input {named(tensor)} pixels from 0 to 255. Its metadata "
         f"says that the model takes {scaling} for them, but {problem}. {advice}"

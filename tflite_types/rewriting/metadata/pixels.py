@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tflite_types.dtypes.quantization import for_range
-from tflite_types.dtypes.table import TensorType
+from tflite_types.dtypes.table import TensorType, row
 from tflite_types.format._generated import metadata as md
 from tflite_types.graph.tensor import Tensor
 from tflite_types.metadata.description import described_tensors, properties
@@ -47,3 +47,14 @@ def takes_pixels(rep: Rep, scaling: Scaling) -> bool:
 def suits_bytes(scaling: Scaling) -> bool:
     """Whether one scale turns pixels into these values. None does if the colours differ."""
     return takes_pixels(in_bytes(scaling), scaling)
+
+
+def state_pixels(table: md.TensorMetadata, tensor: Tensor, scaling: Scaling) -> None:
+    """Write the normalization that gives these values, and the range that the tensor then holds."""
+    deviation = 255 / (scaling.white - scaling.black)
+    mean = 0.0 - scaling.black * deviation
+    unit = md.ProcessUnit(md.NormalizationOptions(tuple(mean.tolist()), tuple(deviation.tolist())))
+    others = [u for u in table.process_units if not isinstance(u.options, md.NormalizationOptions)]
+    table.process_units = [unit, *others]
+    low, high = row(tensor.type).limits if row(tensor.type).is_integer else scaling.span
+    table.stats = md.Stats(max=(float(high),), min=(float(low),))

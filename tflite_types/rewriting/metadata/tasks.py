@@ -9,7 +9,8 @@ from tflite_types.dtypes.table import TensorType, label
 from tflite_types.format._generated import metadata as md
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor, named
-from tflite_types.metadata.description import described_tensors, normalization, properties
+from tflite_types.metadata.description import described_tensors, properties
+from tflite_types.metadata.hosts import lacks_normalization
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.metadata.pixels import described_pixels, suits_bytes
 
@@ -25,7 +26,7 @@ def is_for_tasks(context: Context, model: Model) -> bool:
         return False
     real = [tensor for tensor in model.inputs if tensor.is_real]
     inputs_taken = all(t.type in _input_types(tables.get(t)) for t in real)
-    normalized = not any(_lacks_normalization(t, tables.get(t)) for t in real)
+    normalized = not any(lacks_normalization(t, tables.get(t)) for t in real)
     return inputs_taken and normalized and all(t.type in _BOTH for t in _real_outputs(model))
 
 
@@ -57,14 +58,19 @@ def note_default(context: Context, side: str, tensors: list[Tensor], wanted: Ten
 
 def warn_of_tasks(context: Context, original: Model) -> None:
     """Warn if the result has a type or a batch that the user named, and MediaPipe Tasks refuses."""
-    if is_for_tasks(context, original):
-        known = set(_objections(original))
+    newly_described = context.target.has_tasks and not described_tensors(original)
+    if newly_described or is_for_tasks(context, original):
+        known = set() if newly_described else set(_objections(original))
         for objection in (text for text in _objections(context.model) if text not in known):
             context.journal.warn(objection)
 
 
 def _objections(model: Model) -> Iterator[str]:
     tables = described_tensors(model)
+    if not any(_input_types(tables.get(tensor)) for tensor in model.inputs) and not _gives_classes(
+        model
+    ):
+        return
     for tensor in (tensor for tensor in model.inputs if tensor.is_real):
         taken = _input_types(tables.get(tensor))
         if taken and tensor.type not in taken:
@@ -79,7 +85,8 @@ def _objections(model: Model) -> Iterator[str]:
 
 
 def _wrong_type(what: str, tensor: Tensor, taken: tuple[TensorType, ...]) -> str:
-    return f"{what} only as {' or '.join(map(label, taken))}, not {label(tensor.type)}."
+    advice = f" A rewrite with {option('io', label(taken[0]))} gives that."
+    return f"{what} only as {' or '.join(map(label, taken))}, not {label(tensor.type)}." + advice
 
 
 def _input_types(table: md.TensorMetadata | None) -> tuple[TensorType, ...]:
@@ -87,12 +94,6 @@ def _input_types(table: md.TensorMetadata | None) -> tuple[TensorType, ...]:
     if properties(table, md.ImageProperties):
         return _BOTH
     return _FLOAT if properties(table, md.AudioProperties) else ()
-
-
-def _lacks_normalization(tensor: Tensor, table: md.TensorMetadata | None) -> bool:
-    if not (table and properties(table, md.ImageProperties)):
-        return False
-    return tensor.type == _T.FLOAT32 and not normalization(table)
 
 
 def _real_outputs(model: Model) -> list[Tensor]:

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from tflite_types.advice import DATA, Step, option
+from tflite_types.dtypes.ir import TypeSpec
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.ops.families.custom import DETECTION_POSTPROCESS
@@ -43,19 +44,19 @@ class Activations(Pass):
     model needs no `calibration`.
     """
 
-    type: object
+    type: TypeSpec
     calibration: Any = field(default=None, repr=False)
     _: KW_ONLY
-    weights: object = "int8"
+    weights: TypeSpec = "int8"
     per_tensor: bool = False
     min_sqnr: float | None = None
     keep_io: bool = False
-    inputs: object = None
-    outputs: object = None
+    inputs: TypeSpec | None = None
+    outputs: TypeSpec | None = None
     only: Patterns = None
     skip: Patterns = None
     min_elements: int = 0
-    overrides: Mapping[str, object] | None = field(default=None, hash=False)
+    overrides: Mapping[str, TypeSpec] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         floating = self._request().plan.activations == _T.FLOAT32

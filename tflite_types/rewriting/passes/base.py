@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from typing import ClassVar
 
 from tflite_types.advice import Step, option
-from tflite_types.dtypes.ir import element_type
+from tflite_types.dtypes.ir import TypeSpec, element_type
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
@@ -48,9 +48,10 @@ class Pass:
         return Step(type(self).__name__, *[value for value in values if isinstance(value, str)])
 
 
-def type_among(spec: object, allowed: Sequence[TensorType], what: str) -> TensorType:
-    type_ = element_type(spec).tensor_type
-    if type_ not in allowed:
+def type_among(spec: TypeSpec | None, allowed: Sequence[TensorType], what: str) -> TensorType:
+    if spec is None:
+        raise UsageError(f"give a type for the {what}")
+    if (type_ := element_type(spec).tensor_type) not in allowed:
         raise UsageError(f"{what} can be {', '.join(map(label, allowed))}; not {label(type_)}")
     return type_
 
@@ -77,7 +78,7 @@ def require_budget(min_sqnr: object) -> None:
         raise UsageError(f"{option('min_sqnr')} must be a finite number of dB, not {min_sqnr!r}")
 
 
-def boundary_type(spec: object) -> TensorType:
+def boundary_type(spec: TypeSpec) -> TensorType:
     return type_among(
         spec,
         (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 
 from tflite_types.advice import Step
+from tflite_types.dtypes.ir import TypeSpec
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
@@ -24,8 +25,8 @@ class Cast(Pass):
     Between float types; between int64 and int32; uint8 to int8 and back; int8 to int16.
     """
 
-    source: object
-    to: object
+    source: TypeSpec
+    to: TypeSpec
     _: KW_ONLY
     keep_io: bool = False
     only: Patterns = None

@@ -9,6 +9,7 @@ from numbers import Real
 import numpy as np
 
 from tflite_types.advice import Step, option
+from tflite_types.dtypes.ir import TypeSpec
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.rewriting.context import Context
@@ -28,13 +29,14 @@ class IO(Pass):
     """Change the types of inputs and outputs: float32, float16, int8, uint8 or int16.
 
     `type` sets both sides. `ranges` gives, by name, the real (min, max) of those that become
-    integers and have no quantized neighbour to take it from.
+    integers and have no quantized neighbour to take it from. An image that becomes uint8 takes raw
+    pixels, if its metadata or `rewrite`'s `pixels` say how those were normalized.
     """
 
-    type: object = None
+    type: TypeSpec | None = None
     _: KW_ONLY
-    inputs: object = None
-    outputs: object = None
+    inputs: TypeSpec | None = None
+    outputs: TypeSpec | None = None
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -60,4 +62,9 @@ class IO(Pass):
                 f"{Step('IO', self.type)} has no effect beside both "
                 f"{option('inputs')} and {option('outputs')}."
             )
-        retype_boundary(context, *self._types(), self.ranges)
+        (inputs, outputs), ranges = self._types(), dict(self.ranges)
+        if inputs == TensorType.UINT8:
+            from tflite_types.rewriting.transforms.raw_pixels import take_bytes
+
+            ranges |= take_bytes(context, set(ranges))
+        retype_boundary(context, inputs, outputs, ranges)

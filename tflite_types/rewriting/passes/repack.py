@@ -21,6 +21,7 @@ class Repack(Pass):
             (faults.by_offset, "buffers laid out again, inline if under 2 GiB"),
             (faults.empty_vector, "zero-length data vectors dropped"),
             (faults.in_buffer_zero, "buffer 0 emptied"),
+            (faults.half_codes, "operator codes named in both their fields"),
         ):
             for place in places:
                 context.journal.change("repack", message, place.name)

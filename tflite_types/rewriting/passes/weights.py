@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from tflite_types.advice import option
+from tflite_types.dtypes.ir import TypeSpec
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
+from tflite_types.graph.model import Model
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import (
     Pass,
@@ -36,20 +39,21 @@ class Weights(Pass):
     """Store weights as float32, float16, bfloat16, int8, int4 or int2.
 
     Integer weights are per-axis and feed dynamic-range kernels, where the target has those.
+    Those of fewer than `min_elements`, by default 1024, stay unless they are asked for by name.
     `overrides` maps "tables" or a pattern to another type; if `type` is None, only those change.
     With `calibration` data the samples choose the integers, and with `min_sqnr` too the most
     sensitive weights stay wider, or BudgetError is raised.
     """
 
-    type: object
+    type: TypeSpec | None
     _: KW_ONLY
     weight_only: bool = False
     per_tensor: bool = False
     block_size: int | None = None
-    min_elements: int = MIN_ELEMENTS
+    min_elements: int | None = None
     only: Patterns = None
     skip: Patterns = None
-    overrides: Mapping[str, object] | None = field(default=None, hash=False)
+    overrides: Mapping[str, TypeSpec] | None = field(default=None, hash=False)
     calibration: Any = field(default=None, repr=False)
     min_sqnr: float | None = None
 
@@ -86,11 +90,23 @@ class Weights(Pass):
     def _integer(self) -> bool:
         return any(type_ in INTEGER_WEIGHTS for type_ in self._types)
 
+    def _least_size(self, model: Model) -> int:
+        """Weights that are asked for by their very names are not too small."""
+        if self.min_elements is not None:
+            return self.min_elements
+        asked = [self.only] if isinstance(self.only, str) else list(self.only or ())
+        asked = asked or list(self.overrides or ()) * (self.type is None)
+        names = {tensor.name for tensor in model.tensors() if tensor.constant} if asked else set()
+        literal = (
+            re.sub(r"\\(.)", r"\1", text.removeprefix("^").removesuffix("$")) for text in asked
+        )
+        return 0 if asked and names.issuperset(literal) else MIN_ELEMENTS
+
     def _apply(self, context: Context) -> None:
         model, journal = context.model, context.journal
         selection = MatchingWeights(model, self.only, self.skip)
         selection.warn_if_idle(model, journal)
-        if self._types == [_T.FLOAT32] and self.min_elements not in (0, MIN_ELEMENTS):
+        if self._types == [_T.FLOAT32] and self.min_elements not in (None, 0, MIN_ELEMENTS):
             journal.warn(
                 f"{option('min_elements')} has no effect: weights of any size become float32."
             )
@@ -101,7 +117,7 @@ class Weights(Pass):
             self.weight_only,
             self.per_tensor,
             self.block_size or 0,
-            self.min_elements,
+            self._least_size(model),
             types=selected_types(model, overriding_types(self.overrides, _TYPES), journal),
             others=self.type is not None,
         )

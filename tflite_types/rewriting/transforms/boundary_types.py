@@ -199,6 +199,7 @@ class _Planner:
     def __init__(self, context: Context, ranges: Mapping[Tensor, Range]) -> None:
         self.context, self.ranges = context, ranges
         self.called, self.pixels = context.model.called_subgraphs(), described_pixels(context)
+        self.raw = [context.model.inputs[position] for position in context.model.raw_pixels]
         self.missing: list[str] = []
         """The names of the tensors that need a range."""
         self.integer: set[Tensor] = set()
@@ -228,9 +229,9 @@ class _Planner:
             reason = f"{label(tensor.type)} {side.name} that holds no real numbers"
             journal.skip("not-real", reason, tensor.name, partial=False)
         elif tensor.type == type_ and not (tensor in self.ranges and tensor.quantized):
-            journal.skip(
-                "already", f"{side.name} already {label(type_)}", tensor.name, partial=False
-            )
+            if tensor not in self.raw:
+                reason = f"{side.name} already {label(type_)}"
+                journal.skip("already", reason, tensor.name, partial=False)
         elif row(type_).is_integer and tensor in whole_numbers(side.graph):
             journal.skip(*WHOLE_NUMBERS, tensor.name, partial=False)
         elif has_custom_quantization(tensor):

@@ -1,4 +1,4 @@
-"""Writing one step of an integer LSTM as layers, with its state in the model's own variables.
+"""Writing an integer LSTM of few steps as layers, with its state in the model's own variables.
 
 The layers compute in int16 as the fused kernel does, on the same int8 weights. The state has a zero
 point of 0, because resetting a variable fills it with zeros.
@@ -6,7 +6,7 @@ point of 0, because resetting a variable fills it with zeros.
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Hashable, Sequence
 from itertools import count
 
 import numpy as np
@@ -25,7 +25,7 @@ from tflite_types.ops.families.arithmetic import ADD, MAXIMUM, MINIMUM, MUL
 from tflite_types.ops.families.control import ASSIGN_VARIABLE, CALL_ONCE, READ_VARIABLE, VAR_HANDLE
 from tflite_types.ops.families.conversion import QUANTIZE
 from tflite_types.ops.families.dense import FULLY_CONNECTED
-from tflite_types.ops.families.movement import RESHAPE
+from tflite_types.ops.families.movement import CONCATENATION, RESHAPE, SPLIT
 from tflite_types.ops.numerics import clamping
 from tflite_types.ops.numerics.integer_cells import GATE_SCALE
 from tflite_types.rewriting import tolerances
@@ -42,7 +42,7 @@ _WEIGHTS, _RECURRENT, _BIASES, _STATES = range(1, 5), range(5, 9), range(12, 16)
 
 
 def carry_state(context: Context, chosen: Container[Operator]) -> None:
-    """Replace those of the chosen LSTMs, of one step each, that are of the plain kind."""
+    """Replace those of the chosen LSTMs that are of the plain kind."""
     model = context.model
     taken = {op.option("shared_name") for op in model.operators() if op_def(op) is VAR_HANDLE}
     names = (name for number in count() if (name := f"lstm_state_{number}") not in taken)
@@ -51,7 +51,7 @@ def carry_state(context: Context, chosen: Container[Operator]) -> None:
             continue
         starter = Subgraph([], [], [], [], "lstm_start")
         for op in found:
-            graph.replace(op, _Step(graph, starter, op, [next(names), next(names)]).operators)
+            graph.replace(op, _Unrolled(graph, starter, op, [next(names), next(names)]).operators)
             message = "LSTMs written as layers that keep their state in variables"
             context.journal.change("lost-state", message, op.label, lossy=True)
         call = Operator(OpCode(CALL_ONCE.name), [], [], fb.CallOnceOptions(), callees=(starter,))
@@ -75,17 +75,27 @@ def _is_plain(graph: Subgraph, op: Operator) -> bool:
     return own and scaled and all(tensor.constant for tensor in constants)
 
 
-class _Step:
-    """Makes the `operators` of one step, and has `starter` give their variables a first value."""
+class _Unrolled:
+    """Makes the `operators` of each step, and has `starter` give their variables a first value."""
 
     def __init__(self, graph: Subgraph, starter: Subgraph, op: Operator, names: list[str]) -> None:
         self.graph, self.starter, self.op = graph, starter, op
         self.operators: list[Operator] = []
-        data, *constants, _, cell, result = op.operands()
-        self.shape, scale = (result.size // result.shape[-1], result.shape[-1]), _scale(cell)
+        self._biases: dict[Hashable, Tensor] = {}
+        data, *_, cell, result = op.operands()
+        self.time_axis = 0 if op.option("time_major") else 1
+        self.shape = result.shape[1 - self.time_axis], result.shape[-1]
         hidden_handle, hidden = self._variable(names[0], _FRACTION)
-        cell_handle, cell = self._variable(names[1], scale)
-        rows = self._rows(data)
+        cell_handle, cell = self._variable(names[1], _scale(cell))
+        results = []
+        for frame in self._frames(data):
+            hidden, cell = self._step(self._rows(frame), hidden, cell)
+            results.append(self._append(QUANTIZE, [hidden], self._like(result, self.shape)))
+        self.operators += [_assigning(hidden_handle, hidden), _assigning(cell_handle, cell)]
+        self._join(results, result)
+
+    def _step(self, rows: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        constants, scale = self.op.operands()[1:13], _scale(cell)
         sums = [self._gate(rows, hidden, *constants[gate::4]) for gate in range(4)]
         admit, keep, news, emit = (
             self._add(function, _FRACTION, total)
@@ -93,10 +103,28 @@ class _Step:
         )
         parts = self._add(MUL, scale, keep, cell), self._add(MUL, scale, admit, news)
         cell = self._clipped(self._add(ADD, scale, *parts))
-        hidden = self._add(MUL, _FRACTION, emit, self._add(TANH, _FRACTION, cell))
-        self.operators += [_assigning(hidden_handle, hidden), _assigning(cell_handle, cell)]
-        flat = self._append(QUANTIZE, [hidden], self._like(result, self.shape))
-        self._reshape(flat, result)
+        return self._add(MUL, _FRACTION, emit, self._add(TANH, _FRACTION, cell)), cell
+
+    def _one_step_of(self, sequence: Tensor) -> Tensor:
+        shape = [1 if axis == self.time_axis else n for axis, n in enumerate(sequence.shape)]
+        return self._like(sequence, tuple(shape))
+
+    def _frames(self, data: Tensor) -> list[Tensor]:
+        if (steps := data.shape[self.time_axis]) == 1:
+            return [data]
+        axis = constant_of(f"{data.name}_axis", _T.INT32, np.array(self.time_axis, np.int32))
+        frames = [self._one_step_of(data) for _ in range(steps)]
+        split = new_operator(SPLIT, [self.graph.add(axis), data], frames[0], fb.SplitOptions(steps))
+        self.operators.append(split.copy(split.inputs, frames))
+        return frames
+
+    def _join(self, results: list[Tensor], sequence: Tensor) -> None:
+        if len(results) == 1:
+            self._reshape(results[0], sequence)
+            return
+        frames = [self._reshape(result, self._one_step_of(sequence)) for result in results]
+        options = fb.ConcatenationOptions(axis=self.time_axis)
+        self.operators.append(new_operator(CONCATENATION, frames, sequence, options))
 
     def _like(self, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
         return self.graph.add(Tensor(self.op.label, tensor.type, shape, tensor.quantization))
@@ -144,8 +172,11 @@ class _Step:
     def _dense(self, data: Tensor, weights: Tensor, steps: np.ndarray) -> Tensor:
         assert weights.quantization
         scale = _scale(data) * weights.quantization.scale
-        bias = self.graph.add(_constant(f"{weights.name}_bias", steps, _T.INT64, scale))
-        return self._add(FULLY_CONNECTED, GATE_SCALE, data, weights, bias)
+        bias = _constant(f"{weights.name}_bias", steps, _T.INT64, scale)
+        key = weights, bias.quantization, steps.tobytes()
+        if key not in self._biases:
+            self._biases[key] = self.graph.add(bias)
+        return self._add(FULLY_CONNECTED, GATE_SCALE, data, weights, self._biases[key])
 
     def _clipped(self, cell: Tensor) -> Tensor:
         scale = _scale(cell)

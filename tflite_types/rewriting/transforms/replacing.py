@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 
+from tflite_types.checking.findings import Findings
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.equivalents.arithmetic import in_float
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.transforms.editor import Editor, is_in
+from tflite_types.rewriting.transforms.shaping import fix_shapes
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.replacing import MAX_DEPTH, Fits, Replacer
 
@@ -33,6 +35,19 @@ def replace_operators(
         near = readers.union(made)
         editor.apply(TIDYING, "replace", graph, filter(near.__contains__, graph.operators))
     editor.finish()
+
+
+def replace_faulty(context: Context, found: Findings, chosen: Collection[Operator]) -> None:
+    """If replacing them takes fixed sizes and the target cannot resize, fix the sizes for it."""
+    replace_operators(context, chosen)
+    left = set(context.model.operators()).intersection(chosen)
+    inference = found.inference
+    if not (left and inference.dynamic_inputs) or context.target.computes_shapes:
+        return
+    # Fixing a size that nobody chose would hide the fault, and not repair it.
+    if not (inference.needs_resizing or any(g.code == "dynamic-shape" for g in found.errors)):
+        fix_shapes(context, {tensor: tensor.shape for tensor in inference.dynamic_inputs})
+        replace_operators(context, left)
 
 
 def _replace(

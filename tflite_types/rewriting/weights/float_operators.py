@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Hashable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -127,8 +128,7 @@ class FloatWeights:
         if role is not Role.WEIGHT or not operands.gives_float32(op):
             return None
         if operands.holds_signed_bytes(op, tensor):
-            tensor = tensor.copy()
-            tensor.type = _T.INT8
+            tensor = replace(tensor, type=_T.INT8)
         return Decoding(tensor) if tensor.quantized or row(tensor.type).kind == "float" else None
 
     def uses(self, op: Operator) -> tuple[list[_Use], dict[int, Tensor]]:

@@ -32,6 +32,8 @@ VECTOR_LIMITS = Limits()
 
 _T = TensorType
 _MOST_AXES = 4
+_FEW_STEPS = 4
+"""So many steps of an LSTM are more likely part of a stream than a whole sequence."""
 
 
 def _fault(
@@ -127,12 +129,15 @@ def state_need_not_last(op: Operator, site: Site) -> Iterator[Fault]:
     shape = shape_of(op.input(0), site) or ()
     if _data_type(op) not in (_T.INT8, _T.INT16) or len(shape) != 3:
         return
+    steps = shape[0 if op.option("time_major") else 1]
     what = "starts an integer LSTM from a state of 0 in each run"
-    if shape[0 if op.option("time_major") else 1] == 1:
+    if steps == 1:
         fault = _fault(op, f"{what}, so with one step in a run it remembers nothing", remedy=FIX)
+    elif steps <= _FEW_STEPS:
+        fault = _fault(op, f"{what}, which is wrong for a stream", Outcome.FRAGILE, FIX)
     else:
-        advice = "That suits whole sequences. For a stream, give it one step in a run"
-        fault = _fault(op, f"{what}. {advice}", Outcome.RUNS)
+        advice = f"That suits whole sequences. For a stream, give it up to {_FEW_STEPS} steps a run"
+        fault = _fault(op, f"{what}. {advice}", Outcome.FRAGILE)
     yield fault._replace(code="lost-state")
 
 

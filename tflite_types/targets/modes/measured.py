@@ -77,6 +77,9 @@ class MeasuredSupport(ModeSupport):
         _, table = operands.looked_up(op) or (0, None)
         if table and (table.constant or table in decoded) and mode.activations == TensorType.INT16:
             mode = INT8  # Its table is a weight, and has 8 bits as they all do.
+        # A layer gets one scale where the target's kernel for it takes no more.
+        if mode.per_axis and self.runtime.runs(static_form(op, INT8, decoded)):
+            return None
         return self._kernel_blocker(static_form(op, mode, decoded))
 
     def _cell_blocker(
