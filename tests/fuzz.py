@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of our parsers with atheris (Linux; pip install atheris).
 
-    python -m tests.fuzz model|type|c-array|bundle|litertlm CORPUS_FOLDER -max_total_time=600
+    python -m tests.fuzz model|type|c-array|bundle|litertlm|json CORPUS_FOLDER -max_total_time=600
 
 The folder is seeded from testdata/. A model goes on through inspect, check, requirements and
 rewrite, and a member back into its container. Anything but our own errors is a finding.
@@ -9,6 +9,7 @@ rewrite, and a member back into its container. Anything but our own errors is a 
 import contextlib
 import io
 import random
+import re
 import sys
 import tempfile
 import warnings
@@ -49,6 +50,11 @@ def fuzz_container(data):
     for content in written:
         with Input(content) as again:
             assert again.members
+
+
+def fuzz_json(data):
+    with contextlib.suppress(tt.Error), tt.load(data) as model:
+        tt.to_bytes(model)
 
 
 def fuzz_type(data):
@@ -139,6 +145,30 @@ def litertlms():
         return [litertlm(Path(folder), first, second), early_litertlm(first)]
 
 
+def jsons():
+    from tests.hosts import described
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        for model in [*sorted(models(), key=len)[:6], described.classifier()]:
+            tt.extract(tt.load(model), path)
+            # Short weights keep the mutations on the structure.
+            text = re.sub(rb'("data": \[[\d,\s]{250}\d)[\d,\s]*', rb"\1", path.read_bytes())
+            yield from (text, re.sub(rb'"(\w+)":', rb"/**/\1:", text))
+        yield path.read_bytes()
+
+
+def mutate_json(data, max_size, seed):
+    """Swap a word for another, so that the syntax mostly holds."""
+    rng, parts = random.Random(seed), re.split(rb'(\[[\d,\s]*\]|"[^"]*"|[-\w.]+)', data)
+    if len(parts) < 3 or rng.random() < 0.25:
+        return atheris.Mutate(data, max_size)
+    odd = b'null -1 1e999 [] {} [[]] [{}] nan true 4294967295 0x7f "\\ud800" "\\xff"'.split()
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        parts[rng.randrange(1, len(parts), 2)] = rng.choice(rng.choice([odd, parts[1::2]]))
+    return b"".join(parts)[:max_size]
+
+
 def mutate_header(data, max_size, seed):
     """Most of a small .litertlm file is padding."""
     size = LITERTLM_HEADER_BYTES
@@ -150,6 +180,7 @@ TARGETS = {
     "type": (types, fuzz_type, {}),
     "c-array": (c_arrays, fuzz_container, {}),
     "bundle": (bundles, fuzz_container, {}),
+    "json": (jsons, fuzz_json, {"custom_mutator": mutate_json}),
     "litertlm": (litertlms, fuzz_container, {"custom_mutator": mutate_header}),
 }
 

@@ -128,7 +128,9 @@ def test_one_tensor_is_retyped(name, type_, least_db):
     name = model.inputs[0].consumers[0].outputs[0].name if name == "conv1" else name
     result, report = tt.rewrite(model, tt.Retype(name, type_))
     wanted = tt.element_type(type_).tensor_type
-    assert [t.name for t in result.tensors() if t.type == wanted] == [name] and report.changed
+    # XNNPACK wants a convolution's bias in float16 where its weights are.
+    expected = {name, "conv1/bias"} if name == "conv1/weights" else {name}
+    assert {t.name for t in result.tensors() if t.type == wanted} == expected and report.changed
     inputs = judges.random_inputs(CLASSIFIER)
     for engine in ("builtin", "xnnpack"):
         outputs = judges.run(tt.to_bytes(result), inputs, engine)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tflite_types.dtypes.ir import ElementType, TypeSpec, element_type
 from tflite_types.dtypes.table import TensorType, row
-from tflite_types.errors import UsageError, choose
+from tflite_types.errors import UsageError, suggest
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import NO_ITEMS, Table
 from tflite_types.graph.constant import InMemory
@@ -24,6 +24,8 @@ from tflite_types.ops.forms import Form
 from tflite_types.ops.options import options_for_types
 from tflite_types.ops.shapes.inference import Inference
 from tflite_types.targets.versions import needed_version
+
+T = TypeVar("T")
 
 _USUAL = {"stride_d": 1, "stride_h": 1, "stride_w": 1, "beta": 1.0, "pot_scale_int16": False}
 """The options whose default in the schema suits no usual model."""
@@ -76,7 +78,7 @@ class Builder:
         the fields of its table, with enums by name. The output has the type of the first data
         input, unless `type` gives another, as it has to where a quantized result needs a scale.
         """
-        definition = DEFINITIONS[choose("operator", kind, list(DEFINITIONS))]
+        definition = _named("operator", kind, DEFINITIONS)
         given = [x if x is None or isinstance(x, Tensor) else self.constant(x) for x in inputs]
         if strangers := [x for x in given if x and x._graph is not self._graph]:
             raise UsageError(f"{strangers[0]!r} is not a tensor of this builder")
@@ -139,14 +141,20 @@ class Builder:
             raise UsageError(f"{op.name} cannot take {shapes}: {misfit}")
 
 
+def _named(what: str, name: str, choices: Mapping[str, T]) -> T:
+    if name not in choices:
+        raise UsageError(f"unknown {what} {name!r}.{suggest(str(name), choices)}")
+    return choices[name]
+
+
 def _table(definition: OpDef, options: dict[str, Any]) -> Table | None:
     table = definition.default_options()
     fields = {field.name: field for field in table.FIELDS} if table else {}
     values: dict[str, Any] = {name: value for name, value in _USUAL.items() if name in fields}
     for name, value in options.items():
-        field = fields[choose(f"option of {definition}", name, list(fields))]
+        field = _named(f"option of {definition}", name, fields)
         if field.enum and isinstance(value, str):
-            value = field.enum[choose(name, value.upper(), list(field.enum.__members__))]
+            value = _named(name, value.upper(), field.enum.__members__)
         values[name] = tuple(value) if isinstance(value, list) else value
     return table.replace(**values) if table else None
 

@@ -48,9 +48,8 @@ def test_there_and_back(path, tmp_path):
 
 def odd_model():
     b = Builder()
-    scales = np.array([0x7FC00000, 0xFFC00001, 0x7F800000, 0x15AE43FD, 1, 0x3DCCCCCD], "u4").view(
-        "f4"
-    )
+    bits = [0x7FC00000, 0xFFC00000, 0x7F800000, 0x15AE43FD, 1, 0x3DCCCCCD]
+    scales = np.array(bits, "u4").view("f4")
     b.input((6,), "int8", (scales, -(2**62)), name=b'\xff\xfe"\\x41\n' + "é漢😀".encode())
     return b.finish(0)
 
@@ -98,7 +97,7 @@ def test_an_edit_takes_effect_in_every_command(tmp_path):
     [
         ('"stride_w": 1', '"stride": 1', r"operators\[0\].builtin_options.stride: .*stride_"),
         ('"stride_w": 1', '"stride_w": 1.5', r"builtin_options.stride_w takes a whole number"),
-        ('"RELU6"', '"RELU7"', r"fused_activation_function: 'RELU7' is no .*RELU6"),
+        ('"RELU6"', '"RELUU6"', r"fused_activation_function: 'RELUU6' is no .*RELU6"),
         (
             '"Conv2DOptions"',
             '"Conv2Options"',

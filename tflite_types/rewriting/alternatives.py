@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tflite_types.advice import DATA, Step
-from tflite_types.dtypes.ir import element_type
+from tflite_types.dtypes.ir import TypeSpec, element_type
 from tflite_types.dtypes.table import TensorType
 from tflite_types.rewriting.passes.activations import Activations
 from tflite_types.rewriting.passes.base import Pass
@@ -85,7 +85,7 @@ def _has_samples(step: Activations) -> bool:
     return step.calibration is not None
 
 
-def _type(spec: object) -> TensorType:
+def _type(spec: TypeSpec) -> TensorType:
     return element_type(spec).tensor_type
 
 

@@ -76,6 +76,7 @@ class Annotate(Pass):
         before, known = model.entry(ENTRY), set(hosts.objections(model))
         root = _editable(context)
         graph = describing.complete(model, root)
+        version_before = _parser_version(graph) if before else None
         for name in (name for name in _TEXTS if getattr(self, name) is not None):
             if getattr(root, name) != getattr(self, name):
                 setattr(root, name, getattr(self, name))
@@ -87,7 +88,8 @@ class Annotate(Pass):
             task = describing.task_of(model, self.labels is not None)
             journal.change("metadata", f"{ENTRY} added" + f", for {task}" * bool(task), None)
             _warn_of_hosts(context, task)
-        root.min_parser_version = max(root.min_parser_version, _parser_version(graph))
+        if (version := _parser_version(graph)) != version_before:
+            root.min_parser_version = max(root.min_parser_version, version)
         if journal.changes:
             write_description(model, root)
         for objection in hosts.objections(model):
@@ -178,7 +180,7 @@ def _colours(tensor: Tensor) -> md.ColorSpaceType | None:
 def _guess_input(
     context: Context, tensor: Tensor, table: md.TensorMetadata, *, needed: bool
 ) -> None:
-    """Hosts feed a uint8 image raw pixels. Of any other input, only the user knows what it takes."""
+    """Hosts feed a uint8 image raw pixels. What any other takes, only the user knows."""
     is_picture = _colours(tensor) == md.ColorSpaceType.RGB
     if is_picture and tensor.type == TensorType.UINT8:
         _describe_image(context, tensor, table, None)
