@@ -42,6 +42,16 @@ def test_python(code, folder):
     subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)
 
 
+def test_the_examples_of_the_python_api_pass_mypy(tmp_path):
+    examples = blocks(ROOT / "docs" / "python.md", "python")
+    files = [tmp_path / f"example_{number}.py" for number in range(len(examples))]
+    for file, code in zip(files, examples, strict=True):
+        file.write_text(code, "utf-8")
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", *files]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
 def test_generated_pages_are_fresh():
     for name, page in runpy.run_path(ROOT / "docs" / "generate.py")["PAGES"].items():
         assert (ROOT / "docs" / name).read_text("utf-8") == page(), "run python docs/generate.py"

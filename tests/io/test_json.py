@@ -48,7 +48,8 @@ def test_there_and_back(path, tmp_path):
 
 def odd_model():
     b = Builder()
-    bits = [0x7FC00000, 0xFFC00000, 0x7F800000, 0x15AE43FD, 1, 0x3DCCCCCD]
+    # flatc has one NaN. The others are in `test_every_float_keeps_its_bits`.
+    bits = [0x7FC00000, 0xFF800000, 0x7F800000, 0x15AE43FD, 1, 0x3DCCCCCD]
     scales = np.array(bits, "u4").view("f4")
     b.input((6,), "int8", (scales, -(2**62)), name=b'\xff\xfe"\\x41\n' + "é漢😀".encode())
     return b.finish(0)
