@@ -51,13 +51,19 @@ def case(name):
     if name == "detector":
         path = public_model("support/coco_ssd_mobilenet_v1_1.0_quant_2018_06_29")
         return "ObjectDetector", path, photos.crops(4, 300), {}, tt.Cast("uint8", "int8")
+    if name == "float detector":
+        task, path, pictures, *_ = case("detector")
+        model, _ = tt.rewrite(tt.load(path), tt.Activations("float32"), verify=False)
+        pixels = -1, 1
+        step = tt.Activations("int8", tt.Images(pictures, pixels))
+        return task, tt.to_bytes(model), pictures, {"pixels": pixels}, step
     pictures = photos.crops(16, 224)
     path = public_model("support/mobilenet_v1_0.25_224_1_metadata_1")
     step = tt.Activations("int8", tt.Images(pictures, (-1, 1)))
     return "ImageClassifier", path, pictures[:4], {"pixels": "-1:1"}, step
 
 
-@pytest.mark.parametrize("name", ["classifier", "detector", "segmenter", "audio"])
+@pytest.mark.parametrize("name", ["classifier", "detector", "float detector", "segmenter", "audio"])
 def test_annotated_again_it_gives_the_same_named_results(name, tmp_path):
     task, source, inputs, told, to_int8 = case(name)
     original = tt.load(source)
