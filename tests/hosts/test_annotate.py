@@ -8,7 +8,7 @@ from tests import judges, photos
 from tests.builder import normal
 from tests.hosts import described
 from tests.hosts.mediapipe_judge import answers, named_answers
-from tests.support import cli, cli_json, public_model, shared
+from tests.support import cli, cli_json, own_model, public_model, shared
 from tests.verifying.support import findings
 from tflite_types.schema import metadata as md
 
@@ -253,6 +253,14 @@ def test_the_shared_case(more, least_db, tmp_path):
     assert_takes_pixels(path, out, least_db=least_db)
     compared = cli_json("compare", path, out, "--data", tmp_path / "x.npy", "--pixels", "imagenet")
     assert compared["outputs"][0]["sqnr_db"] > least_db
+
+
+@pytest.mark.parametrize("pixels", ["imagenet", (0, 255), (0, 0.1)])
+def test_pixels_that_a_quantized_input_contradicts_are_refused(pixels):
+    model = tt.load(own_model("classifier_int8"))
+    with pytest.raises(tt.QualityError, match=r"quantized for values of 0\.\.1"):
+        tt.rewrite(model, tt.IO(inputs="uint8"), pixels=pixels)
+    assert tt.rewrite(model, tt.IO(inputs="uint8"), pixels=(0, 1))[1].changed
 
 
 def test_the_metadata_is_restated_for_mediapipe():

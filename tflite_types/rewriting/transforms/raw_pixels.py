@@ -78,9 +78,22 @@ def _given_pixels(context: Context) -> dict[Tensor, Scaling]:
     for tensor, stated in described_pixels(context).items():
         if tensor in images and not stated.agrees_with(*scaling):
             context.refuse_for_quality(
-                f"the metadata says that {named(tensor)} takes {stated} for pixels, not {scaling}"
+                f"the metadata says that {named(tensor)} takes {stated} for pixels, not {scaling}. "
+                f"Leave {option('pixels')} out, or correct the metadata first."
             )
+    for tensor in (tensor for tensor in images if tensor.quantized):
+        _require_range_for(context, tensor, scaling)
     return dict.fromkeys(images, scaling)
+
+
+def _require_range_for(context: Context, tensor: Tensor, scaling: Scaling) -> None:
+    """An input that was calibrated on such pixels spans about what they do."""
+    (low, high), (black, white) = Rep.of(tensor).range, scaling.span
+    if 2 * (min(high, white) - max(low, black)) < max(high, white) - min(low, black):
+        context.refuse_for_quality(
+            f"{named(tensor)} is quantized for values of {low:.3g}..{high:.3g}, which pixels as "
+            f"{scaling} do not match. Give the {option('pixels')} that it was calibrated with."
+        )
 
 
 def _normalize_inside(context: Context, tensor: Tensor, scaling: Scaling) -> None:
