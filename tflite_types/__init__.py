@@ -86,6 +86,7 @@ if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
     from tflite_types.samples.reading import Audio as Audio
     from tflite_types.samples.reading import Csv as Csv
     from tflite_types.samples.reading import Images as Images
+    from tflite_types.samples.reading import Text as Text
 
 _MODULES = {
     "reports.check.check": "CheckResult check",
@@ -129,7 +130,7 @@ _MODULES = {
     "rewriting.pipeline": "rewrite",
     "rewriting.report": "Change IncompleteError Report Skip Verification",
     "rewriting.verify": "verify",
-    "samples.reading": "Audio Csv Images",
+    "samples.reading": "Audio Csv Images Text",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

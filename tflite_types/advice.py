@@ -11,6 +11,13 @@ from typing import Any, Self
 DEFAULT_TARGET = "litert"
 """What the command assumes without `--target`."""
 
+
+class _Default(str):
+    """Equal to a name, but not the object that a caller would pass."""
+
+
+UNNAMED_TARGET: str = _Default(DEFAULT_TARGET)
+
 _as_flags = ContextVar("as_flags", default=False)
 
 _FLAGS = {

@@ -20,6 +20,7 @@ from tflite_types.graph.tensor import Blocks, Tensor, constant_of
 from tflite_types.ops import operands
 from tflite_types.ops.definition import DEFINITIONS, OpDef, Role
 from tflite_types.ops.families.comparison import COMPARISONS
+from tflite_types.ops.families.conversion import CAST, DEQUANTIZE, QUANTIZE
 from tflite_types.ops.forms import Form
 from tflite_types.ops.options import options_for_types
 from tflite_types.ops.shapes.inference import Inference
@@ -165,9 +166,9 @@ def _result_type(definition: OpDef, op: Operator) -> ElementType:
     if definition.type_option and definition.outputs[0].role is not Role.DATA:
         return element_type(op.option(definition.type_option[0]) or "int32")
     data = operands.first(op, definition.value_role) or operands.first(op, Role.WEIGHT)
-    if definition.name == "DEQUANTIZE":
+    if definition is DEQUANTIZE:
         return element_type("float32")
     keeps = definition.moves or definition.same_scale or definition.keeps_range
-    if data is None or definition.name in ("CAST", "QUANTIZE") or (data.quantized and not keeps):
+    if data is None or definition in (CAST, QUANTIZE) or (data.quantized and not keeps):
         raise UsageError(f"give the output of {definition} a type, as type=...")
     return data.ir_type.element

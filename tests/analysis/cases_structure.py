@@ -241,7 +241,7 @@ CASES = [
          plan(0, 256)),
     Case("overlapping plan", chain, "", "memory-plan", "'x' and 'minus'", "model", plan(0, 0, 512)),
     Case("old code field alone", DENSE, "", "", edit=code(builtinCode=0)),
-    Case("new code field alone", DENSE, "", "", edit=code(deprecatedBuiltinCode=0)),
+    Case("new code field alone", DENSE, "~operator-code", "~operator-code", at="model", edit=code(deprecatedBuiltinCode=0)),
     Case("version too high", DENSE, "operator-version", "", "version 99", edit=code(version=99)),
     Case("unused code too high", DENSE, "operator-version", "", "ADD", "model", unused_code),
     Case("custom", NEG, "custom-operator", "custom-operator", "Mine", edit=custom("Mine")),

@@ -293,6 +293,7 @@ def test_the_public_names():
     source = ast.parse(Path(tt.__file__).read_text("utf-8"))
     for_type_checkers = next(node for node in source.body if isinstance(node, ast.If)).body
     typed = {(line.module, alias.asname) for line in for_type_checkers for alias in line.names}
+    typed.remove(("tflite_types", "schema"))
     assert typed == {
         (f"tflite_types.{module}", name)
         for module, names in tt._MODULES.items()

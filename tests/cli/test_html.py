@@ -348,7 +348,8 @@ def test_a_huge_constant_is_sampled_from_end_to_end():
 
     with load(with_constants(w=np.zeros(1, np.int64)).finish()) as model:
         tensor = model.tensor("w")
-    tensor.shape, tensor.data = (size,), Computed(Values(size, read), tensor.type)
+    data = Computed(Values(size, read), tensor.type)
+    model.subgraphs[0].update(tensor, shape=(size,), data=data)
     found = histograms.histogram(tensor, histograms.sample_size([size] * 1000))
     assert found[1:] == (0, size - 1, "sampled") and "0" not in found.bars
     assert sum(counts) <= 1 << 15

@@ -116,6 +116,7 @@ def test_any_text_parses_stably_or_is_a_usage_error(parts):
 IMPORTER_ONLY = {
     "mediapipe/face_detection_front.tflite": "tensor<3xi32>",  # Made from RESHAPE's options.
     "micro/conv0.tflite": "tensor<8x!quant.uniform<i8:",  # Its int64 bias, printed as i8.
+    "litert/qwen_fc_blockwise_quantized.tflite": "tensor<1024x1024xi4>",  # It drops the scales.
 }
 
 

@@ -116,9 +116,9 @@ def test_names_stay_distinct(tmp_path, suffix):
 def test_memory_is_flat(tmp_path, suffix):
     model = holding(np.ones(1, np.int8))
     tensor = model.tensor(0)
-    tensor.shape = (1 << 25,)
     ones = Values(1 << 25, lambda start, stop: np.ones(stop - start, np.float32))
-    tensor.type, tensor.data = tt.TensorType.FLOAT32, Computed(ones, tt.TensorType.FLOAT32)
+    wide = tt.TensorType.FLOAT32
+    model.subgraphs[0].update(tensor, shape=(1 << 25,), type=wide, data=Computed(ones, wide))
     tracemalloc.start()
     size = tt.extract(model, tmp_path / f"w{suffix}").size
     peak = tracemalloc.get_traced_memory()[1]

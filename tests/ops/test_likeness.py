@@ -35,9 +35,11 @@ def test_all_but_the_ends_of_a_chain_repeat():
 
 FAULTS = {
     "a stale shape": lambda decoder, layer: setattr(layer.outputs[0], "shape", (2, 8)),
-    "another type": lambda decoder, layer: setattr(layer.inputs[2], "type", tt.TensorType.INT32),
+    "another type": lambda decoder, layer: object.__setattr__(
+        layer.inputs[2], "type", tt.TensorType.INT32
+    ),
     "a missing input": lambda decoder, layer: setattr(layer, "inputs", layer.inputs[:1]),
-    "weights of another type": lambda decoder, layer: setattr(
+    "weights of another type": lambda decoder, layer: object.__setattr__(
         decoder.inputs[0], "type", tt.TensorType.BFLOAT16
     ),
     "other options": lambda decoder, layer: setattr(

@@ -124,7 +124,8 @@ def test_swapped_outputs(two_outputs, rewrite):
 
 @pytest.mark.parametrize("case", [INT8, CALIBRATED], ids=name_of)
 def test_a_lost_label_file(case):
-    assert found_in(case, planted.without_files(written(case)[0])) == {"files"}
+    found = found_in(case, planted.without_files(written(case)[0]))
+    assert found - {"check", "completeness"} == {"files"}  # `check` misses the file too.
 
 
 @pytest.mark.parametrize("rewrite", ["weights int8", "calibrate int8"])

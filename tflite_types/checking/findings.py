@@ -90,6 +90,8 @@ CODES = {
     "esp-nn": "TFLite Micro's reference kernels get it right, but those for the ESP32 do not.",
     "operator-code": "The two fields that name an operator disagree.",
     "metadata": "MediaPipe Tasks, ML Kit or the like would refuse its TFLITE_METADATA.",
+    "backend": "The `backend_constraint` in its .litertlm file rules the target out.",
+    "language-model": "LiteRT-LM would refuse or misread an input, the logits or a cache.",
     "lost-state": "On a Cortex-M, an integer LSTM starts each run from a state of 0.",
     "weight-layout": "A packed or blockwise weight in a layout that the kernel mishandles.",
     "float-remains": "With `--require integer`: a float tensor.",

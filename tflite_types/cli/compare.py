@@ -153,6 +153,10 @@ def _show(found: tt.Comparison, names: tuple[str, str]) -> None:
 
 def _show_outputs(found: tt.Comparison) -> None:
     inputs = counted(found.samples, "made-up input" if found.random_inputs else "sample")
+    if found.sample_tokens:
+        read = max((scores.tokens for scores in found.token_logits), default=0)
+        source = "that A wrote" if found.random_inputs else f"of the {found.sample_tokens:,}"
+        inputs = f"{counted(read, 'token')} {source}"
     paired = f", paired by {found.paired_by}" if len(found.outputs) > 1 else ""
     output.heading(f"Outputs on {inputs}{paired}")
     rows = [
@@ -183,17 +187,21 @@ def _show_scores(found: tt.Comparison) -> None:
         output.heading("Token logits")
         rows = [
             [
-                short(scores.output, 20),
+                short(scores.output, 14),
                 f"{scores.tokens:,}",
                 f"{scores.kl_divergence:.3g} nats",
+                f"{scores.top_token_agreement:.1%}",
                 _number(scores.perplexity_a, ".4g"),
                 _number(scores.perplexity_b, ".4g"),
             ]
             for scores in found.token_logits
         ]
-        output.table(["", "Tokens", "KL divergence", "Perplexity A", "Perplexity B"], rows)
+        output.table(["", "Tokens", "KL divergence", "Same top", "Perplexity A", "B"], rows)
+        for a, b in {(x.tokens_per_second_a, x.tokens_per_second_b) for x in found.token_logits}:
+            if a and b:
+                output.say(f"A decodes {a:,.1f} tokens per second here, and B {b:,.1f}.")
         if found.random_inputs:
-            output.say("Perplexity needs real text: give its tokens with --data.", style="dim")
+            output.say("Perplexity needs real text: give it with --data.", style="dim")
 
 
 def _show_latency(timings: list[Latency]) -> None:

@@ -210,6 +210,10 @@ def _facts(found: tt.Summary) -> list[tuple[str, str]]:
         ),
         ("Runtime", runtime or ""),
         ("Compiled", _COMPILED.format(found.compiled_for) if found.compiled_for else ""),
+        (
+            "Backend",
+            " or ".join(found.backend_constraint) + " only" * bool(found.backend_constraint),
+        ),
         ("State", f"kept from one run to the next: {some(found.state)}" if found.state else ""),
         *_packed("Signatures", _signatures(found)),
         ("Metadata", ", ".join(found.metadata)),

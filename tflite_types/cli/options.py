@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from tflite_types.advice import UNNAMED_TARGET
 from tflite_types.cli import output
 from tflite_types.errors import UsageError
 from tflite_types.text import tell_apart
@@ -99,7 +100,13 @@ def target_or(**others: str) -> Decorator:
     choices = _TARGETS | others
     listed = ", ".join(f"{name} ({what})" if what else name for name, what in choices.items())
     text = f"Where it will run: {listed}."
-    return value("--target", "NAME", text, default="litert", shell_complete=completing(*choices))
+    return value(
+        "--target", "NAME", text, callback=_or_unnamed, shell_complete=completing(*choices)
+    )
+
+
+def _or_unnamed(_context: click.Context, _option: click.Parameter, name: str | None) -> str:
+    return UNNAMED_TARGET if name is None else name
 
 
 target = target_or()
@@ -115,12 +122,6 @@ custom_op = value(
     "A custom operator that your application registers. Repeatable.",
     multiple=True,
 )
-
-
-def was_given(name: str) -> bool:
-    """Whether an option of the running command has another source than its default."""
-    source = click.get_current_context().get_parameter_source(name)
-    return source is not click.core.ParameterSource.DEFAULT
 
 
 @contextmanager

@@ -93,6 +93,7 @@ def command(
       tflite-types requirements model.tflite --mode int16 --target tflm
       tflite-types requirements --op CONV_2D
     """
+    from tflite_types.language.backends import target_name
     from tflite_types.ops.definition import definition_named
     from tflite_types.reports.requirements.requirements import computing_operators, survey
 
@@ -104,6 +105,7 @@ def command(
             output.complain("warning", "--member has no effect without a MODEL")
     else:
         with open_model(path, member) as model, output.showing_progress():
+            target = target_name(model, target)
             found, operators = survey(model, list(mode), target), computing_operators(model)
             files = options.rewrite_arguments(path, member, model)
     details = {

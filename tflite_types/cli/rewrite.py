@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from tflite_types.advice import UNNAMED_TARGET
 from tflite_types.cli import options, output, sample_data
 from tflite_types.cli.options import open_models
 from tflite_types.errors import QualityError, UsageError
@@ -89,7 +90,7 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.value(
     "--calibration",
     "DATA",
-    "Sample inputs: arrays, images, sound or CSV; a file or a folder.",
+    "Sample inputs: arrays, images, sound, CSV or text; a file or a folder.",
     type=options.FILE,
 )
 @sample_data.flags
@@ -181,7 +182,7 @@ def command(
     chosen, spent = target_named(target, runtime), effort_named(effort)
     asked.passes()  # A mistake in the options comes before one in the files.
     calibration, judged = _samples(asked, verify, no_verify, sample_flags)
-    named, pixels = options.was_given("target"), sample_flags.pixels
+    named, pixels = target is not UNNAMED_TARGET, sample_flags.pixels
     settings = Settings(chosen, strict, spent, judged, min_sqnr, pixels, named, custom_op)
     with options.destination(None if dry_run else out, json) as destination:
         paths = [path, *filter(None, [metadata_from])]

@@ -11,7 +11,7 @@ from tflite_types.advice import option
 from tflite_types.cli import options, output
 from tflite_types.errors import UsageError
 
-FORMS = "images, sound, CSV, .npy or .npz; one file or a folder"
+FORMS = "images, sound, CSV, text, .npy or .npz; one file or a folder"
 
 _OPTIONS = (
     options.value(
@@ -26,6 +26,9 @@ _OPTIONS = (
     options.value("--sample-rate", "HZ", "The input is a waveform at this rate.", type=int),
     options.value("--columns", "A,B,C", "The CSV columns that the model takes, in its order."),
     options.value("--hop", "N", "The CSV rows from one window to the next.", type=int),
+    options.value(
+        "--tokenizer", "FILE", "For text, if the model comes with none.", type=options.FILE
+    ),
 )
 
 
@@ -37,6 +40,7 @@ class Flags(NamedTuple):
     sample_rate: int | None
     columns: str | None
     hop: int | None
+    tokenizer: str | None
 
 
 def flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -83,8 +87,10 @@ def prepare(paths: Sequence[str | None], flags: Flags) -> list[Any]:
 
 
 def _wrapped(data: Any, flags: Flags) -> Any:
-    from tflite_types.samples.reading import Audio, Csv, Images
+    from tflite_types.samples.reading import Audio, Csv, Images, Text
 
+    if flags.tokenizer is not None:
+        data = Text(data, flags.tokenizer)
     if flags.columns is not None or flags.hop is not None:
         data = Csv(data, None if flags.columns is None else flags.columns.split(","), flags.hop)
     if flags.sample_rate is not None:

@@ -17,7 +17,7 @@ from tflite_types.evaluation.kinds.detections import (
 )
 from tflite_types.evaluation.kinds.embeddings import Embedding, gives_embedding
 from tflite_types.evaluation.kinds.language import Language, caches
-from tflite_types.evaluation.meters.distance import MIN_AGREEMENT, Distance, lowest_db
+from tflite_types.evaluation.meters.distance import MIN_AGREEMENT, Distance, each_once, lowest_db
 from tflite_types.evaluation.meters.parts import standing
 from tflite_types.evaluation.meters.tokens import token_outputs
 from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
@@ -81,7 +81,7 @@ class Criteria:
     def outputs(self, evaluation: Evaluation) -> list[Distance]:
         """The distances of the original's own outputs."""
         pairs = zip(self._places(), evaluation.outputs, strict=False)
-        return [distance for (n, i), distance in pairs if i < len(self._points[n].outputs)]
+        return each_once(distance for (n, i), distance in pairs if i < len(self._points[n].outputs))
 
     def judge(self, evaluation: Evaluation, *, fitted: bool = False) -> list[Quality]:
         """The quality of each output, the worst first.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ from tflite_types import progress
 from tflite_types.errors import RunError
 from tflite_types.evaluation.engines import can_feed, reference_engines, usable_engines
 from tflite_types.evaluation.latency import TIMED_ENGINE, Latency, latency_of_runs
-from tflite_types.evaluation.meters.distance import Distance, Meter, lowest_db, worse, worst
+from tflite_types.evaluation.meters.distance import CACHES, Distance, Meter, lowest_db, worse, worst
 from tflite_types.evaluation.meters.parts import OutputMeter
 from tflite_types.evaluation.pairing import Pairing, in_order, paired_results
 from tflite_types.format.table import Array
@@ -21,13 +21,20 @@ from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import FileLayout
 from tflite_types.io.unchanged import original_bytes
-from tflite_types.runtime.entries import Sample
+from tflite_types.language.layout import caches_of
+from tflite_types.runtime.driver import Driver
+from tflite_types.runtime.entries import Sample, entries
 from tflite_types.runtime.failures import with_operator
 from tflite_types.runtime.session import Seconds, Session, require_runtime
 from tflite_types.runtime.spool import Spool
+from tflite_types.samples.passages import driver_for
 from tflite_types.samples.samples import Samples
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.target import Engine, Target
+from tflite_types.text import counted, some
+
+JUDGED_TOKENS = 512
+"""So many tell how much a language model's perplexity has risen, to within a few percent."""
 
 
 class TaskMeter(Protocol):
@@ -45,6 +52,8 @@ class Evaluation:
     """The titles of the engines that ran the model."""
     gaps: list[str] = field(default_factory=list)
     """The engines of the target that were not tried, each with the reason."""
+    unrun: list[str] = field(default_factory=list)
+    """The signatures that no sample was for."""
     failures: list[str] = field(default_factory=list)
     original_failure: str | None = None
     """Why the original runs on no engine, if it does not."""
@@ -52,8 +61,24 @@ class Evaluation:
     """Whether the original ran on other kernels, which round in their own way."""
     task_meters: dict[str, Sequence[TaskMeter]] = field(default_factory=dict)
     """By the title of the engine."""
+    tokens: int = 0
+    """How many a language model read."""
     latency: list[Latency] = field(default_factory=list)
     """From the runs themselves, if both models had enough of them on LiteRT with its delegate."""
+
+    def extent(self, samples: int, origin: str) -> str:
+        """What it was measured on, such as "8 held-back samples"."""
+        if self.tokens:
+            return counted(self.tokens, f"{origin}token")
+        return counted(samples, f"{origin}input" if origin == "made-up " else f"{origin}sample")
+
+    @property
+    def left_out(self) -> list[str]:
+        """The engines and the signatures that were not tried, each with the reason."""
+        which = "the signatures" if len(self.unrun) > 1 else "the signature"
+        return self.gaps + [f"{which} {some(self.unrun)}, which no sample is for"] * bool(
+            self.unrun
+        )
 
     @property
     def worst(self) -> Distance | None:
@@ -103,14 +128,16 @@ class Evaluator(ExitStack):
         *,
         engine: Engine | None = None,
         session: Session | None = None,
+        tokens: int = JUDGED_TOKENS,
     ) -> None:
         """With an `engine`, the original runs only there, and its outputs are kept on disk.
 
         Otherwise it runs beside each subject, on the same kernels where they are right for it.
+        Of the passages for a language model, it reads only enough for so many `tokens`.
         """
         super().__init__()
         self.original, self.name, self.samples = original, name, samples
-        self._engine = engine
+        self._engine, self._tokens = engine, tokens
         self._session = session or self.enter_context(Session())
         self._original_session = self._session if engine else self.enter_context(Session())
         self._places: dict[int, int] = {}
@@ -137,6 +164,10 @@ class Evaluator(ExitStack):
         numbers = range(len(self.samples)) if numbers is None else numbers
         model, found = subject.model, Evaluation()
         pairings = subject.pairings or in_order(self.original, model)
+        if self.samples.are_passages:  # LiteRT-LM has no other engine for the processor.
+            numbers, engines = self.samples.holding(self._tokens, numbers), [TIMED_ENGINE]
+            found.tokens = sum(len(self._read(number).values[0]) for number in numbers)
+            require_runtime()
         if not engines:
             fed = (self._as_taken(number, pairings) for number in numbers)
             engines, found.gaps = usable_engines(model, target, fed)
@@ -151,7 +182,21 @@ class Evaluator(ExitStack):
                 self._try_on(engine, subject, target, numbers, layers and not position, found)
             except RunError as error:
                 found.failures.append(str(error))
+        found.unrun = self._unrun(numbers)
         return found
+
+    def _read(self, number: int) -> Sample:
+        entry, values = sample = self.samples.read(number)
+        return Sample(entry, [values[0][: self._tokens]]) if self.samples.are_passages else sample
+
+    def _unrun(self, numbers: Sequence[int]) -> list[str]:
+        """The keys of the signatures that these samples do not call."""
+        called = {self.samples.entries[number] for number in numbers}
+        if self.samples.are_passages:
+            called.update(Driver(self.original).entries[: len(numbers)])
+        return [
+            str(p.key) for n, p in enumerate(entries(self.original)) if p.key and n not in called
+        ]
 
     def _try_on(
         self,
@@ -177,8 +222,8 @@ class Evaluator(ExitStack):
 
     def _as_taken(self, number: int, pairings: Sequence[Pairing]) -> Sample:
         """A sample as the subject takes it."""
-        entry, values = self.samples.read(number)
-        return Sample(entry, pairings[entry].fed(values))
+        entry, values = self._read(number)
+        return Sample(entry, values if self.samples.are_passages else pairings[entry].fed(values))
 
     def _fed(self, numbers: Sequence[int], *engines: Engine) -> list[int]:
         """The numbers of the samples that all these engines take."""
@@ -214,7 +259,7 @@ class Evaluator(ExitStack):
             for each, x, y in zip(watched[entry], a, b, strict=True):
                 each.meter.add(x, y)
             for meter in meters:
-                meter.add(number, self.samples.read(number), a, b)
+                meter.add(number, self._read(number), a, b)
         entered = sorted({self.samples.entries[number] for number in numbers})
         at_outputs, inside = (
             [replace(w.meter.distance(w.name), engine=engine.title) for i in entered for w in x[i]]
@@ -250,9 +295,10 @@ class Evaluator(ExitStack):
         layers: bool = False,
     ) -> Iterator[list[Array]]:
         try:
-            self._original_session.load(self.original, self.name, engine, keep_tensors=layers)
-            self._seconds = self._original_session.seconds
-            yield from self._original_session.run_each(self.samples.picked(numbers), wanted)
+            session, original = self._original_session, Subject(self.original, self.name)
+            self._load(session, original, engine, layers)
+            self._seconds = session.seconds
+            yield from self._run(session, self.original, map(self._read, numbers), wanted)
         except RunError as error:
             raise _OriginalError(str(error)) from error
 
@@ -265,15 +311,37 @@ class Evaluator(ExitStack):
         layers: bool,
     ) -> Iterator[list[Array]]:
         """If it fails, the error names the operator."""
-        model, name, pairings, layout, _ = subject
+        model, pairings = subject.model, subject.pairings
         reordered, done = partial(self._as_taken, pairings=pairings), 0
         try:
-            self._session.load(model, name, engine, keep_tensors=layers, layout=layout)
-            for values in self._session.run_each(map(reordered, numbers), wanted):
+            self._load(self._session, subject, engine, layers)
+            for values in self._run(self._session, model, map(reordered, numbers), wanted):
                 yield values
                 done += 1
         except RunError as error:
+            if self.samples.are_passages:
+                raise
             raise with_operator(error, model, engine, reordered(numbers[done])) from error
+
+    def _load(self, session: Session, subject: Subject, engine: Engine, layers: bool) -> None:
+        model, name, _, layout, _ = subject
+        driven = self.samples.are_passages
+        session.load(model, name, engine, keep_tensors=layers, layout=layout, driven=driven)
+
+    def _run(
+        self,
+        session: Session,
+        model: Model,
+        samples: Iterable[Sample],
+        wanted: list[list[Tensor]] | None,
+    ) -> Iterator[list[Array]]:
+        if not self.samples.are_passages:
+            yield from session.run_each(samples, wanted)
+            return
+        with driver_for(model) as driver:
+            for turn, (entry, [tokens]) in enumerate(samples):
+                asked = wanted[entry] if wanted else entries(model)[entry].outputs
+                yield driver.score(session, tokens, turn, asked)
 
 
 def _prefix(pairing: Pairing, subject: Subject) -> str:
@@ -281,9 +349,13 @@ def _prefix(pairing: Pairing, subject: Subject) -> str:
 
 
 def _outputs(pairing: Pairing, subject: Subject) -> list[_Watched]:
+    """The caches of a language model share one name and one meter."""
     ours, theirs, prefix = pairing.first, pairing.second.outputs, _prefix(pairing, subject)
+    caches, shared = caches_of(subject.model), Meter()
     return [
-        _Watched(prefix + tensor.name, tensor, theirs[i], OutputMeter(ours.graph, tensor))
+        _Watched(prefix + CACHES, tensor, theirs[i], shared)
+        if theirs[i] in caches
+        else _Watched(prefix + tensor.name, tensor, theirs[i], OutputMeter(ours.graph, tensor))
         for tensor, i in zip(ours.outputs, pairing.outputs, strict=True)
     ]
 

@@ -6,19 +6,32 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflite_types.advice import FIXED_SHAPE
+from tflite_types.evaluation.evaluator import JUDGED_TOKENS
 from tflite_types.evaluation.pairing import Pairing
 from tflite_types.graph.model import Model
+from tflite_types.language.layout import is_drivable
 from tflite_types.runtime.entries import EntryPoint
+from tflite_types.runtime.session import require_runtime
 from tflite_types.samples.images import Scaling
 from tflite_types.samples.samples import Samples, read_samples
 from tflite_types.samples.synthetic import synthetic_samples
 
 
 def samples_for(
-    a: Model, pairings: Sequence[Pairing], data: Any, pixels: Scaling | None = None
+    a: Model,
+    pairings: Sequence[Pairing],
+    data: Any,
+    pixels: Scaling | None = None,
+    tokens: int = JUDGED_TOKENS,
 ) -> Samples:
+    """Without `data`, a language model writes so many `tokens`, with a passage for each prefill."""
     if data is not None:
         return read_samples(a, data)
+    if is_drivable(a):
+        require_runtime()
+        samples = Samples()
+        samples.add_written(a, tokens, len(a.signatures), seed=0)
+        return samples
     return synthetic_samples(a, list(map(_as_fed, pairings)), pixels=pixels)
 
 

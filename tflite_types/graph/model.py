@@ -28,6 +28,8 @@ COMPRESSION_ENTRY = "COMPRESSION_METADATA"
 MEMORY_PLAN_ENTRY = "OfflineMemoryAllocation"
 MIN_RUNTIME_ENTRY = "min_runtime_version"
 DEPENDENCIES_ENTRY = "model_control_dependencies"
+LORA_RANK_ENTRY = "lora_rank"
+"""The file has the rank itself in place of a buffer's index. Here its digits are the content."""
 
 
 @dataclass(slots=True, eq=False)
@@ -245,7 +247,10 @@ class Model:
         """The subgraphs that operators run."""
         return {graph for op in self.operators() for graph in op.callees}
 
-    def signature_tensors(self) -> set[Tensor]:
+    def named_tensors(self) -> set[Tensor]:
+        """Those that programs find by name: in signatures, or in a file that only holds weights."""
+        if not any(graph.operators or graph.outputs for graph in self.subgraphs):
+            return set(self.tensors())
         return {tensor for s in self.signatures for _, tensor in s.inputs + s.outputs}
 
     def set_subgraphs(self, subgraphs: list[Subgraph]) -> None:

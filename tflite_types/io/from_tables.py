@@ -12,7 +12,15 @@ from tflite_types.format.reader import Decoded, decode
 from tflite_types.format.source import Source
 from tflite_types.format.table import NO_ARRAY, NO_ITEMS
 from tflite_types.format.writer import ALIGNMENT
-from tflite_types.graph.model import SCHEMA_VERSION, Entry, Model, Signature, StorageFaults
+from tflite_types.graph.constant import InMemory, Stored
+from tflite_types.graph.model import (
+    LORA_RANK_ENTRY,
+    SCHEMA_VERSION,
+    Entry,
+    Model,
+    Signature,
+    StorageFaults,
+)
 from tflite_types.graph.operator import (
     OpCode,
     Operator,
@@ -23,7 +31,7 @@ from tflite_types.graph.operator import (
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Blocks, Tensor
 from tflite_types.io.blobs import Blobs
-from tflite_types.io.containers.base import compressed_around
+from tflite_types.io.containers.base import Contained, compressed_around
 
 MAX_RANK = 64
 _Item = TypeVar("_Item")
@@ -31,7 +39,29 @@ _Item = TypeVar("_Item")
 
 def read_model(source: Source) -> Model:
     """The model in a source that starts with a TFLite flatbuffer."""
-    return _Builder(source, decode(source.map(), fb.Model)).model()
+    model = _Builder(source, decode(source.map(), fb.Model)).model()
+    if isinstance(source, Contained) and (weights := source.container.weights(source.index)):
+        _take_in(model, weights)
+    return model
+
+
+def _take_in(model: Model, weights: Source) -> None:
+    """Make ordinary constants of the external buffers, which lie in the model's own container."""
+    buffers = model.external_buffers
+    if not buffers or len(model.external_groups) != 1 or any(b.packing for b in buffers):
+        return
+    by_id = {
+        buffer.id: Stored(
+            weights.part("an external buffer", buffer.offset, buffer.length), 0, buffer.length
+        )
+        for buffer in buffers
+    }
+    for tensor in model.tensors():
+        if tensor.external_buffer in by_id:
+            tensor.data, tensor.external_buffer = by_id[tensor.external_buffer], 0
+            tensor.slot = model.buffer_count
+    model.external_buffers = model.external_groups = NO_ITEMS
+    model.own_edits += 1
 
 
 def _pick(items: Sequence[_Item], index: int, what: str) -> _Item:
@@ -100,6 +130,8 @@ class _Builder:
         )
 
     def entry(self, name: str, slot: int) -> Entry:
+        if name == LORA_RANK_ENTRY:
+            return Entry(name, InMemory(b"%d" % slot))
         return Entry(name, _pick(self.buffers, slot, "buffer"), slot)
 
     def subgraph(self, table: fb.SubGraph) -> Subgraph:

@@ -9,7 +9,7 @@ from tflite_types.errors import UsageError
 from tflite_types.format._generated import tflite as fb
 from tflite_types.format.table import NO_ITEMS, Columns, attributes
 from tflite_types.graph.constant import Constant
-from tflite_types.graph.model import SCHEMA_VERSION, Model, Signature
+from tflite_types.graph.model import LORA_RANK_ENTRY, SCHEMA_VERSION, Entry, Model, Signature
 from tflite_types.graph.operator import OpCode, Operator, deprecated_code
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
@@ -31,7 +31,7 @@ def to_tables(model: Model) -> fb.Model:
         raise UsageError(
             f"{error.args[0]!r} is an operand, but no tensor of its subgraph"
         ) from None
-    metadata = [fb.Metadata(e.name, builder.slot(e.data, e.slot)) for e in model.entries]
+    metadata = [fb.Metadata(entry.name, builder.entry_field(entry)) for entry in model.entries]
     unnamed = tuple(builder.slot(e.data, e.slot) for e in model.unnamed_entries)
     numbers = model.subgraph_numbers()
     return fb.Model(
@@ -82,6 +82,14 @@ class _Builder:
             self.buffers[self.buffer_count] = data
             self.buffer_count += 1
         return self.moved[data]
+
+    def entry_field(self, entry: Entry) -> int:
+        if entry.name != LORA_RANK_ENTRY:
+            return self.slot(entry.data, entry.slot)
+        digits = entry.data.tobytes() if entry.data else b""
+        if not (digits.isdigit() and len(digits) <= 10 and int(digits) < 1 << 32):
+            raise UsageError(f"the entry {LORA_RANK_ENTRY!r} takes a number, such as b'16'")
+        return int(digits)
 
     def buffer_tables(self) -> Any:
         data = list(map(self.buffers.get, range(self.buffer_count)))

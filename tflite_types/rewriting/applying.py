@@ -10,6 +10,7 @@ from tflite_types.errors import ModelError, RewriteError, RunError
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.rewriting.context import Context
+from tflite_types.rewriting.litert_lm import require_same_reach
 from tflite_types.rewriting.metadata.description import follow_boundary
 from tflite_types.rewriting.metadata.indexed import IndexedMetadata
 from tflite_types.rewriting.metadata.tasks import warn_of_tasks
@@ -27,6 +28,7 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
     if any(Preserved.GRAPH not in step._preserves for step in passes):
         validator.require_editable()
     indexed, any_edited = IndexedMetadata(model, context.target), False
+    start = model.revision
     for step in passes:
         revision, seals = model.revision, Seals(model)
         with blamed(model, str(step._step())), _keeping_what_fits_the_samples(context, step):
@@ -49,6 +51,8 @@ def apply_passes(context: Context, passes: list[Pass], original: Model) -> Valid
         any_edited |= edited
         validator.blame(step._step())
     validator.require_no_worse()
+    if model.revision != start:
+        require_same_reach(context, original)
     mark_releases(context, validator.before, validator.latest, any_edited)
     for message, tensor_name in context.added_clamps.values():
         context.journal.change("clamp", message, tensor_name)

@@ -11,15 +11,24 @@ from tflite_types.evaluation.engines import fastest_engine
 from tflite_types.evaluation.evaluator import Evaluation, Evaluator
 from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
+from tflite_types.io.layout import file_size
+from tflite_types.language.layout import is_drivable
+from tflite_types.language.lengths import choose_lengths
+from tflite_types.ops.numerics.matrices import as_product
 from tflite_types.ops.numerics.work import multiply_accumulates
 from tflite_types.ops.patterns.carried import keeps_state
 from tflite_types.rewriting.effort import Effort
+from tflite_types.runtime.driver import Driver
+from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed
 from tflite_types.runtime.session import Session, require_runtime
-from tflite_types.samples.feeds import feeds
+from tflite_types.runtime.spool import require_room
+from tflite_types.samples.feeds import feeds, passage_feed
 from tflite_types.samples.images import Scaling
-from tflite_types.samples.samples import Samples, read_samples
+from tflite_types.samples.samples import Samples, read_samples, spread
 from tflite_types.samples.synthetic import synthetic_samples
+from tflite_types.targets import REFERENCE
+from tflite_types.text import counted
 
 HELD_BACK = 4
 """At most one sample in so many is held back to score the result."""
@@ -27,6 +36,9 @@ HELD_BACK = 4
 
 _MADE_UP_COUNT, _MADE_UP_SEED = 96, 1
 """The seed is not that of the samples on which a result is judged."""
+
+
+_MOST_PACKED_BYTES = 2 << 30
 
 
 class MadeUp(NamedTuple):
@@ -50,13 +62,21 @@ class Calibration(ExitStack):
             self.session = opened.enter_context(Session())  # It starts while samples are read.
             # The ranges have to hold however the application fits its photos to the input.
             made_up = isinstance(data, MadeUp)
-            samples = data.samples(model) if made_up else read_samples(model, data, resize=None)
+            if not made_up:
+                samples = read_samples(model, data, resize=None)
+            else:
+                samples = Samples() if is_drivable(model) else data.samples(model)
             self.samples = opened.enter_context(samples)
+            if samples.are_passages or not len(samples):
+                require_room(_room_to_fit(model, effort))
+                _add_missing_text(samples, model, effort)
             self.push(opened.pop_all())
-        self.data, self.min_sqnr = data, min_sqnr
+        self.data, self.min_sqnr, self._effort = data, min_sqnr, effort
         self.is_stream = keeps_state(model)
         """Whether the model keeps state, so that the samples have to stay in order."""
         everything, scored = range(len(self.samples)), _scored_count(model, effort)
+        if samples.are_passages:
+            scored = len(samples.holding(effort.judged_tokens, everything))
         enough = min(self.samples.counts.values()) >= HELD_BACK
         self.held_back = self._some(
             everything, lambda count: min(count // HELD_BACK, scored) if enough else 0, last=True
@@ -65,6 +85,8 @@ class Calibration(ExitStack):
         self.for_ranges = list(everything) if min_sqnr is None else rest
         """A missed extreme is clipped, so only under a budget do ranges leave samples out."""
         self.for_fitting = self._some(rest, lambda count: int(min(count, effort.fitted_samples)))
+        if samples.are_passages:
+            self.for_fitting = samples.holding(effort.fitted_tokens, rest)
         self.for_comparing = self._some(rest, lambda count: min(count, scored))
         """The samples on which refinements are compared."""
         self.for_scoring = self.held_back or self.for_comparing
@@ -90,18 +112,49 @@ class Calibration(ExitStack):
         self.engine = fastest_engine(original)
         self.evaluator = self.enter_context(
             Evaluator(
-                original, "calibration", self.samples, engine=self.engine, session=self.session
+                original,
+                "calibration",
+                self.samples,
+                engine=REFERENCE.engines[0] if _is_too_large_to_pack(original) else self.engine,
+                session=self.session,
+                tokens=self._effort.judged_tokens,
             )
         )
 
-    def feeds(self, model: Model, numbers: Sequence[int]) -> dict[Subgraph, Feed]:
-        return feeds(self.session, model, self.samples, numbers)
+    def fitting_feeds(self, model: Model) -> dict[Subgraph, Feed]:
+        """A language model reads with its longest prefill, and gets its lengths for that."""
+        if not self.samples.are_passages:
+            return feeds(self.session, model, self.samples, self.for_fitting)
+        choose_lengths(model)
+        driver = self.enter_context(Driver(model))
+        return self._reading(model, driver, driver.caller.longest, self.for_fitting)
+
+    def _reading(
+        self, model: Model, driver: Driver, signature: int, numbers: Sequence[int]
+    ) -> dict[Subgraph, Feed]:
+        graph = entries(model)[driver.entries[signature]].graph
+        return {graph: passage_feed(driver, self.samples, numbers, signature)}
+
+    @property
+    def fitting_extent(self) -> str:
+        """In words, what weights are fitted on."""
+        samples = self.samples
+        if not samples.are_passages:
+            return counted(len(self.for_fitting), "sample")
+        tokens = counted(sum(samples.lengths[number] for number in self.for_fitting), "token")
+        share = "all" if samples.written == sum(samples.lengths) else "some"
+        return tokens + f", {share} of which the model wrote itself" * bool(samples.written)
 
     def range_feeds(self, model: Model) -> dict[Subgraph, Feed]:
         """One photo in a hundred may give the extreme, and only in one way of resizing."""
         samples = self.samples
+        if samples.are_passages:
+            driver, found = self.enter_context(Driver(model)), dict[Subgraph, Feed]()
+            for signature in range(len(driver.entries)):
+                found |= self._reading(model, driver, signature, self.for_comparing)
+            return found
         if not samples.has_variants:
-            return self.feeds(model, self.for_ranges)
+            return feeds(self.session, model, samples, self.for_ranges)
         forms = (x for n in self.for_ranges for x in (samples.read(n), *samples.variants(n)))
         every = self.enter_context(Samples(forms))
         return feeds(self.session, model, every, range(len(every)))
@@ -121,14 +174,23 @@ class Calibration(ExitStack):
         return sorted(picked)
 
 
-def spread(numbers: Sequence[int], count: int) -> list[int]:
-    """One number from each of `count` equal runs.
+def _add_missing_text(samples: Samples, model: Model, effort: Effort) -> None:
+    """The int8 form of a language model writes as well as the float one, and much faster."""
+    if (missing := effort.written_tokens - sum(samples.lengths)) > 0:
+        with model.copy() as writer:
+            samples.add_written(writer, missing, 2 * HELD_BACK, _MADE_UP_SEED)
 
-    The place within a run shifts, so that samples whose classes take turns give every class.
-    """
-    ends = [len(numbers) * run // count for run in range(1, count + 1)]
-    runs = [numbers[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-    return [run[(i - 1) % len(run)] for i, run in enumerate(runs)]
+
+def _room_to_fit(model: Model, effort: Effort) -> int:
+    """The model's file, its fitted integers, and a few layers' values for all tokens, twice."""
+    layers = filter(None, map(as_product, model.operators()))
+    widest = max((product.depth for product in layers), default=0)
+    return file_size(model) * 5 // 4 + 2 * 4 * 4 * widest * effort.fitted_tokens
+
+
+def _is_too_large_to_pack(model: Model) -> bool:
+    """XNNPACK keeps a copy of all weights in memory. The built-in kernels read the file."""
+    return file_size(model) > _MOST_PACKED_BYTES
 
 
 def _scored_count(model: Model, effort: Effort) -> int:

@@ -78,7 +78,7 @@ class Context:
         kept = {part for part in self.strays if isinstance(part, Tensor)}
         graph.prune(
             lambda op: op_def(op).pure and op not in self.strays,
-            kept | self.model.signature_tensors(),
+            kept | self.model.named_tensors(),
         )
 
     def checkpoint(self) -> Undo:

@@ -33,6 +33,12 @@ class Effort(NamedTuple):
     """About how many values of all activations together go into their histograms."""
     fitted_samples: float = math.inf
     """The most samples that weights are fitted to, for each entry point."""
+    fitted_tokens: int = 32768
+    """The most tokens that a language model's weights are fitted to."""
+    written_tokens: int = 8192
+    """With less text than this, it writes the rest itself."""
+    judged_tokens: int = 512
+    """About how many tokens score one plan for it."""
     rows_per_column: int = 32
     """How many rows of a layer's input a fit looks at, for each column of its weights."""
     rounded_columns: int = 4096
@@ -53,6 +59,9 @@ EFFORTS = {
         scoring_work=1e8,
         scored_samples=(4, 32),
         fitted_samples=32,
+        fitted_tokens=4096,
+        written_tokens=1024,
+        judged_tokens=128,
         rows_per_column=8,
         rounded_columns=0,
         ranking_trials=16,
@@ -64,6 +73,9 @@ EFFORTS = {
         scoring_work=1e11,
         scored_samples=(32, 512),
         histogram_values=3e8,
+        fitted_tokens=131072,
+        written_tokens=32768,
+        judged_tokens=2048,
         rows_per_column=128,
         rounded_columns=32768,
         always_fitted_depth=math.inf,

@@ -29,7 +29,6 @@ from tflite_types.samples.images import Scaling
 from tflite_types.samples.samples import Samples
 from tflite_types.targets import REFERENCE, all_targets
 from tflite_types.targets.target import Target
-from tflite_types.text import counted
 
 
 class Judge(ExitStack):
@@ -84,9 +83,11 @@ class Judge(ExitStack):
         source = self._source
         if not (source and source in context.calibrations and source.score and source.held_back):
             return None
+        if source.samples.are_passages:  # Hundreds of tokens are evidence enough.
+            return None
         numbers = source.for_comparing
         measured = Measured(score_on_target(source, found, numbers), source.criteria)
-        inputs = counted(len(numbers), "calibration sample")
+        inputs = measured.evaluation.extent(len(numbers), "calibration ")
         verification = verifier.verdict(context.model, context.target, measured, demand, inputs)
         return None if verification else verification
 
@@ -105,13 +106,13 @@ class Judge(ExitStack):
         """On the samples to verify with, else on those held back, else on made-up ones."""
         data: Any = self.settings.verify if self.settings.verify is not True else None
         fitting = [each for each in context.calibrations if each.result is None]
-        original = self._reference(before)
+        original, tokens = self._reference(before), context.effort.judged_tokens
         if data is not None or not fitting:
-            return self.enter_context(Verifier(original, context.model, data, self.pixels))
+            return self.enter_context(Verifier(original, context.model, data, self.pixels, tokens))
         source = self._source = fitting[-1]
         with source.samples.copy(source.for_scoring) as samples:
-            verifier = self.enter_context(Verifier(original, context.model, samples))
-        verifier.noun = "held-back sample" if source.held_back else "calibration sample"
+            verifier = self.enter_context(Verifier(original, context.model, samples, None, tokens))
+        verifier.origin = "held-back " if source.held_back else "calibration "
         return verifier
 
     def _reference(self, before: Findings) -> Model:
@@ -166,6 +167,8 @@ class Judge(ExitStack):
 
 def _latency(verifier: Verifier, context: Context, evaluation: Evaluation) -> list[Latency]:
     """From the runs that were made anyway, unless there were too few samples for that."""
+    if verifier.samples.are_passages:
+        return evaluation.latency
     if not evaluation.latency and TIMED_ENGINE.title in evaluation.engines and not evaluation.gaps:
         with suppress(RunError):  # The original may have run on another engine.
             return time_briefly(verifier.original, context.model, verifier.samples.firsts())

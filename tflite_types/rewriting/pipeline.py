@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tflite_types.advice import DEFAULT_TARGET, Step
+from tflite_types.advice import UNNAMED_TARGET, Step
 from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model, as_model, handed_out
 from tflite_types.io.writable import require_writable
+from tflite_types.language.backends import target_name
 from tflite_types.rewriting.attempt import Rewritten, attempt
 from tflite_types.rewriting.effort import effort_named
 from tflite_types.rewriting.passes.base import Pass
@@ -22,17 +23,10 @@ from tflite_types.rewriting.settings import Settings
 from tflite_types.targets import target_named
 
 
-class _Default(str):
-    """Equal to a name, but not the object that a caller would pass."""
-
-
-_UNNAMED = _Default(DEFAULT_TARGET)
-
-
 def rewrite(
     model: Model,
     *passes: Pass | Step,
-    target: str = _UNNAMED,
+    target: str = UNNAMED_TARGET,
     strict: bool = False,
     runtime: str | None = None,
     effort: str = "normal",
@@ -56,13 +50,13 @@ def rewrite(
     `target` that was given, and with `strict` if nothing changed or the request was met partly.
     """
     settings = Settings(
-        target_named(target, runtime),
+        target_named(target_name(as_model(model), target), runtime),
         strict,
         effort_named(effort),
         verify,
         min_sqnr,
         pixels,
-        names_target=target is not _UNNAMED,
+        names_target=target is not UNNAMED_TARGET,
         custom_ops=(custom_ops,) if isinstance(custom_ops, str) else tuple(custom_ops),
     )
     result, report, _ = run(model, passes, settings)

@@ -39,10 +39,10 @@ def score_result(
 
 
 def _summary(calibration: Calibration, score: Evaluation) -> str:
-    kind = "held-back" if calibration.held_back else "calibration"
+    kind = "held-back " if calibration.held_back else "calibration "
     part = score.worst and score.worst.worst_part
     return (
         f"{calibration.summary}; "
         f"output SQNR {score.sqnr_db:.1f} dB{f' in the worst part, {part},' if part else ''} "
-        f"on {len(calibration.for_scoring)} {kind} samples, on {' and '.join(score.engines)}"
+        f"on {score.extent(len(calibration.for_scoring), kind)}, on {' and '.join(score.engines)}"
     )

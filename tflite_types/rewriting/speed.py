@@ -23,6 +23,10 @@ def with_speed_warning(result: Rewritten, passes: Sequence[Pass], judge: Judge) 
     if not any(map(_is_slower, report.latency)):
         return report
     assert judge.verifier
+    if judge.verifier.samples.are_passages:  # Its two models did not run at the same time.
+        worst = max(report.latency, key=_extra_ms)
+        warning = f"On LiteRT, {worst.signature} takes {worst.factor:.1f} times as long as before."
+        return replace(report, warnings=[*report.warnings, warning])
     firsts, original = judge.verifier.samples.firsts(), judge.verifier.original
     latency = report.latency
     # The runs so far were not taken in turns, so other programs may have slowed one side.

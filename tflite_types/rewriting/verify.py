@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tflite_types.advice import DEFAULT_TARGET, verifying
 from tflite_types.checking.examining import examine
 from tflite_types.evaluation.criteria import RUINED_DB, Criteria
-from tflite_types.evaluation.evaluator import Evaluation, Evaluator, Subject
+from tflite_types.evaluation.evaluator import JUDGED_TOKENS, Evaluation, Evaluator, Subject
 from tflite_types.evaluation.half_range import Overflow, described, overflows
 from tflite_types.evaluation.inputs import asking_for_data, samples_for
 from tflite_types.evaluation.kinds.base import Quality
@@ -24,7 +24,6 @@ from tflite_types.samples.images import Scaling
 from tflite_types.samples.samples import Samples
 from tflite_types.targets import target_named
 from tflite_types.targets.target import Engine, Target
-from tflite_types.text import counted
 
 
 def verify(
@@ -82,18 +81,24 @@ class Verifier(ExitStack):
     """Verifies any number of results of one model, on the same samples. Close it when done."""
 
     def __init__(
-        self, before: Model, after: Model, data: Any, pixels: Scaling | None = None
+        self,
+        before: Model,
+        after: Model,
+        data: Any,
+        pixels: Scaling | None = None,
+        tokens: int = JUDGED_TOKENS,
     ) -> None:
-        """All results have to take and give what `after` does."""
+        """All results have to take and give what `after` does. `tokens` is as for `Evaluator`."""
         super().__init__()
+        self._tokens = tokens
         with ExitStack() as opened:
             if len(after.boundary_edits) > len(before.boundary_edits):
                 before = opened.enter_context(before.aligned_with(after))
             pairings = by_position(before, after)
             self.original, self.fits = before, pairings is not None
-            samples = samples_for(before, pairings, data, pixels) if pairings else Samples()
+            samples = samples_for(before, pairings, data, pixels, tokens) if pairings else Samples()
             self.samples = opened.enter_context(samples)
-            self.noun = "made-up input" if data is None else "sample"
+            self.origin = "made-up " if data is None else ""
             self.push(opened.pop_all())
 
     def measure(
@@ -107,7 +112,9 @@ class Verifier(ExitStack):
                 models = [stack.enter_context(model.copy()) for model in models]
                 for model in models:
                     criteria.expose(model)
-            evaluator = stack.enter_context(Evaluator(models[0], "the input model", self.samples))
+            evaluator = stack.enter_context(
+                Evaluator(models[0], "the input model", self.samples, tokens=self._tokens)
+            )
             subject = Subject(models[1], "the rewritten model", task_meters=criteria.meters)
             return Measured(evaluator.evaluate(subject, target, engines=engines), criteria)
 
@@ -120,15 +127,16 @@ class Verifier(ExitStack):
             demand = demand._replace(min_sqnr=tolerances.across_engines(after))
         outputs = measured.criteria.outputs(found)
         quality = measured.criteria.judge(found, fitted=demand.fitted)
-        inputs = inputs or counted(len(self.samples), self.noun)
+        inputs = inputs or found.extent(len(self.samples), self.origin)
         ok, message = _unmeasured(found) or _close_enough(found, outputs, quality, demand, inputs)
         if not ok and made_up:
             message = f"{message.rstrip('.')}. {_advice(found, self.original)}"
         if ok and target.accelerator and not target.accelerator.shares_processor:
             if errors := examine(after, target).errors:
                 ok, message = False, f"the result does not pass `check`: {errors[0].message}"
-        ran, gaps = found.engines and not found.failures, [*found.gaps, *_not_runnable(target)]
-        too_large = overflows(after, target, () if made_up else self.samples) if ran else []
+        ran, gaps = found.engines and not found.failures, [*found.left_out, *_not_runnable(target)]
+        observed = () if made_up or self.samples.are_passages else self.samples
+        too_large = overflows(after, target, observed) if ran else []
         # A constant that overflows is mostly a mask, which minus infinity serves as well.
         if ok and too_large and not any(overflow.constant for overflow in too_large):
             ok, message = False, described(too_large, target)

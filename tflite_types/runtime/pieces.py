@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model, reachable
@@ -48,9 +48,15 @@ class Stepper:
     """
 
     def __init__(
-        self, session: Session, graph: Subgraph, feed: Feed, engine: Engine | None = None
+        self,
+        session: Session,
+        graph: Subgraph,
+        feed: Feed,
+        engine: Engine | None = None,
+        caches: Mapping[Tensor, str] | None = None,
     ) -> None:
-        self._engine = engine
+        """`caches` are those of a language model, which one sample hands to the next."""
+        self._engine, self._caches = engine, caches or {}
         self._session, self._graph, self._feed = session, graph, feed
         self._stored: dict[Tensor, Spool[Array]] = {}
         self._done: set[Operator] = set()
@@ -74,24 +80,41 @@ class Stepper:
         made = dict.fromkeys(tensor for op in operators for tensor in op.outputs)
         read = dict.fromkeys(tensor for op in operators for tensor in op.inputs)
         inputs = [t for t in read if t and t in self._varying and t not in made]
-        outputs = list(dict.fromkeys([wanted, *filter(self._is_live, made)]))
-        model = piece([new for op in operators for new in stand_ins.get(op, [op])], inputs, outputs)
-        self._session.load(model, "calibration", self._engine)
-        spools = {tensor: Spool[Array]() for tensor in outputs}
-        columns = [self.values(tensor, stand_ins) for tensor in inputs]
-        runs = zip(*columns, strict=True) if columns else [()] * len(self._feed)
-        for arrays in self._session.run_each((0, values) for values in runs):
+        spools = {tensor: Spool[Array]() for tensor in [wanted, *filter(self._is_live, made)]}
+        outputs, twins = list(dict.fromkeys([*spools, *self._updates(inputs)])), Twins()
+        steps = [new for op in operators for new in stand_ins.get(op, [op])]
+        model = piece(steps, inputs, outputs, twins)
+        caches = {twins.tensors[t]: self._caches[t] for t in inputs + outputs if t in self._caches}
+        self._session.load(
+            model, "calibration", self._engine, caches=caches if self._caches else None
+        )
+        asked = [[twins.tensors[tensor] for tensor in spools]]
+        for arrays in self._session.run_each(((0, x) for x in self._runs(inputs)), asked):
             for spool, array in zip(spools.values(), arrays, strict=True):
                 spool.append(array)
         self._stored = {t: spool for t, spool in self._stored.items() if self._is_live(t)} | spools
 
+    def _runs(self, inputs: Sequence[Tensor]) -> Iterator[list[Array]]:
+        """Each sample is read once at most, however many of its values are needed."""
+        places = {tensor: i for i, tensor in enumerate(self._graph.inputs)}
+        for number in range(len(self._feed)):
+            fed = () if places.keys().isdisjoint(inputs) else self._feed.read(number)
+            yield [fed[places[t]] if t in places else self._stored[t].read(number) for t in inputs]
+
+    def _updates(self, tensors: Iterable[Tensor]) -> list[Tensor]:
+        """The outputs that are the next values of the caches among some tensors."""
+        names = {self._caches.get(tensor) for tensor in tensors if tensor in self._graph.inputs}
+        return [t for t in self._graph.outputs if t in self._caches and self._caches[t] in names]
+
     def _is_live(self, tensor: Tensor) -> bool:
         return tensor in self._varying and not self._done.issuperset(self._graph.consumers(tensor))
 
-    def _leading_to(self, wanted: Tensor) -> list[Operator]:
-        needed, found = {wanted}, []
+    def _leading_to(self, *wanted: Tensor) -> list[Operator]:
+        """A stretch that reads a cache also has to update it."""
+        needed, found = set(wanted), []
         for op in reversed(self._graph.operators):
             if not needed.isdisjoint(op.outputs):
                 found.append(op)
                 needed.update(t for t in op.inputs if t and t not in self._stored)
-        return found[::-1]
+        updates = [tensor for tensor in self._updates(needed) if tensor not in needed]
+        return self._leading_to(*wanted, *updates) if updates else found[::-1]

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tflite_types import progress
+from tflite_types import parallel, progress
 from tflite_types.dtypes.affine import Affine
 from tflite_types.dtypes.casts import cast
 from tflite_types.dtypes.table import TensorType, row
@@ -24,9 +24,12 @@ from tflite_types.graph.model import MEMORY_PLAN_ENTRY, Model
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import FileLayout
 from tflite_types.io.unchanged import original_bytes
+from tflite_types.language.layout import caches_of
+from tflite_types.language.lengths import choose_lengths, has_magic_numbers
 from tflite_types.ops.patterns.outputs import picked_detections
 from tflite_types.runtime.child import Child, Crashed, new_child
 from tflite_types.runtime.entries import entries
+from tflite_types.runtime.spool import writing_temporary
 from tflite_types.targets import REFERENCE
 from tflite_types.targets.target import Engine
 
@@ -113,29 +116,37 @@ class Session:
         *,
         keep_tensors: bool = False,
         layout: FileLayout | None = None,
+        driven: bool = False,
+        caches: Mapping[Tensor, str] | None = None,
     ) -> None:
         """Load the very bytes of a model that is as loaded, or else what `save` would write.
 
         The `engine` is by default the plainest of LiteRT's that can run it.
         With the same `layout` as the last time, the file is not written again.
+        A language model that is to be `driven` gets its lengths and keeps its caches. A piece of
+        one keeps the `caches` that are named.
         """
         engine = engine or REFERENCE.engines_for(model)[0]
         self._name, self._engine, self.seconds = name, engine, {}
         self._call("unload")
         path, source = Path(self._folder.name, "model.tflite"), original_bytes(model)
-        if keep_tensors and model.entry(MEMORY_PLAN_ENTRY):  # It lets tensors share their memory.
-            with model.copy() as unplanned:
-                unplanned.set_entry(MEMORY_PLAN_ENTRY, None)
-                source, layout = None, FileLayout.of(unplanned)
+        if (keep_tensors and model.entry(MEMORY_PLAN_ENTRY)) or (
+            driven and has_magic_numbers(model)
+        ):
+            with model.copy() as edited:
+                edited.set_entry(MEMORY_PLAN_ENTRY, None)  # It lets tensors share their memory.
+                if driven:
+                    choose_lengths(edited)
+                source, layout = None, FileLayout.of(edited)
         if (content := source or layout or FileLayout.of(model)) is not self._written:
             path.unlink(missing_ok=True)  # Writing over a file makes some file systems flush it.
-            with open(path, "wb") as file, progress.quiet():
+            with writing_temporary(path), open(path, "wb") as file, progress.quiet():
                 if isinstance(content, FileLayout):
                     content.write(file)
                 else:
                     shutil.copyfileobj(content.open(), file)
             self._written = content
-        self._entries = entries(model)
+        self._entries, self._caches = entries(model), caches_of(model) if driven else caches or {}
         self._indices = [{t: i for i, t in enumerate(e.graph.tensors)} for e in self._entries]
         self._detections = [picked_detections(e.graph, e.outputs) for e in self._entries]
         self._numbers = model.subgraph_numbers()
@@ -143,7 +154,8 @@ class Session:
             row(t.type).nbytes(t.size) or 0 for t in model.tensors() if not t.constant
         )
         outputs = [self._indices[0][tensor] for tensor in model.outputs]
-        self._call(engine.name, str(path), keep_tensors, activations, outputs)
+        threads = parallel.THREADS if driven or caches is not None else 1
+        self._call(engine.name, str(path), keep_tensors, activations, outputs, threads)
 
     def run(
         self, number: int, values: Sequence[Array], wanted: Sequence[Tensor] | None = None
@@ -204,12 +216,13 @@ class Session:
         return chain.from_iterable(self._calls("digest", requests))
 
     def _job(self, number: int, values: Sequence[Array], wanted: Sequence[Tensor]) -> list[Any]:
-        entry, index = self._entries[number], self._indices[number]
+        entry, index, caches = self._entries[number], self._indices[number], self._caches
         inputs = [
-            (name, index[tensor], tensor.shape, to_stored(tensor, value))
-            for name, tensor, value in zip(entry.input_names, entry.inputs, values, strict=True)
+            (name, index[t], t.shape, caches[t] if t in caches and not x.size else to_stored(t, x))
+            for name, t, x in zip(entry.input_names, entry.inputs, values, strict=True)
         ]
-        return [entry.key, self._numbers[entry.graph], inputs, [index[t] for t in wanted]]
+        kept = {caches[t]: index[t] for t in entry.outputs if t in caches}
+        return [[entry.key, self._numbers[entry.graph], inputs, kept], [index[t] for t in wanted]]
 
 
 def _batches(runs: Iterable[Sequence[Array]], digest_bytes: int) -> Iterator[list[Sequence[Array]]]:

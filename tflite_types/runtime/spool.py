@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import pickle
+import shutil
 import tempfile
 import threading
 import weakref
@@ -18,8 +19,11 @@ import numpy as np
 from tflite_types.dtypes.values import Values
 from tflite_types.errors import Error
 from tflite_types.format.table import Array
+from tflite_types.text import size
 
 _Item = TypeVar("_Item")
+
+_MAKE_ROOM = "Free some space, or set TMPDIR to a folder on another disk."
 
 
 @contextlib.contextmanager
@@ -31,9 +35,19 @@ def writing_temporary(file: Path | None = None) -> Iterator[None]:
         what = f"the temporary file {file}" if file else "a temporary file of sample values"
         folder = f" in {tempfile.tempdir}" if tempfile.tempdir and not file else ""
         raise Error(
-            f"cannot write {what}{folder}: {error.strerror or error}. "
-            "Free some space, or set TMPDIR to a folder on another disk."
+            f"cannot write {what}{folder}: {error.strerror or error}. {_MAKE_ROOM}"
         ) from error
+
+
+def require_room(nbytes: int) -> None:
+    """Before long work, which would otherwise find the disk full only after many minutes."""
+    with writing_temporary():
+        free = shutil.disk_usage(folder := tempfile.gettempdir()).free
+    if free < nbytes:
+        raise Error(
+            f"this needs about {size(nbytes)} of temporary files, and {folder} has {size(free)} "
+            f"free. {_MAKE_ROOM}"
+        )
 
 
 def _discard(file: IO[bytes]) -> None:

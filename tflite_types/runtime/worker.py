@@ -26,6 +26,7 @@ class Job(NamedTuple):
     activation_bytes: int
     outputs: list[int]
     """The tensor indices of the main subgraph's outputs."""
+    threads: int
 
 
 class LiteRT:
@@ -38,6 +39,7 @@ class LiteRT:
                 model_path=name,
                 experimental_op_resolver_type=OpResolverType[resolver],
                 experimental_preserve_all_tensors=job.keep_tensors,
+                num_threads=job.threads,
             )
         self.shapes: dict[int, tuple[int, ...]] = {}
         self.ready = False
@@ -104,9 +106,11 @@ class Worker:
 
     def __init__(self) -> None:
         self.engine: LiteRT | Micro | None = None
+        self.caches: dict[str, Any] = {}
+        """By name, what the last run left for the next."""
 
     def unload(self) -> None:
-        self.engine = None
+        self.engine, self.caches = None, {}
 
     def builtin(self, *job: Any) -> None:
         self.engine = LiteRT(Job(*job), "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
@@ -117,17 +121,24 @@ class Worker:
     def micro(self, *job: Any) -> None:
         self.engine = Micro(Job(*job))
 
-    def run(
-        self, signature: str | None, subgraph: int, inputs: list[Any], wanted: list[int]
-    ) -> tuple[float, list[Any]]:
-        """Return the seconds that it took, and the wanted tensors.
+    def invoke(
+        self, signature: str | None, subgraph: int, inputs: list[Any], kept: dict[str, int]
+    ) -> None:
+        """`inputs` holds, per input, its name, tensor index, declared shape and array.
 
-        `inputs` holds, per input, its name, tensor index, declared shape and array.
+        A name in place of the array stands for a cache, which `kept` gives the output of.
         """
         assert self.engine
-        start = perf_counter()
+        inputs = [(*rest, self.caches[x] if isinstance(x, str) else x) for *rest, x in inputs]
         self.engine.invoke(signature, subgraph, inputs)
-        return perf_counter() - start, [self.engine.tensor(index, subgraph) for index in wanted]
+        self.caches |= {name: self.engine.tensor(i, subgraph) for name, i in kept.items()}
+
+    def run(self, call: list[Any], wanted: list[int]) -> tuple[float, list[Any]]:
+        """Return the seconds that `invoke` took with these arguments, and the wanted tensors."""
+        assert self.engine
+        start = perf_counter()
+        self.invoke(*call)
+        return perf_counter() - start, [self.engine.tensor(index, call[1]) for index in wanted]
 
     def time(self, repeats: int, *job: Any) -> list[float]:
         return [self.run(*job)[0] for _ in range(repeats)]
@@ -139,9 +150,9 @@ class Worker:
         """
         assert self.engine
         digester = _digests()["Digester"](_digests()[name], arguments, len(jobs))
-        for signature, subgraph, inputs, wanted in jobs:
-            self.engine.invoke(signature, subgraph, inputs)
-            digester.add([self.engine.view(index, subgraph) for index in wanted])
+        for call, wanted in jobs:
+            self.invoke(*call)
+            digester.add([self.engine.view(index, call[1]) for index in wanted])
         return list(digester.finish())
 
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import numpy as np
+
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.patterns.calls import is_observable
+from tflite_types.runtime.driver import Driver
 from tflite_types.runtime.entries import entries
 from tflite_types.runtime.pieces import Feed, Stepper, piece
 from tflite_types.runtime.session import Session
@@ -87,3 +90,10 @@ def _loop(
             each.load(piece(graph.operators, graph.inputs, graph.outputs), "calibration")
         for start in arguments:
             yield from islice(rounds(start), 2 * _MOST_ROUNDS)
+
+
+def passage_feed(driver: Driver, samples: Samples, numbers: Sequence[int], signature: int) -> Feed:
+    """The calls with which one signature of a language model reads these passages, end to end."""
+    tokens = np.concatenate([samples.read(number).values[0] for number in numbers])
+    calls = driver.caller.reading(tokens, signature)
+    return Series(lambda number: driver.sample(calls[number]).values, range(len(calls)))

@@ -33,6 +33,7 @@ class Kind(enum.Enum):
     SOUND = "sound file", ".aif .aiff .flac .mp3 .ogg .opus .wav"
     CSV = "CSV file", ".csv .tsv"
     ARRAYS = "NumPy file", ".npy .npz"
+    TEXT = "text file", ".jsonl .txt"
 
     def __init__(self, noun: str, suffixes: str) -> None:
         self.noun, self.suffixes = noun, suffixes.split()
@@ -69,7 +70,10 @@ def _names(files: list[Path]) -> str:
 
 
 def list_files(path: Path) -> Listing:
-    """A folder gives one kind of file: its own NumPy files, or else the kind it has most of."""
+    """A folder gives one kind of file: its own NumPy files, or else the kind it has most of.
+
+    Text counts only where there is nothing else, since notes and labels are text too.
+    """
     with reading(path, "a file or a folder"):
         if not stat.S_ISDIR(path.stat().st_mode):
             return Listing(path, _kind(path) or Kind.ARRAYS, [path], [])
@@ -83,11 +87,11 @@ def list_files(path: Path) -> Listing:
     at_top: dict[Path, Kind] = {
         f: k for f, k in kinds.items() if k is Kind.ARRAYS and f.parent == path
     }
-    kinds = at_top or kinds
+    kinds = at_top or {f: k for f, k in kinds.items() if k is not Kind.TEXT} or kinds
     if not kinds:
         others = f", only {counted(len(found), 'other file')} ({_names(found)})" if found else ""
         raise UsageError(
-            f"{path}: there are no samples: the folder has no .npy, .npz, sound or CSV file "
+            f"{path}: there are no samples: the folder has no .npy, .npz, sound, CSV or text file "
             f"and no image ({Kind.IMAGE.value[1]}){others}"
         )
     most = max(Kind, key=Counter(kinds.values()).__getitem__)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -65,23 +66,37 @@ class Csv:
             _require_count("hop", self.hop)
 
 
+@dataclass(frozen=True)
+class Text:
+    """A .txt or .jsonl file, a folder of them, or a list of strings.
+
+    `tokenizer` is the path of a tokenizer.json, a SentencePiece model or a vocab.txt, for a model
+    that does not come with its own.
+    """
+
+    data: Any
+    tokenizer: str | os.PathLike[str] | None = None
+
+
 def _require_count(name: str, value: object) -> None:
     if not (isinstance(value, Integral) and 0 < int(value) < 1 << 31):
         raise UsageError(f"{option(name)} takes a whole number above 0; got {value!r}")
 
 
 class Reading(NamedTuple):
-    """All that `Images`, `Audio` and `Csv` say of some data."""
+    """All that `Images`, `Audio`, `Csv` and `Text` say of some data."""
 
     scaling: Scaling | None = None
     resize: str | None = None
     sample_rate: int | None = None
     columns: list[str] | None = None
     hop: int | None = None
+    tokenizer: str | os.PathLike[str] | None = None
+    is_text: bool = False
 
 
 def unwrapped(data: Any) -> tuple[Any, Reading]:
-    if not isinstance(data, Images | Audio | Csv):
+    if not isinstance(data, Images | Audio | Csv | Text):
         return data, Reading()
     inner, reading = unwrapped(data.data)
     if isinstance(data, Images):
@@ -89,5 +104,7 @@ def unwrapped(data: Any) -> tuple[Any, Reading]:
         return inner, reading._replace(scaling=scaling, resize=data.resize)
     if isinstance(data, Audio):
         return inner, reading._replace(sample_rate=int(data.sample_rate))
+    if isinstance(data, Text):
+        return inner, reading._replace(tokenizer=data.tokenizer, is_text=True)
     columns = [str(column).strip() for column in data.columns or ()] or None
     return inner, reading._replace(columns=columns, hop=data.hop)

@@ -16,6 +16,7 @@ from tflite_types.errors import UsageError, suggest
 from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.tensor import Tensor
+from tflite_types.language.layout import layout_of
 from tflite_types.metadata.description import described_tensors
 from tflite_types.runtime.entries import EntryPoint, Sample, entries
 from tflite_types.runtime.session import to_real
@@ -28,6 +29,9 @@ from tflite_types.samples.reading import Reading, unwrapped
 INPUT_KEYS, LABELS_KEY = {"x", "X"}, "y"
 """In an .npz or a mapping, unless the model has inputs of these names."""
 
+_MOST_LISTED = 5
+"""Inputs, keys or signatures in a message."""
+
 _NEEDS = {
     Kind.IMAGE: "images need a model with one input, of 1, 3 or 4 channels, a height and a width",
     Kind.SOUND: "sound files need a model with one input that is a waveform, not a spectrogram",
@@ -39,6 +43,7 @@ KINDS_BY_OPTION = {
     "sample_rate": Kind.SOUND,
     "columns": Kind.CSV,
     "hop": Kind.CSV,
+    "tokenizer": Kind.TEXT,
 }
 
 
@@ -50,6 +55,10 @@ class Samples(Spool[Sample]):
         """How many files in the folder of samples were not read."""
         self.made_up = self.are_photos = False
         """Whether they are synthetic, and then whether they stand for photographs."""
+        self.lengths: list[int] = []
+        """If they are passages for a language model, the number of tokens in each."""
+        self.written = 0
+        """How many of those tokens the model wrote itself."""
         self.scaling: Scaling | None = None
         """The pixel range that the user gave for them, if any."""
         self._variants: Spool[Sample] | None = None
@@ -59,6 +68,31 @@ class Samples(Spool[Sample]):
     def append(self, item: Sample) -> None:
         super().append(item)
         self.entries.append(item.entry)
+
+    def add_passage(self, passage: Sample) -> None:
+        self.append(passage)
+        self.lengths.append(len(passage.values[0]))
+
+    def add_written(self, model: Model, tokens: int, passages: int, seed: int) -> None:
+        """Let a language model write some more."""
+        from tflite_types.samples.passages import written
+
+        for passage in written(model, tokens, passages, seed):
+            self.add_passage(passage)
+            self.written += self.lengths[-1]
+
+    @property
+    def are_passages(self) -> bool:
+        return bool(self.lengths)
+
+    def holding(self, tokens: int, numbers: Sequence[int]) -> list[int]:
+        """The fewest of these passages, from all over, that have so many tokens. Else all."""
+        least = max(tokens // max(self.lengths), 1)
+        for count in range(least, len(numbers)):
+            picked = spread(numbers, count)
+            if sum(self.lengths[number] for number in picked) >= tokens:
+                return picked
+        return list(numbers)
 
     def add_variants(self, variants: Sequence[Sample]) -> None:
         """Other forms of the last sample, which count only for the ranges of activations."""
@@ -81,10 +115,10 @@ class Samples(Spool[Sample]):
         """All or some of them, in a file of their own."""
         other = Samples()
         for number in range(len(self)) if numbers is None else numbers:
-            other.append(self.read(number))
+            (other.add_passage if self.are_passages else other.append)(self.read(number))
             other.add_variants(self.variants(number))
         other.made_up, other.are_photos = self.made_up, self.are_photos
-        other.scaling = self.scaling
+        other.scaling, other.written = self.scaling, self.written
         return other
 
     def firsts(self) -> list[Sample]:
@@ -97,6 +131,16 @@ class Samples(Spool[Sample]):
         return Counter(self.entries)
 
 
+def spread(numbers: Sequence[int], count: int) -> list[int]:
+    """One number from each of `count` equal runs.
+
+    The place within a run shifts, so that samples whose classes take turns give every class.
+    """
+    ends = [len(numbers) * run // count for run in range(1, count + 1)]
+    runs = [numbers[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    return [run[(i - 1) % len(run)] for i, run in enumerate(runs)]
+
+
 class Taken(NamedTuple):
     """A sample, and what the data says beside it."""
 
@@ -106,13 +150,14 @@ class Taken(NamedTuple):
     labels: Array | None
     """The labels of those items, from `y`, a label column or class folders."""
     variants: Sequence[Sample] = ()
+    is_passage: bool = False
 
 
 class SampleData:
     """A path, an array, a mapping of arrays by input name, or an iterable of those.
 
-    An item of an iterable may also be a list with one array per input. `Images`, `Audio` or `Csv`
-    may be wrapped around the data. `resize` applies where they give none; with None, photos are
+    An item of an iterable may also be a list with one array per input. `Images`, `Audio`, `Csv` or
+    `Text` may be wrapped around the data. `resize` applies where they give none; with None, photos are
     resized in all ways.
     """
 
@@ -124,21 +169,52 @@ class SampleData:
         self.listing = list_files(Path(self._data)) if is_path else None
         self.passed_over = len(self.listing.passed_over) if self.listing else 0
         self.name = str(self._data) if is_path else "the data"
+        self._kind = self.listing.kind if self.listing else Kind.ARRAYS
+        if reading.is_text and not (
+            self.listing and self.listing.path.suffix in Kind.ARRAYS.suffixes
+        ):
+            self._kind = Kind.TEXT if self._kind is Kind.ARRAYS else self._kind
         for name, kind in KINDS_BY_OPTION.items():
-            if getattr(reading, name) and not (self.listing and self.listing.kind is kind):
+            if getattr(reading, name) and self._kind is not kind:
                 raise UsageError(f"{self.name}: {option(name)} is for {kind.noun}s")
 
     def take(self, model: Model) -> Iterator[Taken]:
         points, listing = entries(model), self.listing
-        if listing and listing.kind is not Kind.ARRAYS:
+        if self._kind is Kind.TEXT:
+            found = self._from_text(model)
+        elif listing and listing.kind is not Kind.ARRAYS:
             found = _from_media(model, listing, self._reading)
         else:
             batches = _array_files(listing) if listing else _batches(self._data)
-            found = (x for at, batch in batches for x in _split(points, batch, at, self.scaling))
+            found = (x for at, batch in batches for x in self._from_arrays(model, batch, at))
         if (first := next(found, None)) is None:
-            raise UsageError(f"{self.name}: there are no samples. Expected {_expected(points)}.")
+            expected = "some words" if self._kind is Kind.TEXT else _expected(points)
+            raise UsageError(f"{self.name}: there are no samples. Expected {expected}.")
         yield first
-        yield from found
+        for taken in found:
+            if taken.is_passage != first.is_passage:
+                raise UsageError(f"{self.name}: it mixes rows of tokens with a signature's inputs")
+            yield taken
+
+    def _from_text(self, model: Model) -> Iterator[Taken]:
+        from tflite_types.samples import passages, text
+
+        if self.scaling:
+            raise UsageError(f"{self.name}: {spell('Images', '--pixels')} is not for text")
+        is_language = layout_of(model) is not None
+        make = passages.from_text if is_language else text.text_samples
+        samples = make(model, text.documents(self._data, self.listing), self._reading)
+        return (Taken(sample, 1, None, is_passage=is_language) for sample in samples)
+
+    def _from_arrays(self, model: Model, batch: Any, where: str) -> Iterator[Taken]:
+        if layout_of(model):
+            from tflite_types.samples.passages import from_tokens, holds_tokens
+
+            if holds_tokens(batch):
+                return (
+                    Taken(x, 1, None, is_passage=True) for x in from_tokens(model, batch, where)
+                )
+        return _split(entries(model), batch, where, self.scaling)
 
 
 def given_scaling(data: Any) -> Scaling | None:
@@ -153,7 +229,7 @@ def read_samples(model: Model, data: Any, resize: str | None = "stretch") -> Sam
     source = SampleData(data, resize)
     samples = Samples()
     for taken in source.take(model):
-        samples.append(taken.sample)
+        (samples.add_passage if taken.is_passage else samples.append)(taken.sample)
         samples.add_variants(taken.variants)
     samples.passed_over, samples.scaling = source.passed_over, source.scaling
     return samples
@@ -225,15 +301,18 @@ def _shape_text(tensor: Tensor) -> str:
     return f"({', '.join(['N', *sizes])})"
 
 
+def _few(texts: Iterable[str], joint: str = ", ") -> str:
+    every = list(texts)
+    more = f" and {len(every) - _MOST_LISTED:,} more" * (len(every) > _MOST_LISTED)
+    return joint.join(every[:_MOST_LISTED]) + more
+
+
 def _expected(points: list[EntryPoint]) -> str:
-    return "; or ".join(
-        ", ".join(
-            f"{name!r} with shape {_shape_text(tensor)}"
-            for name, tensor in zip(point.input_names, point.inputs, strict=True)
-        )
-        or "no inputs"
-        for point in points
-    )
+    def of(point: EntryPoint) -> str:
+        pairs = zip(point.input_names, point.inputs, strict=True)
+        return _few(f"{name!r} with shape {_shape_text(t)}" for name, t in pairs) or "no inputs"
+
+    return _few(map(of, points), "; or ")
 
 
 def _split(
@@ -248,16 +327,12 @@ def _split(
             _layout(tensor, array.shape) for tensor, array in zip(tensors, arrays, strict=True)
         ]
         if None in layouts:
-            shapes = ", ".join(str(tuple(array.shape)) for array in arrays)
-            problems.append(
-                f"{where}: expected {_expected([points[number]])}, "
-                f"where a batch axis of 1 may be left out; got {shapes}"
-            )
+            problems.append(f"{where}: {_misshapen(points[number], arrays, layouts)}")
             continue
         counts = [layout.count_ for layout in layouts if layout]
         if len(set(counts)) > 1:
             raise UsageError(
-                f"{where}: the inputs {points[number].input_names} have {counts} samples; "
+                f"{where}: the inputs have {' or '.join(map(str, dict.fromkeys(counts)))} samples; "
                 "expected the same number for each"
             )
         for i in range(min(counts, default=0)):
@@ -271,6 +346,16 @@ def _split(
     # Signatures may use one input name for different shapes, so the data need only fit some.
     if len(problems) == len(fed):
         raise UsageError(problems[0])
+
+
+def _misshapen(point: EntryPoint, arrays: list[Any], layouts: list[_Layout | None]) -> str:
+    """Of many inputs, it names only those at fault."""
+    shown = [i for i, layout in enumerate(layouts) if not layout or len(layouts) <= _MOST_LISTED]
+    names, inputs = [point.input_names[i] for i in shown], [point.inputs[i] for i in shown]
+    return (
+        f"expected {_expected([point._replace(inputs=inputs, input_names=names)])}, where a batch "
+        f"axis of 1 may be left out; got {_few(str(tuple(arrays[i].shape)) for i in shown)}"
+    )
 
 
 def _without_labels(points: list[EntryPoint], batch: Any, where: str) -> tuple[Any, Any]:
@@ -320,7 +405,7 @@ def _assign(points: list[EntryPoint], batch: Any, where: str) -> dict[int, list[
         if not hint and any(len(point.inputs) == 1 for point in points):
             hint = f" The samples may also be called 'x', and their labels {LABELS_KEY!r}."
         raise UsageError(
-            f"{where}: got the keys {list(batch)}; expected {_expected(points)}.{hint}"
+            f"{where}: got the keys [{_few(map(repr, batch))}]; expected {_expected(points)}.{hint}"
         )
     return fed
 

@@ -11,6 +11,7 @@ from tflite_types.graph.model import Signature
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor, named
+from tflite_types.language import layout
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.families.custom import holds_arena_addresses
 from tflite_types.ops.operands import handed_over
@@ -39,6 +40,9 @@ def check(found: Findings) -> None:
     for signature in found.model.signatures:
         _check_signature(found, signature)
     _check_variables(found)
+    if language := layout.layout_of(found.model):
+        for tensor, message in layout.faults(language):
+            found.add("language-model", tensor, message)
 
 
 def _check_variables(found: Findings) -> None:

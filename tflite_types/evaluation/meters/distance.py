@@ -16,6 +16,8 @@ MIN_AGREEMENT = 0.8
 _NEAR_EXACT_DB = 60.0
 """If this SQNR or more is demanded, it is not enough that most indices or flags are equal."""
 
+CACHES = "caches"
+
 WORST_DB = -200.0
 """The SQNR if only one side has a NaN or infinity. Strict JSON cannot hold minus infinity."""
 
@@ -59,6 +61,12 @@ def worse(old: list[Distance], new: list[Distance]) -> list[Distance]:
     """Keep the worse distance of each output. One list may cover fewer signatures."""
     common = [min(pair, key=lowest_db) for pair in zip(old, new, strict=False)]
     return common + max(old, new, key=len)[len(common) :]
+
+
+def each_once(distances: Iterable[Distance]) -> list[Distance]:
+    """The caches of a language model are many outputs, and were measured as one."""
+    every = list(distances)
+    return [d for i, d in enumerate(every) if not (d.name.endswith(CACHES) and d in every[:i])]
 
 
 def _mostly_equal(distance: Distance) -> bool:

@@ -13,6 +13,7 @@ from tflite_types.format.table import Array
 from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.language.layout import layout_of
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.patterns.parts import Parts, bounds
@@ -36,6 +37,10 @@ class TokenScores:
     tokens: int
     engine: str
     """The engine on which `b` fares worst."""
+    top_token_agreement: float = 1.0
+    tokens_per_second_a: float | None = None
+    tokens_per_second_b: float | None = None
+    """Of decoding, for a language model that was run on text."""
 
 
 class TokenOutput(NamedTuple):
@@ -51,7 +56,7 @@ class TokenOutput(NamedTuple):
 
 
 def token_outputs(model: Model) -> Iterator[TokenOutput]:
-    points = entries(model)
+    points, layout = entries(model), layout_of(model)
     for number, point in enumerate(points):
         masks = [i for i, name in enumerate(point.input_names) if "mask" in name.lower()]
         tables = {
@@ -63,6 +68,8 @@ def token_outputs(model: Model) -> Iterator[TokenOutput]:
             if not (output.is_real and len(output.shape) in (2, 3) and output.shape[-1] > 1):
                 continue
             ids = next((i for i, sizes in tables.items() if output.shape[-1] in sizes), None)
+            if layout and output is layout.logits and ids is None:
+                ids = 0  # Its table is in another model.
             if ids is not None:
                 name = f"{point.key}/" * (len(points) > 1) + output.name
                 sources = Parts(point.graph, output).sources
@@ -95,7 +102,7 @@ class TokenMeter:
     def __init__(self, output: TokenOutput, *, real_text: bool) -> None:
         self._output, self._real_text = output, real_text
         self._divergence, self._knowledge, self._tokens = 0.0, 0.0, 0
-        self._surprise, self._predicted = np.zeros(2), 0
+        self._surprise, self._predicted, self._agreeing = np.zeros(2), 0, 0
 
     @np.errstate(all="ignore")
     def add(self, number: int, sample: Sample, a: Sequence[Array], b: Sequence[Array]) -> None:
@@ -116,10 +123,10 @@ class TokenMeter:
                 self._log_probabilities(first[rows]),
                 self._log_probabilities(second[rows]),
             )
-            self._divergence += float(
-                np.sum(np.exp(log_p) * (log_p - log_q), where=log_p != -np.inf)
-            )
-            gains = np.exp(log_p) * (log_p + np.log(classes))
+            p = np.exp(log_p)
+            self._divergence += float(np.sum(p * (log_p - log_q), where=log_p != -np.inf))
+            self._agreeing += int(np.sum(log_p.argmax(1) == log_q.argmax(1)))
+            gains = p * (log_p + np.log(classes))
             self._knowledge += float(np.sum(gains, where=np.isfinite(gains)))
             known = np.flatnonzero((following[rows] >= 0) & (following[rows] < classes))
             self._surprise -= [x[known, following[rows][known]].sum() for x in (log_p, log_q)]
@@ -132,11 +139,12 @@ class TokenMeter:
 
     def _text(self, sample: Sample, places: int) -> tuple[Array, Array]:
         """For each place, whether it is no padding, and the next token or -1."""
-        ids = np.atleast_1d(sample.values[self._output.ids])
+        is_passage = len(sample.values) == 1
+        ids = np.atleast_1d(sample.values[0 if is_passage else self._output.ids])
         if ids.size != places:
             return np.ones(places, bool), np.full(places, -1)
         present = np.ones(ids.shape, bool)
-        for mask in (sample.values[i] for i in self._output.masks):
+        for mask in (sample.values[i] for i in self._output.masks if not is_passage):
             if mask.shape == ids.shape and np.isin(mask, (0, 1)).all():
                 present &= mask == 1
         following = np.full(ids.shape, -1)
@@ -159,5 +167,5 @@ class TokenMeter:
             np.exp(self._surprise / self._predicted).tolist() if self._predicted else (None, None)
         )
         divergence = np.inf if np.isnan(self._divergence) else max(self._divergence, 0.0)
-        name = self._output.name
-        return [TokenScores(name, divergence / self._tokens, a, b, self._tokens, engine)]
+        name, count = self._output.name, self._tokens
+        return [TokenScores(name, divergence / count, a, b, count, engine, self._agreeing / count)]

@@ -33,6 +33,8 @@ class Item(NamedTuple):
     name: str
     size: int
     compressed: bool = False
+    backends: tuple[str, ...] = ()
+    """The only ones on which LiteRT-LM will run it, if the container says."""
 
 
 class Container:
@@ -53,6 +55,10 @@ class Container:
 
     def warnings(self, index: int) -> list[str]:
         return []
+
+    def weights(self, index: int) -> Source | None:
+        """The item that holds a model's external buffers, if there is one."""
+        return None
 
     @property
     def holds_more(self) -> bool:
@@ -92,6 +98,10 @@ class Contained(Source):
 def nesting(source: Source | None) -> list[Contained]:
     """A source if it is in a container, then that container's if it is in another, and so on."""
     return [source, *nesting(source.container.source)] if isinstance(source, Contained) else []
+
+
+def backends_of(source: Source | None) -> tuple[str, ...]:
+    return source.container.items[source.index].backends if isinstance(source, Contained) else ()
 
 
 def compressed_around(source: Source) -> list[str]:

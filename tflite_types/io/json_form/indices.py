@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sized
 
 from tflite_types.errors import ModelError
 from tflite_types.format._generated import tflite as fb
+from tflite_types.graph.model import LORA_RANK_ENTRY
 
 _Index = tuple[str, int, str, Sized]
 """The path of a field, its value, and the name and the items of the list that it points into."""
@@ -21,7 +22,8 @@ def _indices(root: fb.Model) -> Iterator[_Index]:
     for number, graph in enumerate(root.subgraphs):
         yield from _in_subgraph(root, graph, f"subgraphs[{number}]")
     for number, entry in enumerate(root.metadata):
-        yield f"metadata[{number}].buffer", entry.buffer, "buffers", root.buffers
+        if entry.name != LORA_RANK_ENTRY:
+            yield f"metadata[{number}].buffer", entry.buffer, "buffers", root.buffers
     for number, signature in enumerate(root.signature_defs):
         path = f"signature_defs[{number}]"
         yield f"{path}.subgraph_index", signature.subgraph_index, "subgraphs", root.subgraphs

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tflite_types.advice import option
+from tflite_types.advice import UNNAMED_TARGET, option
 from tflite_types.checking.examining import examine
 from tflite_types.checking.findings import Finding
 from tflite_types.checking.placement import Partitioning, Placement
 from tflite_types.errors import UsageError, choose
 from tflite_types.graph.model import Model, as_model
+from tflite_types.language import backends
 from tflite_types.metadata import hosts
 from tflite_types.reports.check import arena, fallbacks, outputs, purity
 from tflite_types.targets import target_named
@@ -40,24 +41,26 @@ class CheckResult:
 def check(
     model: Model,
     *,
-    target: str = "litert",
+    target: str = UNNAMED_TARGET,
     require: str | Iterable[str] | None = None,
     runtime: str | None = None,
     custom_ops: Iterable[str] = (),
     max_arena: int | str | None = None,
 ) -> CheckResult:
-    """Check a model for a target.
+    """Check a model for a target: by default "litert", or the one that its container asks for.
 
     `require` is "integer", "float" or "accelerated", or several; `runtime` is the oldest release
     to support, such as "2.14" or "litert-1.2.0";
     `custom_ops` names the custom operators that the application registers;
     `max_arena` is the most RAM that TFLite Micro may need, in bytes or as text such as "64K".
     """
-    chosen = target_named(target, runtime)
+    chosen = target_named(backends.target_name(as_model(model), target), runtime)
     required = _requirements(require, chosen)
     limit = None if max_arena is None else arena.limit_for(chosen, max_arena)
-    found = examine(as_model(model), chosen, custom_ops)
+    found = examine(model, chosen, custom_ops)
     outputs.check(found)
+    if objection := backends.objection(model, chosen.name):
+        found.add("backend", None, objection)
     for place, message in hosts.objections(model):
         found.add("metadata", place, message, error=chosen.has_tasks, variant=message)
     for name in filter(required.__contains__, purity.REQUIREMENTS):

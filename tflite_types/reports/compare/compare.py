@@ -9,14 +9,22 @@ from typing import Any
 
 from tflite_types.advice import DEFAULT_TARGET, option
 from tflite_types.errors import RunError, UsageError
-from tflite_types.evaluation.evaluator import Evaluation, Evaluator, Subject, TaskMeter
+from tflite_types.evaluation.evaluator import (
+    JUDGED_TOKENS,
+    Evaluation,
+    Evaluator,
+    Subject,
+    TaskMeter,
+)
 from tflite_types.evaluation.inputs import asking_for_data, samples_for
 from tflite_types.evaluation.latency import Latency, time_models
 from tflite_types.evaluation.meters.accuracy import Accuracy, AccuracyMeter, Task
-from tflite_types.evaluation.meters.distance import Distance
+from tflite_types.evaluation.meters.distance import Distance, each_once
 from tflite_types.evaluation.meters.tokens import TokenMeter, TokenScores, token_outputs
 from tflite_types.evaluation.pairing import MISMATCH, Pairing, by_meaning, with_pixels
 from tflite_types.graph.model import Model, as_model
+from tflite_types.language.layout import layout_of
+from tflite_types.ops.numerics.work import multiply_accumulates
 from tflite_types.reports.compare.channel_order import turned_images
 from tflite_types.reports.compare.differences import Difference, differences
 from tflite_types.runtime.entries import Sample, entries
@@ -26,6 +34,9 @@ from tflite_types.samples.reading import Images
 from tflite_types.samples.samples import Samples
 from tflite_types.samples.synthetic import synthetic_samples
 from tflite_types.targets import target_named
+
+_READING_WORK, _MOST_TOKENS = 1e11, 8192
+"""The multiply-accumulates that a language model may spend on the text, and a limit for any."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +54,7 @@ class Comparison:
     """What told which outputs correspond: "signature", "name", "position" or "shape"."""
     engines: list[str] = field(default_factory=list)
     not_run_on: list[str] = field(default_factory=list)
-    """The target's engines that could not be tried, each with the reason."""
+    """The target's engines and the signatures that were not tried, each with the reason."""
     failures: list[str] = field(default_factory=list)
     """How the second model fails on one engine, though it runs on another."""
     random_inputs: bool = False
@@ -54,6 +65,8 @@ class Comparison:
     latency: list[Latency] = field(default_factory=list)
     not_timed: str | None = None
     """Why there is no latency, if that was asked for."""
+    sample_tokens: int | None = None
+    """The tokens in the text for a language model, of which `token_logits` may cover fewer."""
 
     def __repr__(self) -> str:
         return f"<Comparison: {len(self.differences)} differences, outputs {self.outputs}>"
@@ -104,7 +117,7 @@ def compare(
             meters = [TokenMeter(output, real_text=data is not None) for output in logits]
             return [*meters, *([AccuracyMeter(task)] if task else [])]
 
-        with Evaluator(a, a.name, samples) as evaluator:
+        with Evaluator(a, a.name, samples, tokens=_affordable_tokens(a)) as evaluator:
             found = evaluator.evaluate(
                 Subject(b, b.name, pairings, task_meters=task_meters), chosen, layers=layers
             )
@@ -112,13 +125,38 @@ def compare(
         result = replace(
             _with_evaluation(result, found),
             samples=len(samples),
+            sample_tokens=sum(samples.lengths) or None,
             paired_by=pairings[0].by,
             random_inputs=data is None,
             passed_over=samples.passed_over,
         )
         if labelled and result.accuracy is None:
             raise UsageError("there is no accuracy: no sample that ran has a label of 0 or more")
+        if samples.are_passages:
+            return _with_speeds(result, a, found.latency, latency)
         return _timed(result, a, b, _common_inputs(samples, pairings)) if latency else result
+
+
+def _affordable_tokens(model: Model) -> int:
+    """A larger language model reads less of the text, so that the time stays about the same."""
+    layout = layout_of(model)
+    work = sum(map(multiply_accumulates, layout.decode.subgraph.operators)) if layout else 0
+    return min(max(int(_READING_WORK / (work or 1)), JUDGED_TOKENS), _MOST_TOKENS)
+
+
+def _with_speeds(result: Comparison, a: Model, timings: list[Latency], asked: bool) -> Comparison:
+    """A language model is timed while it reads."""
+    layout = layout_of(a)
+    scores = [
+        replace(each, tokens_per_second_a=1000 / t.a_ms, tokens_per_second_b=1000 / t.b_ms)
+        for each in result.token_logits
+        for t in timings
+        if layout and t.signature == layout.decode.key
+    ]
+    result = replace(result, token_logits=scores or result.token_logits)
+    if asked and not timings:
+        return replace(result, not_timed="the text is too short")
+    return replace(result, latency=timings if asked else [])
 
 
 def _refuse_if_nothing_ran(found: Evaluation, a: Model, data: Any) -> None:
@@ -142,10 +180,10 @@ def _with_evaluation(result: Comparison, found: Evaluation) -> Comparison:
                     tokens.setdefault(scores.output, []).append(scores)
     return replace(
         result,
-        outputs=found.outputs,
+        outputs=each_once(found.outputs),
         layers=found.layers,
         engines=found.engines,
-        not_run_on=found.gaps,
+        not_run_on=found.left_out,
         failures=found.failures,
         accuracy=min(accuracies, key=lambda x: (-x.count, x.b), default=None),
         token_logits=[

@@ -12,6 +12,7 @@ from tflite_types.errors import ModelError
 from tflite_types.graph.constant import Constant
 from tflite_types.graph.model import MIN_RUNTIME_ENTRY, Model, as_model
 from tflite_types.graph.tensor import Tensor
+from tflite_types.io.containers.base import backends_of
 from tflite_types.io.layout import file_size
 from tflite_types.io.listings import tensor_record
 from tflite_types.io.records import plain
@@ -48,6 +49,7 @@ class Summary:
     warnings: list[str]
     state: list[str]
     compiled_for: str | None
+    backend_constraint: list[str]
 
     @property
     def byte_shares(self) -> dict[str, int]:
@@ -111,6 +113,7 @@ def inspect(model: Model) -> Summary:
         warnings=warnings,
         state=states(model),
         compiled_for=next(filter(None, map(compiled_for, codes)), None),
+        backend_constraint=list(backends_of(model.source)),
     )
 
 

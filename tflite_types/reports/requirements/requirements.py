@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from tflite_types import progress
-from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, Remedy
+from tflite_types.advice import FIX, FLOAT_ACTIVATIONS, UNNAMED_TARGET, Remedy
 from tflite_types.checking.examining import examine
 from tflite_types.checking.placement import OperatorGroup, Placement
 from tflite_types.dtypes.table import row
@@ -19,11 +19,14 @@ from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import file_size
+from tflite_types.language.backends import target_name
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, all_definitions, defined
 from tflite_types.ops.patterns.calls import is_observable
 from tflite_types.ops.patterns.decoding import decodings, is_conversion
 from tflite_types.reports.requirements.estimate import estimate
+from tflite_types.rewriting.report import Report
+from tflite_types.rewriting.transforms.replacing import FLOAT_AGAIN
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.modes import support_named
 from tflite_types.targets.modes.measured import UNVERIFIED, MeasuredSupport
@@ -92,9 +95,11 @@ class Requirements:
         return f"<Requirements of {self.mode} on {self.target}: {state}>"
 
 
-def requirements(model: Model | None, mode: str, *, target: str = "litert") -> Requirements:
+def requirements(model: Model | None, mode: str, *, target: str = UNNAMED_TARGET) -> Requirements:
     """What a mode requires on a target and, given a model, what blocks it."""
-    return survey(model, [mode], target)[0]
+    return survey(model, [mode], target if model is None else target_name(as_model(model), target))[
+        0
+    ]
 
 
 def survey(
@@ -175,7 +180,19 @@ class _Survey:
         found = replace(found, rewrite_options=Remedy(*passes, target=runtime.name))
         if report and isinstance(self.support, MeasuredSupport):
             found = replace(found, arena=report.arena_after, placement=report.placement)
+            if late := self.late_blockers(report):
+                found = replace(found, ok=False, blockers=found.blockers + late)
         return replace(found, estimated_size=report.bytes_after if report else None)
+
+    def late_blockers(self, report: Report) -> list[Blocker]:
+        """Those that types alone do not show, such as a lack of scratch memory."""
+        skips = (skip for skip in report.skipped if skip.code == FLOAT_AGAIN)
+        groups = ((skip, [at for at in self.nodes if at.op.label in skip.names]) for skip in skips)
+        return [
+            Blocker.of(nodes, skip.reason.partition(": ")[2], skip.code)
+            for skip, nodes in groups
+            if nodes
+        ]
 
     def concerns(self, mode: Mode, op: Operator) -> bool:
         """Whether a mode has anything to change in an operator."""

@@ -10,6 +10,7 @@ from tflite_types.format.table import NO_ARRAY, NO_ITEMS
 from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.language.lengths import elastic_tensors
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import Pass, Preserved
 from tflite_types.rewriting.transforms.sharing import share_equal_buffers
@@ -28,7 +29,7 @@ class Strip(Pass):
     def _apply(self, context: Context) -> None:
         model, journal = context.model, context.journal
         exposed = _exposed(model)
-        for tensor in share_equal_buffers(model, exposed):
+        for tensor in share_equal_buffers(model, exposed.union(elastic_tensors(model))):
             journal.change("strip", "buffers shared with an equal one", tensor.name)
         for graph in model.subgraphs:
             for op in graph.operators:
@@ -48,7 +49,7 @@ _FIELDS_DROPPED = "unused fields dropped"
 
 def _exposed(model: Model) -> set[Tensor]:
     """The tensors that code outside the model may look up by name, or write to."""
-    found = model.signature_tensors()
+    found = model.named_tensors()
     inner = model.called_subgraphs().difference(model.entry_subgraphs())
     for graph in model.subgraphs:
         if graph not in inner:

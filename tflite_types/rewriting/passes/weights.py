@@ -12,6 +12,7 @@ from tflite_types.dtypes.ir import TypeSpec
 from tflite_types.dtypes.table import TensorType
 from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model
+from tflite_types.language.layout import is_drivable
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.passes.base import (
     Pass,
@@ -22,12 +23,14 @@ from tflite_types.rewriting.passes.base import (
 )
 from tflite_types.rewriting.selection import Matching, Patterns
 from tflite_types.rewriting.transforms.weight_routes import fold_weight_routes
-from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, Request
+from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, NARROW_WEIGHTS, Request
+from tflite_types.rewriting.weights.language_defaults import with_language_defaults
 from tflite_types.rewriting.weights.naming import (
     MatchingWeights,
     selected_types,
 )
 from tflite_types.rewriting.weights.store import store_weights
+from tflite_types.targets import REFERENCE
 from tflite_types.targets.modes.table import MIN_ELEMENTS
 
 _T = TensorType
@@ -42,7 +45,8 @@ class Weights(Pass):
     Those of fewer than `min_elements`, by default 1024, stay unless they are asked for by name.
     `overrides` maps "tables" or a pattern to another type; if `type` is None, only those change.
     With `calibration` data the samples choose the integers, and with `min_sqnr` too the most
-    sensitive weights stay wider, or BudgetError is raised.
+    sensitive weights stay wider, or BudgetError is raised. For a language model, int4 means
+    blocks of 32 and int8 tables, and without data it is fitted to text that it writes itself.
     """
 
     type: TypeSpec | None
@@ -121,10 +125,19 @@ class Weights(Pass):
             types=selected_types(model, overriding_types(self.overrides, _TYPES), journal),
             others=self.type is not None,
         )
-        if self.calibration is None:
+        request, data = with_language_defaults(context, request), self.calibration
+        if data is None and request.type in NARROW_WEIGHTS and _can_write_text(context):
+            from tflite_types.rewriting.calibration import MadeUp
+
+            data = MadeUp(None)
+        if data is None:
             store_weights(context, request)
         else:
             from tflite_types.rewriting.quantization.quantize import calibrate_on, quantize_weights
 
-            calibration = calibrate_on(context, self.calibration, self.min_sqnr)
+            calibration = calibrate_on(context, data, self.min_sqnr)
             quantize_weights(context, request, calibration)
+
+
+def _can_write_text(context: Context) -> bool:
+    return not context.as_asked and is_drivable(context.model) and REFERENCE.engines[0].installed

@@ -68,7 +68,7 @@ def quantize_weights(context: Context, request: Request, calibration: Calibratio
     _warn_of_samples(context, calibration, {})
     fitted = _improve_and_apply(context, Plan(request), Observer(calibration, context.model))
     if context.model.revision != revision or calibration.min_sqnr is not None:
-        samples = counted(len(calibration.for_fitting), "sample")
+        samples = calibration.fitting_extent
         calibration.summary = f"{counted(len(fitted), 'weight')} fitted on {samples}"
 
 
@@ -81,7 +81,9 @@ def quantize_activations(
     sampled = data is not None and data is not PLACEHOLDERS
     calibration = calibrate_on(context, data, min_sqnr) if sampled else None
     graphs = [entry.graph for entry in entries(model)]
-    fed = [graphs[number] for number in calibration.samples.counts] if calibration else graphs
+    fed = graphs
+    if calibration and not calibration.samples.are_passages:
+        fed = [graphs[number] for number in calibration.samples.counts]
     candidates = Candidates(context, plan.mode(plan.activations), plan.weights.selection, fed)
     if not candidates.all_quantized() or (calibration and _needs_samples(context, request)):
         candidates.fuse()
@@ -147,6 +149,8 @@ def _calibrate(
     ways = f", resized in all three ways without {option('resize')}"
     how = stream + ways * calibration.samples.has_variants
     calibration.summary = f"calibrated on {len(calibration.for_ranges)} samples{how}"
+    if calibration.samples.are_passages:
+        calibration.summary = f"calibrated on {counted(len(calibration.for_comparing), 'passage')}"
 
 
 def _improve_and_apply(context: Context, plan: Plan, observer: Observer) -> list[Tensor]:
@@ -202,7 +206,7 @@ def _with_placeholders(context: Context, plan: Plan) -> Plan:
 
 
 def _warn_of_samples(context: Context, calibration: Calibration, statistics: Statistics) -> None:
-    if calibration.samples.made_up:
+    if calibration.samples.made_up or calibration.samples.are_passages:
         return
     for warning in sample_warnings(context.model, calibration.samples, statistics):
         context.journal.warn(warning)

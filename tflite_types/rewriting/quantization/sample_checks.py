@@ -15,6 +15,7 @@ from tflite_types.format._generated import metadata as md
 from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.language.layout import layout_of
 from tflite_types.metadata.description import described_tensors, normalization, properties
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Range, Role, op_def
@@ -54,7 +55,7 @@ _QUIET = 0.1
 
 def sample_problems(model: Model, samples: Samples) -> Iterator[str]:
     """Why samples that were read for this model cannot be its real inputs."""
-    for entry in () if samples.made_up else _by_entry(model, samples):
+    for entry in () if samples.made_up or samples.are_passages else _by_entry(model, samples):
         yield from entry.problems()
 
 
@@ -102,6 +103,9 @@ class _EntrySamples:
     def __init__(self, model: Model, samples: Samples, number: int) -> None:
         self.samples, self.number, self.graph = samples, number, entries(model)[number].graph
         self.tables, self.described = described_tensors(model), described_ranges(model)
+        layout = layout_of(model)
+        self.made_by_host = {*layout.caches, *layout.host_tensors} if layout else set()
+        """A language model's caches begin empty, and its masks may be all alike."""
         self.count, self.all_alike, first = samples.counts[number], True, None
         self.spans: dict[Tensor, Range] = {}
         """Of the inputs that take real numbers."""
@@ -175,8 +179,9 @@ class _EntrySamples:
         return float(np.mean([np.mean((x < low) | (x > high)) for x in arrays if x.size]))
 
     def doubts(self) -> Iterator[str]:
-        constant = [t for t in self.spans if self.is_constant(t) and self.graph.consumers(t)]
-        for tensor, span in self.spans.items():
+        spans = {t: span for t, span in self.spans.items() if t not in self.made_by_host}
+        constant = [t for t in spans if self.is_constant(t) and self.graph.consumers(t)]
+        for tensor, span in spans.items():
             stated = self.described.get(tensor) or held_range((tensor, self.graph))
             if tensor in constant:
                 yield (

@@ -14,6 +14,7 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.partition import Partition
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.language.layout import layout_of
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Range, Role, op_def
 from tflite_types.ops.families import comparison
@@ -71,14 +72,16 @@ class ScaleAssigner:
             members += [
                 m for op in self.graph.operators if op in self.types for m in self.join(op, fixed)
             ]
-        carried = dict(self.join_carried())
-        for member in [*members, *carried.values()]:
+        carried, self.language = dict(self.join_carried()), layout_of(context.model)
+        caches = dict(self.join_caches())
+        for member in [*members, *carried.values(), *caches.values()]:
             low, high = self.ranges.of(*member)
             old = self.spans.get(root := self.groups.find(member), (low, high))
             self.spans[root] = min(old[0], low), max(old[1], high)
         self.adopt_known()
         self.carried = {place: self.rep(*member) for place, member in carried.items()}
         """Settled before any operator is, so that every side of a call or a variable agrees."""
+        self.caches = {tensor: self.rep(*member) for tensor, member in caches.items()}
 
     def adopt_known(self) -> None:
         """Let operators read an input with its known scale, unless they need another range."""
@@ -97,6 +100,14 @@ class ScaleAssigner:
                 for place in places:
                     self.groups.join((place.tensor, type_), (places[0].tensor, type_))
                     yield place, (place.tensor, type_)
+
+    def join_caches(self) -> Iterator[tuple[Tensor, _Typed]]:
+        """A language model's cache is one piece of memory for all its signatures."""
+        type_, firsts = self.asked.inputs, dict[str, _Typed]()
+        if self.language and type_ and row(type_).is_integer and type_ == self.asked.outputs:
+            for tensor, name in self.language.caches.items():
+                self.groups.join((tensor, type_), firsts.setdefault(name, (tensor, type_)))
+                yield tensor, (tensor, type_)
 
     def join(self, op: Operator, fixed: set[Tensor]) -> list[_Typed]:
         """Group the operands whose scales an operator ties, and return them.
@@ -262,9 +273,13 @@ class ScaleAssigner:
             return reps
         journal, target = self.context.journal, self.context.target
         whole = whole_numbers(self.graph)
+        hosted = self.language.host_tensors if self.language else set()
         for tensor in (tensor for tensor in tensors if tensor.is_real):
-            rep = self.boundary(_float_twin(self.graph, tensor), type_)
-            if rep.quantization and tensor in whole:
+            rep = self.caches.get(tensor) or self.boundary(_float_twin(self.graph, tensor), type_)
+            if rep.quantization and tensor in hosted:
+                reason = f"not {label(type_)}, so that LiteRT-LM still takes the model"
+                journal.skip("host-type", reason, tensor.name, partial=False)
+            elif rep.quantization and tensor in whole:
                 journal.skip(*WHOLE_NUMBERS, tensor.name, partial=False)
             elif rep == FLOAT or route(rep, FLOAT, target):
                 reps[tensor] = rep

@@ -87,6 +87,8 @@ class Observer:
         self.calibration, self.model = calibration, model
         self.session, self.engine = calibration.session, fastest_engine(model)
         self.feeds = calibration.range_feeds(model)
+        self._driven = calibration.samples.are_passages
+        self._is_stream = self._driven or keeps_state(model)
 
     def ranges(self, known: Statistics) -> dict[Tensor, Observed]:
         """Run the model, and return `known` with the statistics of the tensors that it lacks."""
@@ -126,9 +128,7 @@ class Observer:
         feed, twins = self.feeds[graph], Twins()
         number, total = self._load(graph, list(watched), twins), len(feed)
         wanted = {twins.tensors[tensor]: arguments for tensor, arguments in watched.items()}
-        step = (
-            1 if keeps_state(self.model) else math.ceil(total / max(most, _LEAST_COUNTED_SAMPLES))
-        )
+        step = 1 if self._is_stream else math.ceil(total / max(most, _LEAST_COUNTED_SAMPLES))
         picked, tensors = feed.picked(range(0, total, step or 1)), list(watched)
         runs = progress.counting("Calibrating", picked, len(picked))
         for position, digest in self.session.digest(number, runs, function, wanted):
@@ -138,9 +138,9 @@ class Observer:
     def _load(self, graph: Subgraph, watched: list[Tensor], twins: Twins) -> int:
         """Returns the number of the entry point to run."""
         graphs = [entry.graph for entry in entries(self.model)]
-        if graph in graphs and (not self.engine.delegates or keeps_state(self.model)):
+        if graph in graphs and (not self.engine.delegates or self._is_stream):
             twins.tensors |= {tensor: tensor for tensor in watched}
-            self.session.load(self.model, "calibration", keep_tensors=True)
+            self.session.load(self.model, "calibration", keep_tensors=True, driven=self._driven)
             return graphs.index(graph)
         # A delegate shows only outputs, and an input's memory may be used again.
         outputs = list(dict.fromkeys([*graph.outputs, *watched]))

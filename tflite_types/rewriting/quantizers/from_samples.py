@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -53,12 +53,12 @@ class _Run:
     """One subgraph on its samples, as it came and with the weights that are chosen so far."""
 
     def __init__(
-        self, session: Session, engine: Engine, graph: Subgraph, feed: Feed, chained: bool
+        self, graph: Subgraph, count: int, stepper: Callable[[], Stepper], chained: bool
     ) -> None:
-        self.graph, self.count = graph, len(feed)
+        self.graph, self.count = graph, count
         self.decoded = decodings(graph)
-        self.true = Stepper(session, graph, feed, engine)
-        self.rounded = Stepper(session, graph, feed, engine) if chained else self.true
+        self.true = stepper()
+        self.rounded = stepper() if chained else self.true
         self.stand_ins: dict[Operator, list[Operator]] = {}
         self.roundings: dict[Operator, list[Operator]] = {}
         """For a layer that is to compute in integers, operators that round its input."""
@@ -131,12 +131,16 @@ class FromSamples:
         engine: Engine,
         feeds: Mapping[Subgraph, Feed],
         effort: Effort,
+        caches: Mapping[Tensor, str] | None = None,
         *,
         chained: bool = True,
     ) -> None:
-        self.unchained = partial(FromSamples, session, engine, feeds, effort, chained=False)
+        self.unchained = partial(FromSamples, session, engine, feeds, effort, caches, chained=False)
         """Makes a quantizer for the same samples that fits each layer on its own."""
-        self._runs = [_Run(session, engine, graph, feed, chained) for graph, feed in feeds.items()]
+        self._runs = [
+            _Run(graph, len(feed), partial(Stepper, session, graph, feed, engine, caches), chained)
+            for graph, feed in feeds.items()
+        ]
         self._shelf, self._effort = Shelf(), effort
         self._chosen: dict[object, QuantizedWeight] = {}
         self._layers = sum(

@@ -10,6 +10,7 @@ from tflite_types.format.table import NO_ITEMS
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
+from tflite_types.language.lengths import elastic_tensors
 from tflite_types.ops.definition import op_def
 from tflite_types.ops.equivalents.draft import Draft, Rule, Surroundings, drafted, summary
 from tflite_types.ops.equivalents.folding import computed
@@ -34,7 +35,8 @@ class Editor:
         self.context, model = context, context.model
         self.around = Surroundings(Inference(model), for_integers=for_integers)
         self.sites = {g: Site(context.target, self.around.inference, g) for g in model.subgraphs}
-        self._named = model.signature_tensors()
+        self._named = model.named_tensors()
+        self._elastic = set(elastic_tensors(model))
         self._decoders = {
             op for g in model.subgraphs for d in decodings(g).values() for op in d.steps
         }
@@ -65,12 +67,16 @@ class Editor:
                     break
 
     def _drafts(self, rules: Rules, graph: Subgraph, op: Operator) -> Iterator[tuple[Rule, Draft]]:
-        if is_in(graph, op):
+        if is_in(graph, op) and not self.is_elastic(op):
             for rule in rules.on(op_def(op)):
                 if (rule is not computed or self._may_fold(graph, op)) and (
                     draft := drafted(rule, op, graph, self.around)
                 ):
                     yield rule, draft
+
+    def is_elastic(self, op: Operator) -> bool:
+        """Whether it works with a length that is chosen at load. Rules take lengths as fixed."""
+        return not self._elastic.isdisjoint(op.inputs + op.outputs)
 
     def _may_fold(self, graph: Subgraph, op: Operator) -> bool:
         """Not where that undoes compressed weights, or makes the file much larger."""

@@ -36,7 +36,7 @@ def drop_leftovers(context: Context) -> None:
 def drop_unneeded(model: Model, matters: Callable[[Operator], bool]) -> None:
     """Keep what leads to an output, to a variable or table that is read, or to what `matters`."""
     live = _Liveness(model, matters)
-    kept = model.signature_tensors()
+    kept = model.named_tensors()
     for graph in model.subgraphs:
         for op in graph.operators:
             if op not in live.operators:
@@ -48,7 +48,7 @@ def drop_unneeded(model: Model, matters: Callable[[Operator], bool]) -> None:
 
 class _Liveness:
     def __init__(self, model: Model, matters: Callable[[Operator], bool]) -> None:
-        self.matters, self.named = matters, model.signature_tensors()
+        self.matters, self.named = matters, model.named_tensors()
         self.operators: set[Operator] = set()
         self.resources: set[Hashable] = set()
         """The variables and tables that a needed operator reads."""

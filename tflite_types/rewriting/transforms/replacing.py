@@ -7,11 +7,16 @@ from collections.abc import Collection, Container
 from tflite_types.checking.findings import Findings
 from tflite_types.graph.operator import Operator
 from tflite_types.ops.equivalents.arithmetic import in_float
+from tflite_types.ops.operands import gives_float32
+from tflite_types.ops.patterns.decoding import is_conversion
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.transforms.editor import Editor, is_in
 from tflite_types.rewriting.transforms.shaping import fix_shapes
 from tflite_types.targets.base.site import Site
 from tflite_types.targets.replacing import MAX_DEPTH, Fits, Replacer
+
+FLOAT_AGAIN = "float-again"
+"""The code for an operator whose integer form turned out to be at fault, only once it was made."""
 
 
 def replace_operators(
@@ -30,11 +35,25 @@ def replace_operators(
         made: list[Operator] = []
         for op in graph.operators:
             if op in chosen and is_in(graph, op):
-                made += _replace(editor, replacer, site, op, MAX_DEPTH)
+                made += (new := _replace(editor, replacer, site, op, MAX_DEPTH))
+                _note_if_float_again(context, op, new)
         readers = {reader for op in made for t in op.outputs for reader in graph.consumers(t)}
         near = readers.union(made)
         editor.apply(TIDYING, "replace", graph, filter(near.__contains__, graph.operators))
     editor.finish()
+
+
+def _note_if_float_again(context: Context, op: Operator, new: list[Operator]) -> None:
+    """A request for integers is then met only partly."""
+    journal = context.journal
+    if any(gives_float32(each) and not is_conversion(each) for each in new):
+        if any(
+            change.code == "quantize" and op.label in change.names for change in journal.changes
+        ):
+            reason = (
+                f"{op.name} stays float: {context.target.title} cannot run it in integers there"
+            )
+            journal.skip(FLOAT_AGAIN, reason, op.label)
 
 
 def replace_faulty(context: Context, found: Findings, chosen: Collection[Operator]) -> None:

@@ -62,6 +62,8 @@ class _Region:
             if (op := pending.pop()) in tried:
                 continue
             tried.add(op)
+            if self.editor.is_elastic(op):
+                continue
             data = laid_out(Node(op, self.shapes), self.order)
             if data is None or not all(self._has_rank(t) or self.constants.has(t) for t in data):
                 continue

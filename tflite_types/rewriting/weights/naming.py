@@ -11,6 +11,7 @@ from tflite_types.graph.constant import Constant
 from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
+from tflite_types.language.layout import Layout, layout_of
 from tflite_types.ops import operands
 from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.patterns.decoding import decodings
@@ -46,6 +47,17 @@ def readings(model: Model) -> Iterator[Reading]:
                 stored = decoded[tensor].stored if tensor in decoded else tensor
                 if stored.constant and stored.is_real:
                     yield Reading(op, tensor, stored)
+
+
+def is_head(layout: Layout | None, reading: Reading) -> bool:
+    """Whether it is a language model's layer that has a row for each token."""
+    return layout is not None and reading.stored.shape[:1] == layout.logits.shape[-1:]
+
+
+def tables(model: Model) -> list[Reading]:
+    """The lookup tables. A language model's head counts as one, tied or not."""
+    layout = layout_of(model)
+    return [reading for reading in readings(model) if reading.looks_up or is_head(layout, reading)]
 
 
 def tied_tables(model: Model) -> dict[Buffer, list[Reading]]:
@@ -103,7 +115,7 @@ def selected_types(
     types: dict[Buffer, TensorType] = {}
     for selector, type_ in overrides.items():
         if selector == TABLES:
-            found = [r for r in readings(model) if r.looks_up]
+            found = tables(model)
         else:
             matching = MatchingWeights(model, selector, None)
             found = [r for r in readings(model) if matching.admits(r.op, [r.operand, r.stored])]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tflite_types.dtypes.table import TensorType
+from tflite_types.language.layout import caches_of
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantization.plan import Plan
 from tflite_types.rewriting.quantization.statistics import Observer
@@ -14,7 +15,8 @@ def propose(context: Context, plan: Plan, observer: Observer) -> Plan | None:
     if types == {TensorType.INT8} and not context.effort.fits_plain_int8:
         return None
     calibration, model = observer.calibration, context.resources.enter_context(context.model.copy())
-    feeds = calibration.feeds(model, calibration.for_fitting)
+    feeds = calibration.fitting_feeds(model)
+    caches = caches_of(model) if calibration.samples.are_passages else {}
     return plan.with_weights(
-        quantizer=FromSamples(observer.session, observer.engine, feeds, context.effort)
+        quantizer=FromSamples(observer.session, observer.engine, feeds, context.effort, caches)
     )

@@ -1,0 +1,1 @@
+"""What LiteRT-LM expects of a language model, and how it calls one."""
