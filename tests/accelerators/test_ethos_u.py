@@ -116,7 +116,7 @@ def test_what_stays_on_the_cpu_is_named_with_its_reason():
 
 
 def test_what_stays_on_the_cpu_must_be_right_with_cmsis_nn():
-    model = one("BATCH_MATMUL", (2,) * 5, (2,) * 5)
+    model = one("BATCH_MATMUL", (2,) * 5, (2,) * 5, type_="qi16")
     assert tt.check(tt.load(model), target="tflm-reference")
     assert agreement.observe(model, U55).on_host == {0}
     assert any("CMSIS-NN" in finding.message for finding in errors(model))

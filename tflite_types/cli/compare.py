@@ -197,9 +197,10 @@ def _show_scores(found: tt.Comparison) -> None:
             for scores in found.token_logits
         ]
         output.table(["", "Tokens", "KL divergence", "Same top", "Perplexity A", "B"], rows)
-        for a, b in {(x.tokens_per_second_a, x.tokens_per_second_b) for x in found.token_logits}:
-            if a and b:
-                output.say(f"A decodes {a:,.1f} tokens per second here, and B {b:,.1f}.")
+        first = found.token_logits[0]
+        rates = {"A": first.tokens_per_second_a, "B": first.tokens_per_second_b}
+        if said := [f"{name} {rate:,.1f}" for name, rate in rates.items() if rate]:
+            output.say(f"Tokens per second, decoding on this machine: {', '.join(said)}.")
         if found.random_inputs:
             output.say("Perplexity needs real text: give it with --data.", style="dim")
 

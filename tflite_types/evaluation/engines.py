@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from tflite_types.checking.examining import runs_on
+from tflite_types.dtypes.table import TensorType
 from tflite_types.graph.model import Model
 from tflite_types.runtime.entries import Sample
 from tflite_types.targets import REFERENCE, all_targets
 from tflite_types.targets.target import Engine, Target
+
+_MOST_PACKED_BYTES = 1 << 30
 
 
 def can_feed(sample: Sample, model: Model, engine: Engine) -> bool:
@@ -59,3 +62,13 @@ def reference_engines(original: Model, target: Target, engine: Engine) -> Iterat
 def fastest_engine(model: Model) -> Engine:
     """LiteRT with its delegate, unless `check` doubts the model there."""
     return REFERENCE.engines_for(model)[-1 if runs_on(model, REFERENCE) else 0]
+
+
+def language_engine(model: Model) -> Engine:
+    """The engine for an original language model. It is LiteRT-LM's, if memory allows.
+
+    XNNPACK holds a copy of the weights for each signature. The built-in kernels read the file.
+    """
+    floats = {t.data for t in model.tensors() if t.data and t.type == TensorType.FLOAT32}
+    is_huge = sum(data.nbytes for data in floats) > _MOST_PACKED_BYTES
+    return REFERENCE.engines_for(model)[0 if is_huge else -1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,12 @@ from typing import NamedTuple, Protocol
 
 from tflite_types import progress
 from tflite_types.errors import RunError
-from tflite_types.evaluation.engines import can_feed, reference_engines, usable_engines
+from tflite_types.evaluation.engines import (
+    can_feed,
+    language_engine,
+    reference_engines,
+    usable_engines,
+)
 from tflite_types.evaluation.latency import TIMED_ENGINE, Latency, latency_of_runs
 from tflite_types.evaluation.meters.distance import CACHES, Distance, Meter, lowest_db, worse, worst
 from tflite_types.evaluation.meters.parts import OutputMeter
@@ -63,6 +69,8 @@ class Evaluation:
     """By the title of the engine."""
     tokens: int = 0
     """How many a language model read."""
+    tokens_per_second: tuple[float | None, float | None] = None, None
+    """Of decoding: the original's, if it ran on the same engine, and the subject's."""
     latency: list[Latency] = field(default_factory=list)
     """From the runs themselves, if both models had enough of them on LiteRT with its delegate."""
 
@@ -207,7 +215,7 @@ class Evaluator(ExitStack):
         layers: bool,
         found: Evaluation,
     ) -> None:
-        fixed = self._engine
+        fixed = language_engine(self.original) if self.samples.are_passages else self._engine
         for other in [fixed] if fixed else reference_engines(self.original, target, engine):
             if other not in self._failures:
                 try:
@@ -269,6 +277,12 @@ class Evaluator(ExitStack):
         found.engines.append(engine.title)
         found.task_meters[engine.title] = meters
         found.across_engines |= other != engine
+        if self.samples.are_passages:
+            a_rate, b_rate = (
+                1 / statistics.median(seconds[entered[0]]) if entered[0] in seconds else None
+                for seconds in (self._seconds, self._session.seconds)
+            )
+            found.tokens_per_second = a_rate if other == engine else None, b_rate
         if other == engine == TIMED_ENGINE:
             found.latency = latency_of_runs(self.original, self._seconds, self._session.seconds)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflite_types.advice import FIXED_SHAPE
+from tflite_types.evaluation.engines import language_engine
 from tflite_types.evaluation.evaluator import JUDGED_TOKENS
 from tflite_types.evaluation.pairing import Pairing
 from tflite_types.graph.model import Model
@@ -30,7 +31,7 @@ def samples_for(
     if is_drivable(a):
         require_runtime()
         samples = Samples()
-        samples.add_written(a, tokens, len(a.signatures), seed=0)
+        samples.add_written(a, language_engine(a), tokens, len(a.signatures), seed=0)
         return samples
     return synthetic_samples(a, list(map(_as_fed, pairings)), pixels=pixels)
 

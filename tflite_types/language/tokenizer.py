@@ -14,6 +14,7 @@ from tflite_types.graph.model import Model
 from tflite_types.io.containers.base import Contained
 from tflite_types.io.containers.litertlm import LiteRtLm, SectionType
 from tflite_types.language.layout import member_beside
+from tflite_types.text import short
 
 _MOST_BYTES = 1 << 28
 _VOCABULARY_FILE = "vocab.txt"
@@ -36,19 +37,19 @@ class Tokenizer(NamedTuple):
     def encoder(self) -> Encoder:
         library = _library("tokenizers" if self._is_json or self._is_word_list else "sentencepiece")
         try:
-            if self._is_json:
-                return _HuggingFace(library.Tokenizer.from_str(self.data.decode("utf-8-sig")))
-            if self._is_word_list:
-                words = [word.decode("utf-8-sig") for word in self.data.splitlines()]
-                numbers = {word: number for number, word in enumerate(words)}
-                uncased = "The" not in numbers
-                return _HuggingFace(library.BertWordPieceTokenizer(numbers, lowercase=uncased))
+            if self._is_json or self._is_word_list:
+                settings = json.loads(self.data) if self._is_json else _word_pieces(self.data)
+                whole_texts = json.dumps(settings | {"padding": None, "truncation": None})
+                tokenizer = library.Tokenizer.from_str(whole_texts)
+                # From release 1.0 on, only a compiled one encodes.
+                return _HuggingFace(getattr(tokenizer, "compile", lambda: tokenizer)())
             processor = library.SentencePieceProcessor()
             processor.LoadFromSerializedProto(self.data)
             return Encoder(processor)
         except Exception as error:  # The libraries have no common class for theirs.
             raise UsageError(
-                f"{self.name}: expected a tokenizer.json, a SentencePiece model or a vocab.txt"
+                f"{self.name}: expected a tokenizer.json, a SentencePiece model or a vocab.txt "
+                f"({short(str(error), 100)})"
             ) from error
 
     def number_of(self, token: str) -> int | None:
@@ -73,18 +74,29 @@ class Encoder:
 
 
 class _HuggingFace(Encoder):
-    def __init__(self, tokenizer: Any) -> None:
-        super().__init__(tokenizer)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-
     def tokens(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def framing(self) -> tuple[list[int], list[int]]:
-        framed = self._tokenizer.encode("a")
-        own = [i for i, special in enumerate(framed.special_tokens_mask) if not special]
-        return (framed.ids[: own[0]], framed.ids[own[-1] + 1 :]) if own else ([], [])
+        framed, own = list(self._tokenizer.encode("a").ids), self.tokens("a")
+        start = framed.index(own[0]) if own else len(framed)
+        return framed[:start], framed[start + len(own) :]
+
+
+def _word_pieces(word_list: bytes) -> dict[str, Any]:
+    """The tokenizer.json of a BERT. One whose words have no capitals is uncased."""
+    numbers = {word.decode("utf-8-sig"): i for i, word in enumerate(word_list.splitlines())}
+    cleaning = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None}
+    pieces = {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "vocab": numbers}
+    first, last = ([word, numbers[word]] for word in ("[CLS]", "[SEP]"))
+    return {
+        "version": "1.0",
+        "added_tokens": [],
+        "normalizer": {"type": "BertNormalizer", "lowercase": "The" not in numbers} | cleaning,
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": {"type": "WordPiece", "max_input_chars_per_word": 100} | pieces,
+        "post_processor": {"type": "BertProcessing", "cls": first, "sep": last},
+    }
 
 
 def _library(name: str) -> Any:

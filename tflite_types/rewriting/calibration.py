@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from tflite_types.evaluation.criteria import Criteria
-from tflite_types.evaluation.engines import fastest_engine
+from tflite_types.evaluation.engines import fastest_engine, language_engine
 from tflite_types.evaluation.evaluator import Evaluation, Evaluator
 from tflite_types.graph.model import Model
 from tflite_types.graph.subgraph import Subgraph
@@ -27,7 +27,6 @@ from tflite_types.samples.feeds import feeds, passage_feed
 from tflite_types.samples.images import Scaling
 from tflite_types.samples.samples import Samples, read_samples, spread
 from tflite_types.samples.synthetic import synthetic_samples
-from tflite_types.targets import REFERENCE
 from tflite_types.text import counted
 
 HELD_BACK = 4
@@ -36,9 +35,6 @@ HELD_BACK = 4
 
 _MADE_UP_COUNT, _MADE_UP_SEED = 96, 1
 """The seed is not that of the samples on which a result is judged."""
-
-
-_MOST_PACKED_BYTES = 2 << 30
 
 
 class MadeUp(NamedTuple):
@@ -55,7 +51,15 @@ class MadeUp(NamedTuple):
 class Calibration(ExitStack):
     """Reads the samples, and divides them by their numbers. Close it when done."""
 
-    def __init__(self, model: Model, data: Any, effort: Effort, min_sqnr: float | None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        data: Any,
+        effort: Effort,
+        min_sqnr: float | None,
+        writer: Callable[[], Model],
+    ) -> None:
+        """`writer` gives the form of a language model that writes what text is missing."""
         super().__init__()
         require_runtime()
         with ExitStack() as opened:
@@ -69,7 +73,11 @@ class Calibration(ExitStack):
             self.samples = opened.enter_context(samples)
             if samples.are_passages or not len(samples):
                 require_room(_room_to_fit(model, effort))
-                _add_missing_text(samples, model, effort)
+                if (missing := effort.written_tokens - sum(samples.lengths)) > 0:
+                    with writer() as quick:
+                        samples.add_written(
+                            quick, language_engine(quick), missing, 2 * HELD_BACK, _MADE_UP_SEED
+                        )
             self.push(opened.pop_all())
         self.data, self.min_sqnr, self._effort = data, min_sqnr, effort
         self.is_stream = keeps_state(model)
@@ -115,7 +123,7 @@ class Calibration(ExitStack):
                 original,
                 "calibration",
                 self.samples,
-                engine=REFERENCE.engines[0] if _is_too_large_to_pack(original) else self.engine,
+                engine=self.engine,
                 session=self.session,
                 tokens=self._effort.judged_tokens,
             )
@@ -174,23 +182,11 @@ class Calibration(ExitStack):
         return sorted(picked)
 
 
-def _add_missing_text(samples: Samples, model: Model, effort: Effort) -> None:
-    """The int8 form of a language model writes as well as the float one, and much faster."""
-    if (missing := effort.written_tokens - sum(samples.lengths)) > 0:
-        with model.copy() as writer:
-            samples.add_written(writer, missing, 2 * HELD_BACK, _MADE_UP_SEED)
-
-
 def _room_to_fit(model: Model, effort: Effort) -> int:
     """The model's file, its fitted integers, and a few layers' values for all tokens, twice."""
     layers = filter(None, map(as_product, model.operators()))
     widest = max((product.depth for product in layers), default=0)
     return file_size(model) * 5 // 4 + 2 * 4 * 4 * widest * effort.fitted_tokens
-
-
-def _is_too_large_to_pack(model: Model) -> bool:
-    """XNNPACK keeps a copy of all weights in memory. The built-in kernels read the file."""
-    return file_size(model) > _MOST_PACKED_BYTES
 
 
 def _scored_count(model: Model, effort: Effort) -> int:

@@ -33,7 +33,7 @@ class Effort(NamedTuple):
     """About how many values of all activations together go into their histograms."""
     fitted_samples: float = math.inf
     """The most samples that weights are fitted to, for each entry point."""
-    fitted_tokens: int = 32768
+    fitted_tokens: int = 16384
     """The most tokens that a language model's weights are fitted to."""
     written_tokens: int = 8192
     """With less text than this, it writes the rest itself."""

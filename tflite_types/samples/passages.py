@@ -19,7 +19,7 @@ from tflite_types.runtime.entries import Sample
 from tflite_types.runtime.session import Session
 from tflite_types.samples.reading import Reading
 from tflite_types.samples.text import Document, cut, tokenizer_for
-from tflite_types.targets import REFERENCE
+from tflite_types.targets.target import Engine
 
 _TOKEN_KEYS = ("tokens", "token_ids", "input_ids", "x", "X", "arr_0")
 
@@ -87,14 +87,16 @@ def _whole(array: Any) -> Array:
     return np.asarray(array[...] if hasattr(array, "shape") else array)
 
 
-def written(model: Model, tokens: int, passages: int, seed: int) -> Iterator[Sample]:
+def written(
+    model: Model, engine: Engine, tokens: int, passages: int, seed: int
+) -> Iterator[Sample]:
     """So many tokens of the model's own, in at least so many passages.
 
     Each begins with a random token, so that they are about different things.
     """
     rng, start = np.random.default_rng(seed), start_tokens(model, own_tokenizer(model))
     with Driver(model) as driver, Session() as session:
-        session.load(model, model.name, REFERENCE.engines[-1], driven=True)
+        session.load(model, model.name, engine, driven=True)
         length = min(driver.caller.passage, max(tokens // passages, 2))
         openings = ([*start, int(rng.integers(driver.caller.vocabulary))] for _ in count())
         texts = (islice(driver.write(session, opening, rng), length) for opening in openings)

@@ -25,6 +25,7 @@ from tflite_types.samples.files import ArrayFile, Kind, Listing, list_files, ope
 from tflite_types.samples.images import Scaling, described_scaling
 from tflite_types.samples.items import Misfit
 from tflite_types.samples.reading import Reading, unwrapped
+from tflite_types.targets.target import Engine
 
 INPUT_KEYS, LABELS_KEY = {"x", "X"}, "y"
 """In an .npz or a mapping, unless the model has inputs of these names."""
@@ -73,11 +74,13 @@ class Samples(Spool[Sample]):
         self.append(passage)
         self.lengths.append(len(passage.values[0]))
 
-    def add_written(self, model: Model, tokens: int, passages: int, seed: int) -> None:
+    def add_written(
+        self, model: Model, engine: Engine, tokens: int, passages: int, seed: int
+    ) -> None:
         """Let a language model write some more."""
         from tflite_types.samples.passages import written
 
-        for passage in written(model, tokens, passages, seed):
+        for passage in written(model, engine, tokens, passages, seed):
             self.add_passage(passage)
             self.written += self.lengths[-1]
 

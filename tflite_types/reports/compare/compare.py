@@ -132,8 +132,9 @@ def compare(
         )
         if labelled and result.accuracy is None:
             raise UsageError("there is no accuracy: no sample that ran has a label of 0 or more")
-        if samples.are_passages:
-            return _with_speeds(result, a, found.latency, latency)
+        if latency and samples.are_passages:  # It was timed while it read.
+            why_not = None if found.latency else "the text is too short, or A too large"
+            return replace(result, latency=found.latency, not_timed=why_not)
         return _timed(result, a, b, _common_inputs(samples, pairings)) if latency else result
 
 
@@ -142,21 +143,6 @@ def _affordable_tokens(model: Model) -> int:
     layout = layout_of(model)
     work = sum(map(multiply_accumulates, layout.decode.subgraph.operators)) if layout else 0
     return min(max(int(_READING_WORK / (work or 1)), JUDGED_TOKENS), _MOST_TOKENS)
-
-
-def _with_speeds(result: Comparison, a: Model, timings: list[Latency], asked: bool) -> Comparison:
-    """A language model is timed while it reads."""
-    layout = layout_of(a)
-    scores = [
-        replace(each, tokens_per_second_a=1000 / t.a_ms, tokens_per_second_b=1000 / t.b_ms)
-        for each in result.token_logits
-        for t in timings
-        if layout and t.signature == layout.decode.key
-    ]
-    result = replace(result, token_logits=scores or result.token_logits)
-    if asked and not timings:
-        return replace(result, not_timed="the text is too short")
-    return replace(result, latency=timings if asked else [])
 
 
 def _refuse_if_nothing_ran(found: Evaluation, a: Model, data: Any) -> None:
@@ -170,6 +156,7 @@ def _refuse_if_nothing_ran(found: Evaluation, a: Model, data: Any) -> None:
 def _with_evaluation(result: Comparison, found: Evaluation) -> Comparison:
     """Each score is from the engine where it is worst, of those that ran the most samples."""
     accuracies: list[Accuracy] = []
+    rate_a, rate_b = found.tokens_per_second
     tokens: dict[str, list[TokenScores]] = {}
     for engine, meters in found.task_meters.items():
         for meter in meters:
@@ -177,7 +164,8 @@ def _with_evaluation(result: Comparison, found: Evaluation) -> Comparison:
                 accuracies += meter.results(engine)
             elif isinstance(meter, TokenMeter):
                 for scores in meter.results(engine):
-                    tokens.setdefault(scores.output, []).append(scores)
+                    timed = replace(scores, tokens_per_second_a=rate_a, tokens_per_second_b=rate_b)
+                    tokens.setdefault(scores.output, []).append(timed)
     return replace(
         result,
         outputs=each_once(found.outputs),

@@ -36,7 +36,7 @@ from tflite_types.rewriting.quantization.statistics import Observer, Statistics,
 from tflite_types.rewriting.quantization.tables import scale_rows
 from tflite_types.rewriting.quantization.trained_ranges import TrainedRanges
 from tflite_types.rewriting.quantizers.from_samples import FromSamples
-from tflite_types.rewriting.selection import Only
+from tflite_types.rewriting.selection import Matching, Only
 from tflite_types.rewriting.transforms.boundary_types import retype_boundary
 from tflite_types.rewriting.transforms.list_lowering import lower_tensor_lists
 from tflite_types.rewriting.weight_request import Request
@@ -55,12 +55,24 @@ PLACEHOLDERS = object()
 def calibrate_on(context: Context, data: Any, min_sqnr: float | None) -> Calibration:
     """Read the samples. The pipeline will score its result on them, against the present model."""
     lower_tensor_lists(context)  # No runtime here could run the samples through them.
-    calibration = Calibration(context.model, data, context.effort, min_sqnr)
+    calibration = Calibration(
+        context.model, data, context.effort, min_sqnr, partial(_in_int8, context.model)
+    )
     calibration.follows_loss = context.journal.lossy
     context.calibrations.append(context.resources.enter_context(calibration))
     for problem in sample_problems(context.model, calibration.samples):
         context.refuse_for_quality(problem)
     return calibration
+
+
+def _in_int8(model: Model) -> Model:
+    """A copy that writes the same kind of text, in half the time and a quarter of the memory."""
+    context = Context(model.copy(), REFERENCE)
+    everything = Request(
+        TensorType.INT8, Matching(None, None), min_elements=MIN_ELEMENTS, static=False
+    )
+    store_weights(context, everything)
+    return context.model
 
 
 def quantize_weights(context: Context, request: Request, calibration: Calibration) -> None:

@@ -124,10 +124,6 @@ class Moments(NamedTuple):
     """The mean square of what a row lacks, for each group."""
     rows: int
 
-    def mean_error(self, weights: Array, rounded: Array) -> Array:
-        """By how much each channel's product falls short on average."""
-        return np.asarray((weights * (self.mean + self.mean_lack) - rounded * self.mean).sum(-1))
-
 
 class Solver:
     """For any number of matrices that see the same inputs."""
@@ -140,6 +136,12 @@ class Solver:
         """The columns that matter most go first, while many are left to make up for them."""
         self._feedback, self._costs = _factors(covariance[:, order[:, None], order])
         self._correction = _correction(moments, covariance, noisy) if moments.cross.any() else None
+        self._mean, self._true_mean = moments.mean, moments.mean + moments.mean_lack
+        self.groups = len(covariance)
+
+    def mean_error(self, weights: Array, rounded: Array) -> Array:
+        """By how much each channel's product falls short on average."""
+        return np.asarray((weights * self._true_mean - rounded * self._mean).sum(-1))
 
     def fit(self, weights: Array, steps: Steps) -> Rounded:
         if self._correction is not None:

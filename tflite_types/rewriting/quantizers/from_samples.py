@@ -19,8 +19,9 @@ from tflite_types.graph.operator import Operator
 from tflite_types.graph.subgraph import Subgraph
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands
-from tflite_types.ops.definition import Role
+from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.families.conversion import DEQUANTIZE, QUANTIZE
+from tflite_types.ops.families.dense import FULLY_CONNECTED
 from tflite_types.ops.numerics.matrices import Product, as_product
 from tflite_types.ops.patterns.decoding import Decoding, decodings
 from tflite_types.rewriting.editing import new_operator
@@ -59,6 +60,7 @@ class _Run:
         self.decoded = decodings(graph)
         self.true = stepper()
         self.rounded = stepper() if chained else self.true
+        self._latest: tuple[object, feedback.Solver | None] = None, None
         self.stand_ins: dict[Operator, list[Operator]] = {}
         self.roundings: dict[Operator, list[Operator]] = {}
         """For a layer that is to compute in integers, operators that round its input."""
@@ -82,7 +84,20 @@ class _Run:
                 new_operator(DEQUANTIZE, [stored], real),
             ]
 
-    def moments(self, product: Product, columns: slice, effort: Effort) -> feedback.Moments | None:
+    def solver(
+        self, product: Product, columns: slice, effort: Effort, noisy: bool
+    ) -> feedback.Solver | None:
+        """Dense layers that read one input, as a query, a key and a value do, share theirs."""
+        op, data = product.op, operands.inputs(product.op, Role.DATA)[0]
+        plain = op_def(op) is FULLY_CONNECTED and op not in self.roundings
+        key = data if plain else object(), product.depth, columns, noisy, self.bias(op) is None
+        if key != self._latest[0]:
+            self._latest = None, None  # So that two are never in memory.
+            moments = self._moments(product, columns, effort)
+            self._latest = key, moments and feedback.Solver(moments, noisy=noisy)
+        return self._latest[1]
+
+    def _moments(self, product: Product, columns: slice, effort: Effort) -> feedback.Moments | None:
         op, statistics = product.op, feedback.Statistics()
         data = operands.inputs(op, Role.DATA)[0]
         most = math.ceil(max(effort.rows_per_column * product.depth, _LEAST_ROWS) / self.count)
@@ -188,9 +203,9 @@ class FromSamples:
         if product.depth > MOST_DEPTH and plain.quantization:
             fit.keep_scales(plain.quantization.scale)  # The parts of a channel have to agree.
         for start, stop in _parts(product.depth, layout):
-            if (moments := run.moments(product, slice(start, stop), self._effort)) is None:
+            if (solver := run.solver(product, slice(start, stop), self._effort, fit.noisy)) is None:
                 return None
-            fit.add(slice(start, stop), moments)
+            fit.add(slice(start, stop), solver)
         self.fitted.add(stored.data)
         integers = self._shelf.put([product.weights(fit.integers)], np.int8)
         return self._packaged(integers, fit.scales, layout)._replace(bias_shift=fit.shift)
@@ -227,20 +242,19 @@ class _Fit:
         listed = np.broadcast_to(scales, len(self.matrix))
         self.steps = self.steps._replace(least_scale=listed, fixed=True)
 
-    def add(self, columns: slice, moments: feedback.Moments) -> None:
-        groups, (channels, depth), steps = len(moments.square), self.matrix.shape, self.steps
+    def add(self, columns: slice, solver: feedback.Solver) -> None:
+        groups, (channels, depth), steps = solver.groups, self.matrix.shape, self.steps
         size = steps.block_size or depth
         blocks = slice(columns.start // size, -(-columns.stop // size))
         apart = groups == 1 and not steps.per_tensor
         at_once = max(_MOST_WEIGHTS // (columns.stop - columns.start), 1) if apart else channels
-        solver = feedback.Solver(moments, noisy=self.noisy)
         for rows in (slice(*span) for span in parallel.spans(0, channels, at_once)):
             part = self.matrix[rows, columns]
             weights = part.reshape(groups, -1, part.shape[1])
             rounded = solver.fit(weights, steps._replace(least_scale=steps.least_scale[rows]))
             self.integers[rows, columns] = rounded.integers.reshape(part.shape)
             self.scales[rows, blocks] = rounded.scales.reshape(len(part), -1)
-            self.shift[rows] += moments.mean_error(weights, rounded.real()).reshape(-1)
+            self.shift[rows] += solver.mean_error(weights, rounded.real()).reshape(-1)
 
 
 def _as_stored_in(tensor: Tensor, real: Array) -> Array:
