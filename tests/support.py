@@ -20,12 +20,6 @@ CLASSIFIER = TESTDATA / "classifier.tflite"
 SAMPLES = TESTDATA / "samples.npy"
 
 
-KNOWN_FAULTS = {
-    "litert-lm/lora_rank32": "a LoRA's rank is taken for the index of a buffer",
-}
-"""The shared cases that the product still gets wrong, each with the cause."""
-
-
 def shared(relative):
     """A path under ../shared. The test is skipped only where that whole folder is absent."""
     if not SHARED.is_dir():

@@ -5,7 +5,7 @@ import numpy as np
 import tflite_types as tt
 from tests import judges
 from tests.random_graphs.generator import generate
-from tests.support import KNOWN_FAULTS, OWN_MODELS, SHARED, SHARED_MODELS, model_id
+from tests.support import OWN_MODELS, SHARED, SHARED_MODELS, model_id
 
 CASES = sorted(SHARED.glob("cases/**/*.tflite"))
 
@@ -38,8 +38,7 @@ def models(step=1):
 
 def cases(step=1):
     for path in CASES[::step]:
-        if model_id(path) not in KNOWN_FAULTS:
-            yield model_id(path), path.read_bytes()
+        yield model_id(path), path.read_bytes()
 
 
 def retyped_cases(retypings, host, step=1):

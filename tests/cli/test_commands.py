@@ -277,7 +277,16 @@ def test_a_closed_pipe_is_quiet():
 
 def test_habits():
     assert cli("--version").stdout == f"tflite-types {tt.__version__}\n"
-    for command in "types inspect requirements check rewrite compare extract annotate".split():
+    for command in [
+        "types",
+        "inspect",
+        "requirements",
+        "check",
+        "rewrite",
+        "compare",
+        "extract",
+        "annotate",
+    ]:
         assert f"tflite-types {command} " in cli(command, "--help").stdout.split("Examples:")[1]
     env = {
         "_TFLITE_TYPES_COMPLETE": "bash_complete",

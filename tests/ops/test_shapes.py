@@ -9,7 +9,7 @@ from probes.operators import DEFINITIONS as PROBED
 from tests import judges
 from tests.builder import Builder, normal, options
 from tests.ops.shape_judge import shapes_after_run
-from tests.support import KNOWN_FAULTS, OWN_MODELS, SHARED, SHARED_MODELS, model_id, own_model
+from tests.support import OWN_MODELS, SHARED, SHARED_MODELS, model_id, own_model
 from tflite_types.dtypes.values import Values
 from tflite_types.graph.constant import Computed
 from tflite_types.ops.definition import DEFINITIONS, op_def
@@ -66,14 +66,7 @@ def runs_of(path):
             yield model, real
 
 
-LORA = pytest.mark.xfail(reason=KNOWN_FAULTS["litert-lm/lora_rank32"], strict=True)
-
-
-@pytest.mark.parametrize(
-    "path",
-    [pytest.param(p, marks=[LORA] * (p.stem == "lora_rank32")) for p in MODELS],
-    ids=model_id,
-)
+@pytest.mark.parametrize("path", MODELS, ids=model_id)
 def test_shapes_are_those_of_a_run(path):
     for model, real in runs_of(path):
         inference = Inference(model)

@@ -15,10 +15,9 @@ from probes.worker import ENGINES
 from tests import judges
 from tests.rewriting import calibration_sweep, output_judge, sweep
 from tests.rewriting.helpers import rewritten
-from tests.support import KNOWN_FAULTS, OWN_MODELS, SHARED, SHARED_MODELS, model_id
+from tests.support import OWN_MODELS, SHARED, SHARED_MODELS, model_id
 
 MODELS = OWN_MODELS + SHARED_MODELS + sorted(SHARED.glob("cases/**/*.tflite"))
-MODELS = [path for path in MODELS if model_id(path) not in KNOWN_FAULTS]
 RELEASES = (*wheels.TESTED, wheels.JS)
 
 RIGHT, REFUSED, WRONG, CRASH = "right", "refused", "wrong", "crash"

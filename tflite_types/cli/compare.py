@@ -10,7 +10,7 @@ import click
 import tflite_types as tt
 from tflite_types.advice import DEFAULT_TARGET
 from tflite_types.cli import options, output, sample_data
-from tflite_types.cli.options import open_models
+from tflite_types.cli.options import open_compared
 from tflite_types.errors import UsageError
 from tflite_types.text import counted, short, some
 
@@ -76,7 +76,7 @@ def command(
     if no_run and (data or layers or min_sqnr is not None or target != DEFAULT_TARGET):
         raise UsageError("--no-run does not go with --data, --layers, --min-sqnr or --target")
     (samples,) = sample_data.prepare([data], sample_flags)
-    with open_models([a, b], member) as (first, second):
+    with open_compared([a, b], member) as (first, second):
         with output.showing_progress():
             layers = layers or bool(html)
             found = tt.compare(
@@ -152,11 +152,13 @@ def _show(found: tt.Comparison, names: tuple[str, str]) -> None:
 
 
 def _show_outputs(found: tt.Comparison) -> None:
+    from tflite_types.evaluation.meters.distance import CACHES
+
     inputs = counted(found.samples, "made-up input" if found.random_inputs else "sample")
     if found.sample_tokens:
         read = max((scores.tokens for scores in found.token_logits), default=0)
-        source = "that A wrote" if found.random_inputs else f"of the {found.sample_tokens:,}"
-        inputs = f"{counted(read, 'token')} {source}"
+        source = f" of the {found.sample_tokens:,}" * (read < found.sample_tokens)
+        inputs = counted(read, "token") + (" that A wrote" if found.random_inputs else source)
     paired = f", paired by {found.paired_by}" if len(found.outputs) > 1 else ""
     output.heading(f"Outputs on {inputs}{paired}")
     rows = [
@@ -165,7 +167,7 @@ def _show_outputs(found: tt.Comparison) -> None:
             _db(d),
             _number(d.max_abs_error, ".3g"),
             _number(d.cosine, ".6f"),
-            _number(d.top1_agreement, ".1%"),
+            _number(None if d.name.endswith(CACHES) else d.top1_agreement, ".1%"),
         ]
         for d in found.outputs
     ]
@@ -187,7 +189,7 @@ def _show_scores(found: tt.Comparison) -> None:
         output.heading("Token logits")
         rows = [
             [
-                short(scores.output, 14),
+                short(scores.output, 14) if len(found.token_logits) > 1 else "logits",
                 f"{scores.tokens:,}",
                 f"{scores.kl_divergence:.3g} nats",
                 f"{scores.top_token_agreement:.1%}",

@@ -13,7 +13,7 @@ import click
 from tflite_types.advice import UNNAMED_TARGET
 from tflite_types.cli import output
 from tflite_types.errors import UsageError
-from tflite_types.text import tell_apart
+from tflite_types.text import some, tell_apart
 
 if TYPE_CHECKING:
     from tflite_types.graph.model import Model
@@ -191,16 +191,46 @@ def open_model(path: str, member: str | None) -> Model:
 
 
 @contextmanager
-def open_models(paths: Sequence[str], member: str | None) -> Iterator[list[Model]]:
-    """The models of a command with one --member, which applies wherever there is a choice."""
+def open_compared(paths: Sequence[str], member: str | None) -> Iterator[list[Model]]:
+    """Of a .litertlm file, by default the language model, which is run with its embedders."""
+    from tflite_types.language.layout import EMBEDDERS, MAIN_MEMBER
+
+    with ExitStack() as stack:
+        first, *_ = inputs = _open_inputs(paths, stack)
+        if member is None and first.is_one_program and first.offers(MAIN_MEMBER):
+            member, run = MAIN_MEMBER, (MAIN_MEMBER, *EMBEDDERS.values())
+            if others := [each.name for each in first.members if each.name not in run]:
+                output.complain("warning", f"not compared, without --member: {some(others)}")
+        yield _chosen_models(inputs, member, stack)
+
+
+@contextmanager
+def open_rewritten(
+    path: str, beside: str | None, member: str | None
+) -> Iterator[tuple[dict[str, Model], Model | None]]:
+    """By name, the model or all the models of a .litertlm file; and another file's model."""
+    with ExitStack() as stack:
+        first, *_ = inputs = _open_inputs([path, *filter(None, [beside])], stack)
+        if first.is_one_program and not (member or beside):
+            names = [each.name for each in first.members]
+            yield {name: stack.enter_context(take_model(first, name)) for name in names}, None
+        else:
+            model, *others = _chosen_models(inputs, member, stack)
+            yield {model.name: model}, next(iter(others), None)
+
+
+def _open_inputs(paths: Sequence[str], stack: ExitStack) -> list[Input]:
     if paths.count("-") > 1:
         raise UsageError("only one model can come from standard input")
-    with ExitStack() as stack:
-        inputs = [stack.enter_context(open_input(path)) for path in paths]
-        choosing = [opened for opened in inputs if len(opened.members) > 1]
-        # Where there is none, the name must still mean something to one of them.
-        choosing = choosing or [max(inputs, key=lambda i: (i.offers(member), len(i.members)))]
-        yield [
-            stack.enter_context(take_model(opened, member if opened in choosing else None))
-            for opened in inputs
-        ]
+    return [stack.enter_context(open_input(path)) for path in paths]
+
+
+def _chosen_models(inputs: Sequence[Input], member: str | None, stack: ExitStack) -> list[Model]:
+    """One --member applies wherever there is a choice."""
+    choosing = [opened for opened in inputs if len(opened.members) > 1]
+    # Where there is none, the name must still mean something to one of them.
+    choosing = choosing or [max(inputs, key=lambda i: (i.offers(member), len(i.members)))]
+    return [
+        stack.enter_context(take_model(opened, member if opened in choosing else None))
+        for opened in inputs
+    ]

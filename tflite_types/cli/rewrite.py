@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,16 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from tflite_types.advice import UNNAMED_TARGET
-from tflite_types.cli import options, output, sample_data
-from tflite_types.cli.options import open_models
+from tflite_types.cli import options, output, rewrite_report, sample_data
+from tflite_types.cli.rewrite_report import Written, write
 from tflite_types.errors import QualityError, UsageError
-from tflite_types.text import quantization_text, short, size, some
 
 if TYPE_CHECKING:
     from tflite_types.graph.model import Model
     from tflite_types.io.save import Destination
+    from tflite_types.rewriting.attempt import Rewritten
     from tflite_types.rewriting.options import Options
-    from tflite_types.rewriting.passes.base import Pass
     from tflite_types.rewriting.report import Report
     from tflite_types.rewriting.settings import Settings
 
@@ -30,7 +30,6 @@ def _type(flag: str, what: str, *choices: str) -> options.Decorator:
 
 
 _WEIGHTS = ("float32", "float16", "bfloat16", "int8", "int4", "int2")
-_HOST_GROUPS_SHOWN = 3
 _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 
 
@@ -165,7 +164,8 @@ def command(
         from tflite_types.runtime.child import started_early
 
         click.get_current_context().with_resource(started_early())
-    from tflite_types.io.records import plain
+    from tflite_types.io.save import header_beside, require_whole_container
+    from tflite_types.language.backends import target_name
     from tflite_types.rewriting.effort import effort_named
     from tflite_types.rewriting.settings import Settings
     from tflite_types.targets import target_named
@@ -175,36 +175,46 @@ def command(
     if out:
         options.require_not_samples(out, changes["calibration"], verify)
     if header:
-        from tflite_types.io.save import header_beside
-
         header_beside(Path(out or "-"))
     asked = replace(_options(changes, min_sqnr, verify), pixels=sample_flags.pixels)
     chosen, spent = target_named(target, runtime), effort_named(effort)
-    asked.passes()  # A mistake in the options comes before one in the files.
+    changing = bool(asked.passes() or metadata_from)  # A mistake here comes before one in a file.
     calibration, judged = _samples(asked, verify, no_verify, sample_flags)
     named, pixels = target is not UNNAMED_TARGET, sample_flags.pixels
-    settings = Settings(chosen, strict, spent, judged, min_sqnr, pixels, named, custom_op)
-    with options.destination(None if dry_run else out, json) as destination:
-        paths = [path, *filter(None, [metadata_from])]
-        with open_models(paths, member) as (model, *originals), output.showing_progress():
-            original = originals[0] if originals else None
-            passes = replace(asked, metadata_from=original, calibration=calibration).passes()
-            done = _rewrite(model, passes, settings, destination, header)
-        report = done.report
-        if json:
-            output.emit_json(plain(report) | {"written": done.written})
+    asked = replace(asked, calibration=calibration)
+
+    def settings(model: Model) -> Settings:
+        own = chosen if named else target_named(target_name(model, target), runtime)
+        return Settings(own, strict, spent, judged, min_sqnr, pixels, named, custom_op)
+
+    with (
+        options.destination(None if dry_run else out, json) as destination,
+        options.open_rewritten(path, metadata_from, member) as (models, original),
+    ):
+        asked, model = replace(asked, metadata_from=original), next(iter(models.values()))
+        if len(models) > 1:
+            require_whole_container(model, destination)
+            with output.showing_progress():
+                by_name = _rewrite_members(models, asked, settings)
+            by_name = _under_strict(by_name) if strict else by_name
+            outcomes = list(by_name.values())
+            _finish_members(by_name, _write_members(outcomes, destination), changing, json)
         else:
-            _show_outcome(done)
-            _show(report, bool(passes))
-            if done.written:
-                _show_header(model, Path(done.written), header)
-    if done.written and report.bytes_after != report.bytes_before:
-        _warn_of_length(model, Path(done.written), report.bytes_after)
-    for warning in report.warnings:
+            with output.showing_progress():
+                outcomes = [outcome] = [_rewrite(model, asked, settings(model))]
+            written = None
+            if outcome.result and destination is not None:
+                written = write(outcome.result, settings(model).target, destination, header)
+            _finish_one(model, outcome, written, changing, header, json)
+    _conclude(outcomes, asked.fix)
+
+
+def _conclude(outcomes: Sequence[_Outcome], fixing: bool) -> None:
+    for warning in dict.fromkeys(text for each in outcomes for text in each.report.warnings):
         output.complain("warning", warning)
-    if done.refusal:
-        output.complain("error", done.refusal)
-    sys.exit(1 if done.refusal or (asked.fix and report.errors) else 0)
+    if refusal := next((each.refusal for each in outcomes if each.refusal), None):
+        output.complain("error", refusal)
+    sys.exit(1 if refusal or (fixing and any(each.report.errors for each in outcomes)) else 0)
 
 
 def _options(changes: dict[str, Any], min_sqnr: float | None, verify: str | None) -> Options:
@@ -264,124 +274,100 @@ def _range(text: str) -> tuple[str, tuple[float, float]]:
     return name, (low, high)
 
 
-class _Done(NamedTuple):
+class _Outcome(NamedTuple):
     report: Report
+    result: Rewritten | None = None
+    """It stays open until the command ends."""
     refusal: str | None = None
-    written: str | None = None
-    file_size: int | None = None
 
 
-def _rewrite(
-    model: Model, passes: list[Pass], settings: Settings, out: Destination | None, header: bool
-) -> _Done:
-    from tflite_types.checking.examining import runs_on
-    from tflite_types.exporting.save import header_of
-    from tflite_types.io.save import write_model
+def _rewrite(model: Model, asked: Options, settings: Settings) -> _Outcome:
     from tflite_types.rewriting.pipeline import run
     from tflite_types.rewriting.report import IncompleteError
-    from tflite_types.targets import target_named
 
     try:
-        result, report, layout = run(model, passes, settings)
+        result = run(model, asked.passes(), settings)
     except (IncompleteError, QualityError) as error:
         if error.report is None:
             raise
-        return _Done(error.report, refusal=str(error))
-    with result:
-        if out is None:
-            return _Done(report)
-        stated = header_of(result, settings.target.name) if header else None
-        file_size = write_model(result, layout.write, out, stated)
-        if header and not settings.target.builds and not runs_on(result, target_named("tflm")):
-            output.complain(
-                "warning",
-                "it does not pass `check` for TFLite Micro. For a device, add --target and --fix.",
-            )
-    return _Done(report, None, out if isinstance(out, str) else "to standard output", file_size)
+        return _Outcome(error.report, refusal=str(error))
+    click.get_current_context().with_resource(result.model)
+    return _Outcome(result.report, result)
 
 
-def _show_outcome(done: _Done) -> None:
-    before, after = done.report.bytes_before, done.report.bytes_after
-    sizes = f"{size(before)} -> {size(after)} ({after / before:.0%})"
-    if done.file_size is not None and done.file_size != after:
-        sizes += f", in a file of {size(done.file_size)}"
-    ending = (
-        f"Wrote {done.written}: {sizes}"
-        if done.written
-        else f"Nothing written. It would be {sizes}."
-    )
-    output.say(ending, style="bold")
-    report = done.report
-    if report.rescue:
-        output.say(f"Rescued. {report.rescue}")
-    if (verification := report.verification) is not None:
-        output.say(
-            f"{'Verified' if verification else 'Failed'}: {verification.message.rstrip('.')}."
-        )
-    elif report.not_run:
-        output.say(f"Not run: {report.not_run.rstrip('.')}.")
-    for each in report.latency:
-        name = (
-            f" of {short(each.signature)!r}" if len(report.latency) > 1 and each.signature else ""
-        )
-        output.say(f"Time{name} on {each.engine}: {each.a_ms:.3g} ms -> {each.b_ms:.3g} ms.")
-    if report.runtime_rose:
-        output.say(
-            f"It needs release {report.runtime_after} or later, and older ones refuse it. "
-            f"--runtime {report.runtime_before} keeps to what the input needs."
-        )
+def _finish_one(
+    model: Model, outcome: _Outcome, written: Written | None, asked: bool, header: bool, json: bool
+) -> None:
+    from tflite_types.io.records import plain
+
+    report = outcome.report
+    if json:
+        output.emit_json(plain(report) | {"written": written and written.name})
+    else:
+        rewrite_report.show_outcome(report.bytes_before, report.bytes_after, written)
+        rewrite_report.show_verdict(report)
+        rewrite_report.show_changes(report, asked)
+        if written:
+            rewrite_report.show_header(model, Path(written.name), header)
+    if written and report.bytes_after != report.bytes_before:
+        rewrite_report.warn_of_length(model, Path(written.name), report.bytes_after)
 
 
-def _show_header(model: Model, out: Path, header: bool) -> None:
-    """Say where the header of a C source file is, or offer one unless the project has its own."""
-    from tflite_types.io.containers.c_array import has_header
-    from tflite_types.io.save import symbols_for
+def _rewrite_members(
+    models: dict[str, Model], asked: Options, settings: Callable[[Model], Settings]
+) -> dict[str, _Outcome]:
+    """The samples are for the language model. The others go first, since they are quick."""
+    from tflite_types.language.layout import layout_of
 
-    if not has_header(out):
+    mains = [name for name, model in models.items() if layout_of(model)]
+    if not mains and (asked.calibration or settings(next(iter(models.values()))).has_samples):
+        raise UsageError("the samples can be for only one of the models. Name it with --member.")
+    outcomes = {}
+    for name in sorted(models, key=mains.__contains__):
+        own, how = asked, settings(models[name])._replace(strict=False)
+        if name not in mains:
+            own, how = asked.without_samples(), how._replace(verify=how.always_runs or how.verify)
+        outcomes[name] = _rewrite(models[name], own, how)
+        if outcomes[name].refusal:
+            break
+    return outcomes
+
+
+def _write_members(outcomes: Sequence[_Outcome], out: Destination | None) -> Written | None:
+    from tflite_types.io.save import write_members
+
+    results = [outcome.result for outcome in outcomes if outcome.result]
+    if out is None or len(results) < len(outcomes):
+        return None
+    return Written.to(out, write_members({r.model: r.layout.write for r in results}, out))
+
+
+def _under_strict(outcomes: dict[str, _Outcome]) -> dict[str, _Outcome]:
+    """It is enough that one model changes, but each has to meet the request."""
+    changed = any(outcome.report.changed for outcome in outcomes.values())
+    problem = "the request is met only partly" if changed else "nothing would change"
+    return {
+        name: outcome
+        if outcome.refusal or (changed and outcome.report.complete)
+        else _Outcome(outcome.report, refusal=f"{name}: --strict: {problem}")
+        for name, outcome in outcomes.items()
+    }
+
+
+def _finish_members(
+    outcomes: dict[str, _Outcome], written: Written | None, asked: bool, json: bool
+) -> None:
+    from tflite_types.io.records import plain
+
+    reports = {name: outcome.report for name, outcome in outcomes.items()}
+    if json:
+        members = [{"member": name} | plain(report) for name, report in reports.items()]
+        output.emit_json({"members": members, "written": written and written.name})
         return
-    symbols, beside = symbols_for(model, out), out.with_suffix(".h")
-    if header:
-        output.say(f"Wrote {beside}, which declares {' and '.join(symbols)}.")
-    elif symbols == symbols.after(out) and not beside.exists():
-        output.say(f"It defines {' and '.join(symbols)}. --header declares them in {beside.name}.")
-
-
-def _warn_of_length(model: Model, out: Path, length: int) -> None:
-    from tflite_types.io.containers.base import nesting
-    from tflite_types.io.containers.c_array import language
-
-    levels = nesting(model.source) if language(out) else []
-    if any(level.container.length_is_elsewhere(level.index) for level in levels):
-        output.complain(
-            "warning",
-            f"{out}: the model now has {length} bytes. The source did not give its length; "
-            "if a header does, change it there.",
-        )
-
-
-def _show(report: Report, asked: bool) -> None:
-    def entry(text: str, names: list[str]) -> None:
-        output.say(f"{len(names):,}x {text}" if names else text, indent=2)
-        if names:
-            output.say(some(list(dict.fromkeys(names))), indent=6, style="dim")
-
-    nothing = "Nothing changed." if asked else "Nothing changed: the model was only repacked."
-    output.say("Changed" if report.changed else nothing, style="bold")
-    for change in report.changes:
-        entry(change.message + " (lossy)" * change.lossy, change.names)
-    for record in report.boundary:
-        shape = str(list(record["shape"])) if record["reshaped"] else None
-        now = ", ".join(filter(None, [record["type"].lower(), shape, quantization_text(record)]))
-        output.say(f"{record['side']} {short(record['name'], 64)} is now {now}", indent=2)
-    if report.skipped:
-        output.say("Left as it was", style="bold")
-    for skip in report.skipped:
-        entry(skip.reason, skip.names)
-    if report.placement:
-        output.say(f"{report.placement}.")
-        for group in report.placement.on_host[:_HOST_GROUPS_SHOWN]:
-            output.say(f"It leaves {group.count}x {group.operator}: {group.reason}.", indent=2)
-    if report.arena_before or report.arena_after:
-        arenas = report.arena_before, report.arena_after
-        before, after = (size(arena.needed) if arena else "unknown" for arena in arenas)
-        output.say(f"Arena on TFLite Micro: {before} -> {after}.")
+    before = sum(report.bytes_before for report in reports.values())
+    after = sum(report.bytes_after for report in reports.values())
+    rewrite_report.show_outcome(before, after, written)
+    for name, report in reports.items():
+        output.heading(f"{name}: {rewrite_report.sizes(report.bytes_before, report.bytes_after)}")
+        rewrite_report.show_verdict(report)
+        rewrite_report.show_changes(report, asked)

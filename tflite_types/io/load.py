@@ -78,6 +78,13 @@ class Input:
     def __exit__(self, *_: object) -> None:
         self._source.storage.release()
 
+    @property
+    def is_one_program(self) -> bool:
+        """Whether its models are the sections of a .litertlm file, which work together."""
+        return bool(self.members) and all(
+            each.outermost.SUFFIX == ".litertlm" and len(each.route) == 1 for each in self.members
+        )
+
     def offers(self, member: str | None) -> bool:
         return member is not None and bool(self._matches(member))
 

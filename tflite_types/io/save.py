@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from tflite_types.format.source import Origin, Source, Storage
 from tflite_types.graph.model import Model
 from tflite_types.io.atomic import replacing
 from tflite_types.io.containers import c_array
-from tflite_types.io.containers.base import Contained, nesting
+from tflite_types.io.containers.base import MODEL_SUFFIXES, Contained, is_model, nesting
 from tflite_types.io.layout import FileLayout
 
 CONTAINER_SUFFIXES = (".task", ".litertlm")
@@ -47,11 +47,7 @@ def write_model(
     if not isinstance(path, str | os.PathLike):
         _require_binary(path, bool(header))
         wrappers = _wrappers(model, Path(str(getattr(path, "name", ""))), False, alone, weights)
-        # Zip archives are written with seeks, and from the start of a file.
-        with _staged(_wrapped(write, wrappers, None), None) as whole:
-            for chunk in whole.chunks():
-                path.write(chunk)
-            return whole.size
+        return _stream(_wrapped(write, wrappers, None), path)
     target, reading = Path(path), input_of(model)
     in_place = reading is not None and reading.storage.is_file(path)
     wrappers = _wrappers(model, target, in_place, alone or bool(header), weights)
@@ -61,6 +57,52 @@ def write_model(
             stack.enter_context(replacing(header_beside(target))).write(declarations)
         file = stack.enter_context(replacing(path, _origin_of_rest(model)))
         _wrapped(write, wrappers, os.path.dirname(file.name))(file)
+        return file.tell()
+
+
+def _stream(write: Writer, file: IO[bytes]) -> int:
+    """Containers are written with seeks, and from the start of a file."""
+    with _staged(write, None) as whole:
+        for chunk in whole.chunks():
+            file.write(chunk)
+        return whole.size
+
+
+def require_whole_container(model: Model, path: Destination | None) -> None:
+    """Raise UsageError unless a file of this name can hold all the models of a .litertlm file."""
+    suffix = Path(path).suffix.lower() if isinstance(path, str | os.PathLike) else ""
+    if suffix in (*MODEL_SUFFIXES, ".task"):
+        raise UsageError(
+            f"{path}: the input holds several models. Name a .litertlm file to rewrite them all, "
+            f"or pick one with {option('member')}: {', '.join(_members_beside(model))}"
+        )
+
+
+def _members_beside(model: Model) -> list[str]:
+    container = nesting(model.source)[0].container
+    return [item.name for i, item in enumerate(container.items) if is_model(container.head(i))]
+
+
+def write_members(writers: Mapping[Model, Writer], path: Destination) -> int:
+    """Save a .litertlm file with new bytes for some of its models."""
+    from tflite_types.io.containers.litertlm import LiteRtLm
+
+    first = next(iter(writers))
+    container = nesting(first.source)[0].container
+    assert isinstance(container, LiteRtLm)
+
+    def write_all(folder: str | None, file: IO[bytes]) -> None:
+        with ExitStack() as stack:
+            contents = {
+                nesting(model.source)[0].index: stack.enter_context(_staged(write, folder))
+                for model, write in writers.items()
+            }
+            container.write_all(file, contents)
+
+    if not isinstance(path, str | os.PathLike):
+        return _stream(partial(write_all, None), path)
+    with replacing(path, _origin_of_rest(first)) as file:
+        write_all(os.path.dirname(file.name), file)
         return file.tell()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -56,6 +56,14 @@ class Options:
         """Raises UsageError for an option that lacks the one that it goes with."""
         self._refuse_idle_options()
         return list(map(pass_for, chain(self._reshaping(), self._retyping(), self._finishing())))
+
+    def without_samples(self) -> Options:
+        """For a model beside the one that the samples are for. It keeps its float activations."""
+        bare = replace(self, calibration=None, min_sqnr=None)
+        if not self._calibrates:
+            return bare
+        sides: dict[str, Any] = dict.fromkeys(("io", "inputs", "outputs")) | {"keep_io": False}
+        return replace(bare, activations=None, weights=self.weights or "int8", ranges={}, **sides)
 
     def _given(self, *names: str) -> bool:
         values = [getattr(self, name) for name in names]

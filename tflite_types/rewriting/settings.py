@@ -24,3 +24,7 @@ class Settings(NamedTuple):
     @property
     def always_runs(self) -> bool:
         return self.verify is not None and self.verify is not False
+
+    @property
+    def has_samples(self) -> bool:
+        return self.always_runs and self.verify is not True

@@ -160,8 +160,8 @@ class SampleData:
     """A path, an array, a mapping of arrays by input name, or an iterable of those.
 
     An item of an iterable may also be a list with one array per input. `Images`, `Audio`, `Csv` or
-    `Text` may be wrapped around the data. `resize` applies where they give none; with None, photos are
-    resized in all ways.
+    `Text` may be wrapped around the data. `resize` applies where they give none; with None,
+    photos are resized in all ways.
     """
 
     def __init__(self, data: Any, resize: str | None = "stretch") -> None:

@@ -27,6 +27,7 @@ from tflite_types.rewriting.weight_request import INTEGER_WEIGHTS, NARROW_WEIGHT
 from tflite_types.rewriting.weights.language_defaults import with_language_defaults
 from tflite_types.rewriting.weights.naming import (
     MatchingWeights,
+    narrowed_weights,
     selected_types,
 )
 from tflite_types.rewriting.weights.store import store_weights
@@ -126,7 +127,7 @@ class Weights(Pass):
             others=self.type is not None,
         )
         request, data = with_language_defaults(context, request), self.calibration
-        if data is None and request.type in NARROW_WEIGHTS and _can_write_text(context):
+        if data is None and request.type in NARROW_WEIGHTS and _writes_text(context, request):
             from tflite_types.rewriting.calibration import MadeUp
 
             data = MadeUp(None)
@@ -139,5 +140,8 @@ class Weights(Pass):
             quantize_weights(context, request, calibration)
 
 
-def _can_write_text(context: Context) -> bool:
-    return not context.as_asked and is_drivable(context.model) and REFERENCE.engines[0].installed
+def _writes_text(context: Context, request: Request) -> bool:
+    """Whether it is a language model that can write its own samples, and has a use for them."""
+    if context.as_asked or not (is_drivable(context.model) and REFERENCE.engines[0].installed):
+        return False
+    return bool(narrowed_weights(context.model, request))

@@ -20,7 +20,7 @@ from tflite_types.rewriting.quantization.search import Levels, Search
 from tflite_types.rewriting.quantizers.from_samples import FromSamples
 from tflite_types.rewriting.scoring import score_on_target, with_replacements
 from tflite_types.rewriting.weight_request import NARROW_WEIGHTS
-from tflite_types.rewriting.weights.naming import readings
+from tflite_types.rewriting.weights.naming import narrowed_weights
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.table import INT16
 
@@ -106,14 +106,7 @@ def _layers(context: Context, plan: Plan) -> list[Layer]:
     if plan.activations:
         weights = {op: operands.weights_and_tables(op) for op in plan.operators}
         return [Layer(op, tuple(w for w in weights[op] if w.constant)) for op in weights]
-    narrowed = {
-        r.stored.data: r.stored
-        for r in readings(context.model)
-        if (asked := plan.weights.of(r.stored)) and asked.narrows(r.stored)
-        if asked.selection.admits(r.op, [r.operand, r.stored])
-        if r.stored.size >= asked.min_elements
-    }
-    return [Layer(None, (weight,)) for weight in narrowed.values()]
+    return [Layer(None, (weight,)) for weight in narrowed_weights(context.model, plan.weights)]
 
 
 def _wider_and_wider(context: Context, plan: Plan, layers: list[Layer]) -> Iterator[Plan]:

@@ -11,6 +11,7 @@ from tflite_types.advice import DATA, FLOAT_ACTIVATIONS, Step, option
 from tflite_types.checking.examining import runs_on
 from tflite_types.dtypes.table import TensorType, row
 from tflite_types.errors import UsageError
+from tflite_types.graph.model import Model
 from tflite_types.graph.operator import Operator
 from tflite_types.graph.tensor import Tensor
 from tflite_types.ops import operands

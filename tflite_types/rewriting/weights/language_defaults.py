@@ -11,7 +11,13 @@ from tflite_types.graph.tensor import Tensor
 from tflite_types.language.layout import Layout, is_embedder, layout_of
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.weight_request import NARROW_WEIGHTS, Request
-from tflite_types.rewriting.weights.naming import Buffer, Reading, is_head, readings
+from tflite_types.rewriting.weights.naming import (
+    Buffer,
+    Reading,
+    is_head,
+    narrowed_weights,
+    readings,
+)
 
 _BLOCK_SIZE = 32
 
@@ -26,9 +32,8 @@ def with_language_defaults(context: Context, request: Request) -> Request:
         return request
     if not (layout or is_embedder(model)):
         return request
-    if not (request.block_size or request.per_tensor):
-        request = request._replace(block_size=_BLOCK_SIZE)
-        _note(context, f"blocks of {_BLOCK_SIZE}", option("block_size"))
+    blocks = not (request.block_size or request.per_tensor)
+    request, choices = request._replace(block_size=_BLOCK_SIZE) if blocks else request, []
     every = [r for r in readings(model) if request.selection.admits(r.op, [r.operand, r.stored])]
     tables = _by_buffer([r for r in every if r.looks_up or is_head(layout, r)])
     last_block = _last_block(layout, [r for r in every if r.stored.data not in tables])
@@ -42,13 +47,14 @@ def with_language_defaults(context: Context, request: Request) -> Request:
             )
             type_ = label(request.type)
             how = spell(f"overrides={{{selector!r}: {type_!r}}}", f"--weights {selector}={type_}")
-            _note(context, f"int8 for {what}", how)
+            choices.append((f"int8 for {what}", how))
+    types = {request.type_of(weight) for weight in narrowed_weights(model, request)}
+    if blocks and not types.isdisjoint(NARROW_WEIGHTS):
+        choices.insert(0, (f"blocks of {_BLOCK_SIZE}", option("block_size")))
+    for choice, how in choices if types else ():
+        message = f"chosen for a language model: {choice}; {how} overrules that"
+        context.journal.change("default", message, None)
     return request
-
-
-def _note(context: Context, choice: str, how: str) -> None:
-    message = f"chosen for a language model: {choice}; {how} overrules that"
-    context.journal.change("default", message, None)
 
 
 def _by_buffer(found: list[Reading]) -> dict[Buffer, Tensor]:
@@ -56,7 +62,7 @@ def _by_buffer(found: list[Reading]) -> dict[Buffer, Tensor]:
 
 
 def _last_block(layout: Layout | None, layers: list[Reading]) -> dict[Buffer, Tensor]:
-    """A prefill has only to fill the caches, so the layers after the last of those are not in it."""
+    """A prefill has only to fill the caches, so it lacks the layers after the last of those."""
     prefilling = {op for s in (layout.prefills if layout else ()) for op in s.subgraph.operators}
     fitted, every = _by_buffer([r for r in layers if r.op in prefilling]), _by_buffer(layers)
     rest = {data: weight for data, weight in every.items() if data not in fitted}

@@ -17,6 +17,7 @@ from tflite_types.ops.definition import Role, op_def
 from tflite_types.ops.patterns.decoding import decodings
 from tflite_types.rewriting.journal import Journal
 from tflite_types.rewriting.selection import Matching, Patterns
+from tflite_types.rewriting.weight_request import Request
 
 TABLES = "tables"
 """The selector for lookup tables."""
@@ -47,6 +48,18 @@ def readings(model: Model) -> Iterator[Reading]:
                 stored = decoded[tensor].stored if tensor in decoded else tensor
                 if stored.constant and stored.is_real:
                     yield Reading(op, tensor, stored)
+
+
+def narrowed_weights(model: Model, request: Request) -> list[Tensor]:
+    """The weights for which a request asks fewer bits, one for each buffer."""
+    found = {
+        r.stored.data: r.stored
+        for r in readings(model)
+        if (asked := request.of(r.stored)) and asked.narrows(r.stored)
+        if asked.selection.admits(r.op, [r.operand, r.stored])
+        if r.stored.size >= asked.min_elements
+    }
+    return list(found.values())
 
 
 def is_head(layout: Layout | None, reading: Reading) -> bool:
