@@ -118,7 +118,9 @@ def test_the_last_score_is_of_the_very_bytes_that_are_saved(monkeypatch):
 @pytest.mark.parametrize("min_sqnr", [None, 10])
 @pytest.mark.parametrize("count", [1, 3, 4, 11, 12, 13, 50, 301])
 def test_held_back_samples_are_neither_fitted_to_nor_compared_on(count, min_sqnr):
-    with Calibration(tt.load(CLASSIFIER), normal(count, 16, 16, 3), Effort(), min_sqnr) as split:
+    with Calibration(
+        tt.load(CLASSIFIER), normal(count, 16, 16, 3), Effort(), min_sqnr, None
+    ) as split:
         assert set(split.held_back).isdisjoint(split.for_fitting + split.for_comparing)
         assert sorted(split.held_back + split.for_fitting) == list(range(count))
         assert split.for_scoring and split.for_comparing and len(split.held_back) <= count / 4

@@ -88,6 +88,7 @@ def test_every_code_is_planted():
     planted |= {"on-host", "compiler", "arena"}  # In tests/accelerators.
     planted |= {"unassigned-variable", "xnnpack-only"}  # In tests/published.
     planted |= {"bundle-compressed"}  # In tests/io.
+    planted |= {"backend", "language-model"}  # In tests/language.
     planted |= {"metadata", "operator-code"}  # In tests/hosts and tests/test_editing.py.
     assert planted | {code for code, *_ in STATIC} == set(CODES)
 

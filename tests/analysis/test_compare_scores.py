@@ -245,7 +245,14 @@ def test_the_command_shows_token_scores(tmp_path):
     tt.save(bigrams(np.zeros_like(TABLE)), path := tmp_path / "uniform.tflite")
     np.savez(tmp_path / "text.npz", ids=TEXT, attention_mask=np.ones_like(TEXT))
     shown = cli("compare", path, path, "--data", tmp_path / "text.npz").stdout
-    assert "Perplexity B" in shown and shown.split()[-5:] == ["8", "0", "nats", "11", "11"]
+    assert "Perplexity A" in shown and shown.split()[-6:] == [
+        "8",
+        "0",
+        "nats",
+        "100.0%",
+        "11",
+        "11",
+    ]
 
 
 def test_latency_is_a_median_of_warm_runs_taken_by_turns(monkeypatch):

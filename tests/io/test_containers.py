@@ -20,7 +20,7 @@ import tflite_types as tt
 from tests.builder import Builder, normal
 from tests.support import CLASSIFIER, cli, cli_json, own_model, shared
 from tflite_types.cli import app
-from tflite_types.cli.options import open_models
+from tflite_types.cli.options import open_compared
 from tflite_types.io.containers.base import MAX_ITEMS
 from tflite_types.io.containers.members import MAX_NESTING
 from tflite_types.io.load import Input
@@ -171,10 +171,10 @@ def test_one_member_flag_serves_two_models(tmp_path):
         ((two, two), "b"),
         ((bare, one), "c"),
     ]:
-        with open_models(paths, member) as models:
+        with open_compared(paths, member) as models:
             assert [model.source.size for model in models] == [len(SMALL)] * 2
     for paths, member in [((bare, bare), "b"), ((bare, one), "b"), ((bare, two), None)]:
-        with pytest.raises(tt.UsageError, match=r"member[=`]"), open_models(paths, member):
+        with pytest.raises(tt.UsageError, match=r"member[=`]"), open_compared(paths, member):
             pass
 
 
@@ -307,7 +307,7 @@ def peek(path):
     offsets = [int(line.split()[-1]) for line in lines if "Offset:" in line]
     assert all(begin % 16384 == 0 for begin in offsets[::2])
     sections = [path.read_bytes()[a:b] for a, b in zip(offsets[::2], offsets[1::2], strict=True)]
-    return [line for line in lines if "Offset:" not in line], sections
+    return [line for line in lines if "Offset:" not in line and "uuid" not in line], sections
 
 
 def test_a_litertlm_is_written_back(tmp_path):

@@ -37,9 +37,10 @@ def messages(report, code):
         ["--weights", "int4", "--calibration", TEXT, *FAST],
         ["--weights", "int4", *FAST],
         ["--weights", "int8"],
+        ["--weights", "int4", "--weight-only", "--block-size", "32", *FAST],
         ["--simplify", "--strip"],
     ],
-    ids=["fitted", "own text", "int8", "exact"],
+    ids=["fitted", "own text", "int8", "decoded", "exact"],
 )
 def test_a_result_scores_and_generates_as_the_original_does(path, options, tmp_path):
     done = cli("rewrite", path, "-o", out := tmp_path / "out.litertlm", *options)
@@ -60,7 +61,7 @@ def test_text_brings_the_result_closer_than_rounding_does():
         )
     assert better.kl_divergence < plain.kl_divergence / 2
     assert report.verification.quality[0].measure == "perplexity_ratio"
-    assert report.verification.not_run_on == report.warnings == []
+    assert report.warnings == []
 
 
 def test_the_report_says_what_int4_means_and_options_overrule_it():
@@ -80,6 +81,17 @@ def test_the_last_block_of_a_deep_model_stays_int8(monkeypatch):
         result, report = tt.rewrite(model, tt.Weights("int4"), verify=False)
     assert "last block" in messages(report, "default")[-1]
     assert len({t.data for t in result.tensors() if t.type == tt.TensorType.INT8}) == 1 + 5
+
+
+def test_a_form_that_is_too_new_for_litert_lm_fails_check(tmp_path):
+    options = "--weights", "int2", "--block-size", "32", "--no-verify"
+    cli("rewrite", CHAT, "-o", out := tmp_path / "out.litertlm", *options, "--runtime", "2.99")
+    assert "LiteRT-LM" in cli("check", out, status=1).stdout
+    with pytest.raises(RuntimeError, match="LiteRT-LM failed"):
+        in_litert_lm(out)
+    cli("rewrite", CHAT, "-o", out, *options)
+    cli("check", out)
+    assert in_litert_lm(out).tokens
 
 
 def test_a_model_in_int4_has_nothing_left_to_change():
@@ -106,7 +118,9 @@ def test_a_quantized_cache_has_one_scale_in_all_signatures(tmp_path):
 
 @both_layouts
 def test_inputs_that_litert_lm_could_not_write_are_refused(path, tmp_path):
-    done = cli("rewrite", path, "-o", out := tmp_path / "out.litertlm", "--io", "float16", status=2)
+    done = cli(
+        "rewrite", path, "-o", out := tmp_path / "out.litertlm", "--inputs", "float16", status=2
+    )
     assert "LiteRT-LM" in done.stderr and not out.exists()
 
 

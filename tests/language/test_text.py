@@ -38,12 +38,12 @@ def test_our_perplexity_is_that_of_litert_lm(path, tmp_path):
     pytest.importorskip("litert_lm")
     data = as_json_lines(tmp_path / "stories.jsonl", STORIES[:12])
     [ours] = cli_json("compare", path, path, "--data", data)["token_logits"]
-    # LiteRT-LM does not score a prompt, so its first word is left out of the sum.
-    words = [story.partition(" ") for story in STORIES[:12]]
-    theirs = judge(path, [(first, " " + rest) for first, _, rest in words], max_tokens=128)
-    prompts = as_json_lines(tmp_path / "prompts.jsonl", [first for first, _, _ in words])
+    # LiteRT-LM does not score a prompt, so the first sentences are taken out of our sum.
+    pairs = [(first + ".", rest) for first, _, rest in (s.partition(".") for s in STORIES[:12])]
+    prompts = as_json_lines(tmp_path / "prompts.jsonl", [first for first, _ in pairs])
     [start] = cli_json("compare", path, path, "--data", prompts)["token_logits"]
-    total, head = ((x["tokens"] - 12) * math.log(x["perplexity_a"]) for x in (ours, start))
+    total, head = ((x["tokens"] - len(pairs)) * math.log(x["perplexity_a"]) for x in (ours, start))
+    theirs = judge(path, pairs, max_tokens=128)
     assert ours["tokens"] - start["tokens"] == theirs.tokens
     assert math.exp((total - head) / theirs.tokens) == pytest.approx(theirs.perplexity, rel=0.005)
 
@@ -52,7 +52,7 @@ def test_our_perplexity_is_that_of_litert_lm(path, tmp_path):
 def test_compare_runs_every_signature_and_has_one_row_for_the_caches(path, tmp_path):
     cli("rewrite", path, "-o", out := tmp_path / "out.litertlm", "--weights", "int8")
     found = cli_json("compare", path, out, "--data", OTHER_TEXT)
-    assert [each["name"] for each in found["outputs"]][0] == "decode/caches"
+    assert found["outputs"][0]["name"] == "decode/caches"
     assert len(found["outputs"]) == 2 and found["not_run_on"] == []
     [logits] = found["token_logits"]
     assert 0 < logits["kl_divergence"] < 0.01 and 0.9 < logits["top_token_agreement"] <= 1
@@ -63,7 +63,7 @@ def test_a_fault_in_prefill_alone_shows(chat):
     root = tt.schema.read(tt.to_bytes(chat))
     prefill = next(s for s in root.signature_defs if s.signature_key.startswith("prefill"))
     for tensor in root.subgraphs[prefill.subgraph_index].tensors:
-        if list(tensor.shape) == [32, 64] and len(root.buffers[tensor.buffer].data):
+        if list(tensor.shape) == [32, 64] and root.buffers[tensor.buffer].data is not None:
             tensor.buffer = len(root.buffers)
             root.buffers.append(tt.schema.Buffer(data=normal(32, 64).tobytes()))
     with tt.load(tt.schema.write(root)) as broken:
@@ -81,7 +81,7 @@ def test_text_as_users_save_it_gives_the_same_score(chat, tmp_path):
 
 def test_tokens_stand_for_their_text(chat, tmp_path):
     encoder = own_tokenizer(chat).encoder()
-    rows = [[0, *encoder.tokens(story)] for story in STORIES[:4]]
+    rows = [encoder.tokens(story) for story in STORIES[:4]]
     ids, mask = np.ones((2, 4, 64), np.int64) * [[[1]], [[0]]]
     for number, row in enumerate(rows):
         ids[number, : len(row)], mask[number, : len(row)] = row, 1
@@ -115,9 +115,8 @@ def test_a_layout_that_we_cannot_drive_is_named(chat):
     root = tt.schema.read(tt.to_bytes(chat))
     for signature in root.signature_defs:
         next(each for each in signature.inputs if each.name == "mask").name = "window"
-    with tt.load(tt.schema.write(root)) as model:
-        with pytest.raises(tt.UsageError, match=r"cannot run this language model.*window"):
-            scores(model, np.ones((2, 8), int))
+    with pytest.raises(tt.UsageError, match=r"cannot run this language model.*window"):
+        scores(tt.load(tt.schema.write(root)), np.ones((2, 8), int))
 
 
 def test_inputs_made_by_hand_get_no_false_warnings(chat):
@@ -135,11 +134,8 @@ def encoder_model():
     b = Builder()
     ids = b.input((1, 12), "int32", name="input_ids")
     b.input((1, 12), "int32", name="attention_mask")
-    return tt.load(
-        b.finish(
-            b.op("GATHER", [b.constant(normal(80, 16)), ids], (1, 12, 16), table=options("Gather"))
-        )
-    )
+    table = b.constant(normal(80, 16))
+    return tt.load(b.finish(b.op("GATHER", [table, ids], (1, 12, 16), table=options("Gather"))))
 
 
 def test_an_encoder_gets_framed_and_padded_lines(tmp_path):
@@ -156,7 +152,7 @@ def test_sentencepiece_models_are_read(tmp_path):
     sentencepiece = pytest.importorskip("sentencepiece")
     with open(file := tmp_path / "tokenizer.model", "wb") as writer:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(STORIES), model_writer=writer, vocab_size=80, minloglevel=2
+            sentence_iterator=iter(STORIES), model_writer=writer, vocab_size=70, minloglevel=2
         )
     (text := tmp_path / "line.txt").write_text("Ada found it", "utf-8")
     expected = sentencepiece.SentencePieceProcessor(model_file=str(file)).encode("Ada found it")

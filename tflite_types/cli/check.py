@@ -49,6 +49,7 @@ def command(
     """
     from tflite_types.io.containers.base import nesting
     from tflite_types.io.records import plain
+    from tflite_types.language.backends import target_for
 
     with open_model(path, member) as model:
         result = tt.check(
@@ -66,15 +67,12 @@ def command(
     else:
         # A remedy's options are enough, unless the name of the output decides what is kept.
         files = options.rewrite_arguments(path, member, model)
-        _show(
-            model.name, result, runtime, f"rewrite {files}" if nesting(model.source) else "rewrite"
-        )
+        rewrite = f"rewrite {files}" if nesting(model.source) else "rewrite"
+        _show(model.name, result, target_for(model, target, runtime).title, runtime, rewrite)
     sys.exit(0 if result.ok else 1)
 
 
-def _show(name: str, result: tt.CheckResult, runtime: str | None, rewrite: str) -> None:
-    from tflite_types.targets import target_named
-
+def _show(name: str, result: tt.CheckResult, title: str, runtime: str | None, rewrite: str) -> None:
     causes: dict[tuple[str, str, str | None], list[tt.Finding]] = {}
     for finding in result.findings:
         causes.setdefault((finding.severity, finding.code, finding.remedy), []).append(finding)
@@ -96,6 +94,6 @@ def _show(name: str, result: tt.CheckResult, runtime: str | None, rewrite: str) 
     tally = f"{counted(errors, 'error')}, {counted(len(result.findings) - errors, 'warning')}"
     verdict = "passes" if result.ok else "fails"
     output.say(
-        f"{name} {verdict} for {target_named(result.target, runtime).title}: {tally}.",
+        f"{name} {verdict} for {title}: {tally}.",
         style="ok" if result.ok else "error",
     )

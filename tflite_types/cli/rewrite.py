@@ -165,7 +165,7 @@ def command(
 
         click.get_current_context().with_resource(started_early())
     from tflite_types.io.save import header_beside, require_whole_container
-    from tflite_types.language.backends import target_name
+    from tflite_types.language.backends import target_for
     from tflite_types.rewriting.effort import effort_named
     from tflite_types.rewriting.settings import Settings
     from tflite_types.targets import target_named
@@ -177,14 +177,14 @@ def command(
     if header:
         header_beside(Path(out or "-"))
     asked = replace(_options(changes, min_sqnr, verify), pixels=sample_flags.pixels)
-    chosen, spent = target_named(target, runtime), effort_named(effort)
-    changing = bool(asked.passes() or metadata_from)  # A mistake here comes before one in a file.
+    target_named(target, runtime)  # A mistake in the options comes before one in the files.
+    spent, changing = effort_named(effort), bool(asked.passes() or metadata_from)
     calibration, judged = _samples(asked, verify, no_verify, sample_flags)
     named, pixels = target is not UNNAMED_TARGET, sample_flags.pixels
     asked = replace(asked, calibration=calibration)
 
     def settings(model: Model) -> Settings:
-        own = chosen if named else target_named(target_name(model, target), runtime)
+        own = target_for(model, target, runtime)
         return Settings(own, strict, spent, judged, min_sqnr, pixels, named, custom_op)
 
     with (

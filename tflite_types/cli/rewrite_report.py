@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.report import Report
     from tflite_types.targets.target import Target
 
-_HOST_GROUPS_SHOWN = 3
+_HOST_GROUPS_SHOWN, _BOUNDARY_SHOWN = 3, 10
 
 
 class Written(NamedTuple):
@@ -114,10 +114,7 @@ def show_changes(report: Report, asked: bool) -> None:
     output.say("Changed" if report.changed else nothing, style="bold")
     for change in report.changes:
         entry(change.message + " (lossy)" * change.lossy, change.names)
-    for record in report.boundary:
-        shape = str(list(record["shape"])) if record["reshaped"] else None
-        now = ", ".join(filter(None, [record["type"].lower(), shape, quantization_text(record)]))
-        output.say(f"{record['side']} {short(record['name'], 64)} is now {now}", indent=2)
+    _show_boundary(report)
     if report.skipped:
         output.say("Left as it was", style="bold")
     for skip in report.skipped:
@@ -130,3 +127,12 @@ def show_changes(report: Report, asked: bool) -> None:
         arenas = report.arena_before, report.arena_after
         before, after = (size(arena.needed) if arena else "unknown" for arena in arenas)
         output.say(f"Arena on TFLite Micro: {before} -> {after}.")
+
+
+def _show_boundary(report: Report) -> None:
+    for record in report.boundary[:_BOUNDARY_SHOWN]:
+        shape = str(list(record["shape"])) if record["reshaped"] else None
+        now = ", ".join(filter(None, [record["type"].lower(), shape, quantization_text(record)]))
+        output.say(f"{record['side']} {short(record['name'], 64)} is now {now}", indent=2)
+    if more := len(report.boundary[_BOUNDARY_SHOWN:]):
+        output.say(f"and {more:,} more inputs and outputs; --json lists all", indent=2)

@@ -67,7 +67,7 @@ def fastest_engine(model: Model) -> Engine:
 def language_engine(model: Model) -> Engine:
     """The engine for an original language model. It is LiteRT-LM's, if memory allows.
 
-    XNNPACK holds a copy of the weights for each signature. The built-in kernels read the file.
+    The delegate holds a copy of the weights for each signature. The built-in kernels read the file.
     """
     floats = {t.data for t in model.tensors() if t.data and t.type == TensorType.FLOAT32}
     is_huge = sum(data.nbytes for data in floats) > _MOST_PACKED_BYTES

@@ -12,7 +12,7 @@ from tflite_types.advice import UNNAMED_TARGET, Step
 from tflite_types.errors import UsageError
 from tflite_types.graph.model import Model, as_model, handed_out
 from tflite_types.io.writable import require_writable
-from tflite_types.language.backends import target_name
+from tflite_types.language.backends import target_for
 from tflite_types.rewriting.attempt import Rewritten, attempt
 from tflite_types.rewriting.effort import effort_named
 from tflite_types.rewriting.passes.base import Pass
@@ -20,7 +20,6 @@ from tflite_types.rewriting.passes.by_name import pass_for
 from tflite_types.rewriting.passes.repack import Repack
 from tflite_types.rewriting.report import Report
 from tflite_types.rewriting.settings import Settings
-from tflite_types.targets import target_named
 
 
 def rewrite(
@@ -50,7 +49,7 @@ def rewrite(
     `target` that was given, and with `strict` if nothing changed or the request was met partly.
     """
     settings = Settings(
-        target_named(target_name(as_model(model), target), runtime),
+        target_for(as_model(model), target, runtime),
         strict,
         effort_named(effort),
         verify,

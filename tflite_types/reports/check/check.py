@@ -14,7 +14,6 @@ from tflite_types.graph.model import Model, as_model
 from tflite_types.language import backends
 from tflite_types.metadata import hosts
 from tflite_types.reports.check import arena, fallbacks, outputs, purity
-from tflite_types.targets import target_named
 from tflite_types.targets.base.arena import Arena
 from tflite_types.targets.target import Target
 
@@ -54,7 +53,7 @@ def check(
     `custom_ops` names the custom operators that the application registers;
     `max_arena` is the most RAM that TFLite Micro may need, in bytes or as text such as "64K".
     """
-    chosen = target_named(backends.target_name(as_model(model), target), runtime)
+    chosen = backends.target_for(as_model(model), target, runtime)
     required = _requirements(require, chosen)
     limit = None if max_arena is None else arena.limit_for(chosen, max_arena)
     found = examine(model, chosen, custom_ops)

@@ -32,7 +32,9 @@ def with_language_defaults(context: Context, request: Request) -> Request:
         return request
     if not (layout or is_embedder(model)):
         return request
-    blocks = not (request.block_size or request.per_tensor)
+    # LiteRT-LM takes blocks only in int4, and only in its dynamic-range kernels.
+    has_kernel = request.type == TensorType.INT4 and not request.weight_only
+    blocks = has_kernel and not (request.block_size or request.per_tensor)
     request, choices = request._replace(block_size=_BLOCK_SIZE) if blocks else request, []
     every = [r for r in readings(model) if request.selection.admits(r.op, [r.operand, r.stored])]
     tables = _by_buffer([r for r in every if r.looks_up or is_head(layout, r)])
