@@ -9,7 +9,6 @@ in the text for fitting. Exits 1 if a goal is missed.
 
 import argparse
 import json
-import math
 import statistics
 import subprocess
 import sys
@@ -28,19 +27,17 @@ OURS = {
 
 PEERS = "dynamic_wi4b32_afp32", "dynamic_wi4c_hr_afp32", "dynamic_wi8_afp32"
 
-SCORED, PROMPT_WORDS, WORDS, CONTEXT, SPEED_ROUNDS = 24, 12, 110, 256, 3
+SCORED, WORDS, CONTEXT, SPEED_ROUNDS = 24, 110, 256, 7
 COMMAND = [sys.executable, "-m", "tflite_types"]
 
 
 def texts():
-    """The text to fit to, and the passages to score, as pairs of a prompt and its continuation."""
+    """The text to fit to, and the passages to score."""
     every = (" ".join(part.split()) for text in topics.values() for part in text.split("\n\n"))
     prose = [part for part in dict.fromkeys(every) if len(part.split()) > 50 and part.isprintable()]
     scored = prose[:: len(prose) // SCORED][:SCORED]
     fitting = [part for part in prose if not any(part[:60] in other for other in scored)]
-    words = [part.split()[:WORDS] for part in scored]
-    pairs = [(" ".join(w[:PROMPT_WORDS]), " " + " ".join(w[PROMPT_WORDS:])) for w in words]
-    return "\n\n".join(fitting), pairs
+    return "\n\n".join(fitting), [" ".join(part.split()[:WORDS]) for part in scored]
 
 
 def by_peer(python, recipe, model, out):
@@ -61,25 +58,30 @@ def by_peer(python, recipe, model, out):
     return cost
 
 
-def own_perplexities(model, other, pairs, folder):
-    """Both models' by `compare`, less the prompts, which LiteRT-LM does not score."""
-    sums, path = [], folder / "scored.jsonl"
-    for lines in ([prompt for prompt, _ in pairs], list(map("".join, pairs))):
-        path.write_text("\n".join(map(json.dumps, lines)), "utf-8")
-        command = [*COMMAND, "compare", model, other, "--data", path, "--json"]
-        found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-        [scores] = found["token_logits"]
-        assert scores["tokens"] == found["sample_tokens"], "it did not read all of them"
-        count = scores["tokens"] - len(pairs)
-        sums.append([count, *(count * math.log(scores[f"perplexity_{x}"]) for x in "ab")])
-    count, a, b = (whole - prompts for prompts, whole in zip(*sums, strict=True))
-    return math.exp(a / count), math.exp(b / count)
+def own_perplexities(model, other, passages, folder):
+    """Both models' by `compare`. It gets the very tokens, since text would get a start token."""
+    import numpy as np
+
+    from tflite_types.io.load import load
+    from tflite_types.language.tokenizer import own_tokenizer
+
+    with load(model) as opened:
+        rows = list(map(own_tokenizer(opened).encoder().tokens, passages))
+    ids, mask = np.zeros((2, len(rows), CONTEXT), int)
+    for number, row in enumerate(rows):
+        ids[number, : len(row)], mask[number, : len(row)] = row, 1
+    np.savez(path := folder / "scored.npz", input_ids=ids, attention_mask=mask)
+    command = [*COMMAND, "compare", model, other, "--data", path, "--json"]
+    found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    [scores] = found["token_logits"]
+    assert scores["tokens"] == mask.sum(), "it did not read all of them"
+    return scores["perplexity_a"], scores["perplexity_b"]
 
 
-def speeds(files, pairs):
+def speeds(files, passages):
     """Tokens per second, in turns, so that all meet the same load."""
     rounds = [
-        [judge(file, pairs[:3], max_tokens=CONTEXT).tokens_per_second for file in files]
+        [judge(file, passages[:3], max_tokens=CONTEXT).tokens_per_second for file in files]
         for _ in range(SPEED_ROUNDS)
     ]
     return list(map(statistics.median, zip(*rounds, strict=True)))
@@ -105,18 +107,16 @@ def main():
     parser.add_argument("--peer-python")
     parser.add_argument("--only", default="", help="text in our options")
     arguments = parser.parse_args()
-    folder, (fitting, pairs) = arguments.folder, texts()
+    folder, (fitting, passages) = arguments.folder, texts()
     (folder / "fit.txt").write_text(fitting, "utf-8")
     model, results = folder / "model.litertlm", made(folder, arguments.peer_python, arguments.only)
-    original = judge(model, pairs, max_tokens=CONTEXT)
-    print(
-        f"The float model has a perplexity of {original.perplexity:.3f} on {original.tokens} tokens."
-    )
+    original = judge(model, passages, max_tokens=CONTEXT)
+    print(f"In float, the perplexity is {original.perplexity:.3f} on {original.tokens} tokens.")
     print("| Rewrite | Perplexity over float | Size | Tokens per second | Time and memory | Goal |")
     print("|---" * 6 + "|")
-    rates, met = speeds([file for file, _ in results.values()], pairs), True
+    rates, met = speeds([file for file, _ in results.values()], passages), True
     for (name, (file, (seconds, peak_mb))), rate in zip(results.items(), rates, strict=True):
-        verdict, mb = judge(file, pairs, max_tokens=CONTEXT), file.stat().st_size / 1e6
+        verdict, mb = judge(file, passages, max_tokens=CONTEXT), file.stat().st_size / 1e6
         ratio, (goal, most_mb) = verdict.perplexity / original.perplexity, OURS.get(name, (0, 0))
         missed = name in OURS and not (
             round(ratio, 2) <= goal and mb <= most_mb and verdict.generated
@@ -124,7 +124,7 @@ def main():
         cells = f"{ratio:.3f} | {mb:.1f} MB | {rate:.0f} | {seconds:.0f} s, {peak_mb:,.0f} MB"
         print(f"| `{name}` | {cells} | {goal or ''}{' (MISSED)' * missed} |", flush=True)
         met &= not missed
-    first, few = next(iter(results.values()))[0], pairs[:6]
+    first, few = next(iter(results.values()))[0], passages[:6]
     theirs = [judge(file, few, max_tokens=CONTEXT).perplexity for file in (model, first)]
     for a, b in zip(own_perplexities(model, first, few, folder), theirs, strict=True):
         print(f"`compare` gives a perplexity of {a:.3f}, and LiteRT-LM {b:.3f}.")

@@ -113,22 +113,24 @@ def measured(stem, result, measure):
     return float(MEASURES[measure][0](*outputs, samples))
 
 
-def write_mobilenet(stem):
-    """With a signature and today's operator codes, which the peer needs."""
-    from benchmarks.accuracy import CALIBRATION, UNSEEN, photographs
-    from tests.support import SHARED
+def with_signature(model):
+    """The peer needs one, and today's operator codes."""
     from tflite_types import schema
 
-    root = schema.read((SHARED / f"models/{MOBILENET}.tflite").read_bytes())
-    for code in root.operator_codes:
-        code.builtin_code = max(code.builtin_code, code.deprecated_builtin_code)
+    root = schema.read(model)
     graph = root.subgraphs[0]
-    inputs, outputs = (
-        [schema.TensorMap("x", graph.inputs[0])],
-        [schema.TensorMap("y", graph.outputs[0])],
-    )
+    outputs = [schema.TensorMap(f"y{n}", tensor) for n, tensor in enumerate(graph.outputs)]
+    inputs = [schema.TensorMap("x", graph.inputs[0])]
     root.signature_defs = [schema.SignatureDef(inputs, outputs, "serving_default")]
-    Path(f"{stem}.tflite").write_bytes(schema.write(root))
+    return schema.write(root)
+
+
+def write_mobilenet(stem):
+    from benchmarks.accuracy import CALIBRATION, UNSEEN, photographs
+    from tests.support import SHARED
+
+    original = (SHARED / f"models/{MOBILENET}.tflite").read_bytes()
+    Path(f"{stem}.tflite").write_bytes(with_signature(original))
     for seed, (part, count) in enumerate({"calibration": CALIBRATION, "test": UNSEEN}.items()):
         np.savez(f"{stem}.{part}.npz", x=photographs(224, 127.5, 127.5)(count, seed))
 

@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+_PROMPT_WORDS = 6
+
 
 class Verdict(NamedTuple):
     perplexity: float
@@ -21,7 +23,10 @@ class Verdict(NamedTuple):
 
 
 def judge(model, texts, *, max_tokens=None, threads=2):
-    """Score texts, each a pair of a prompt and its continuation, and continue the first prompt."""
+    """Score each text from its second token on, and continue the start of the first.
+
+    No text gets a prompt or a start token: after a prefill, 0.18.1 scores the next two wrongly.
+    """
     request = {"texts": texts, "max_tokens": max_tokens, "threads": threads}
     done = subprocess.run(
         [sys.executable, __file__, str(Path(model).absolute())],
@@ -43,16 +48,14 @@ def _run(model, texts, max_tokens, threads):
     backend = litert_lm.Backend.CPU(thread_count=threads)
     surprise = tokens = seconds = 0
     with litert_lm.Engine(model, backend, max_tokens, cache_dir=":nocache") as engine:
-        for prompt, rest in texts:
+        for text in texts:
             with engine.create_session(apply_prompt_template=False) as session:
-                if prompt:
-                    session.run_prefill([prompt])
                 start = time.perf_counter()
-                scored = session.run_text_scoring([rest], store_token_lengths=True)
+                scored = session.run_text_scoring([text], store_token_lengths=True).token_scores[0]
                 seconds += time.perf_counter() - start
-            surprise, tokens = surprise - scored.scores[0], tokens + scored.token_lengths[0]
+            surprise, tokens = surprise - sum(scored[1:]), tokens + len(scored) - 1
         with engine.create_session(apply_prompt_template=False, max_output_tokens=16) as session:
-            session.run_prefill([texts[0][0]])
+            session.run_prefill([" ".join(texts[0].split()[:_PROMPT_WORDS])])
             generated = session.run_decode().texts[0]
     return Verdict(math.exp(surprise / tokens), tokens, tokens / seconds, generated)
 

@@ -38,6 +38,8 @@ if TYPE_CHECKING:  # `X as X` tells a type checker that the name is exported.
     from tflite_types.io.load import load as load
     from tflite_types.io.load import members as members
     from tflite_types.io.save import to_bytes as to_bytes
+    from tflite_types.optimizing.optimize import Optimization as Optimization
+    from tflite_types.optimizing.optimize import optimize as optimize
     from tflite_types.pages import save_html as save_html
     from tflite_types.reports.check.check import CheckResult as CheckResult
     from tflite_types.reports.check.check import check as check
@@ -113,6 +115,7 @@ _MODULES = {
     "io.load": "Member load members",
     "exporting.save": "save",
     "io.save": "to_bytes",
+    "optimizing.optimize": "Optimization optimize",
     "pages": "save_html",
     "rewriting.options": "Options",
     "rewriting.passes.activations": "Activations",

@@ -12,11 +12,12 @@ from tests.rewriting.helpers import rewritten
 from tests.support import CLASSIFIER, SAMPLES, cli
 from tests.verifying.support import kept_db
 from tflite_types.io.layout import FileLayout
-from tflite_types.rewriting.calibration import Calibration, spread
+from tflite_types.rewriting.calibration import Calibration
 from tflite_types.rewriting.effort import Effort
 from tflite_types.rewriting.quantization.refinements import REFINEMENTS
 from tflite_types.rewriting.quantization.refinements.base import Refinement
 from tflite_types.rewriting.quantization.statistics import Observed
+from tflite_types.samples.samples import spread
 
 
 def only(*names):

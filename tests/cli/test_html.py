@@ -19,10 +19,12 @@ from tflite_types.errors import UsageError
 from tflite_types.evaluation.meters.distance import WORST_DB, Distance
 from tflite_types.graph.constant import Computed
 from tflite_types.io.load import load
-from tflite_types.pages import histograms, rows, save_html
+from tflite_types.optimizing.optimize import optimize
+from tflite_types.pages import histograms, inspection, rows, save_html
 from tflite_types.reports.check.check import check
 from tflite_types.reports.compare.compare import Comparison, compare
 from tflite_types.reports.compare.differences import Difference
+from tflite_types.reports.inspect.cost import cost
 from tflite_types.reports.inspect.summary import inspect
 
 CHROMIUM_FLAGS = [
@@ -375,3 +377,25 @@ def test_a_page_never_replaces_a_model_that_was_read_as_bytes(tmp_path):
     path = shutil.copyfile(CLASSIFIER, tmp_path / "model.tflite")
     with load(path.read_bytes()) as model, pytest.raises(UsageError, match="it holds a model"):
         save_html(model, path)
+
+
+def test_the_page_of_optimize_plots_each_candidate_and_marks_the_choice(page):
+    with load(CLASSIFIER) as model:
+        _, found = optimize(model, SAMPLES, target="cortex-m4", max_arena="40K", effort="fast")
+    hostile = list(HOSTILE.values())[2]
+    save_html(replace(found, warnings=[f"Use `check` on {hostile}"]), page.path)
+    page.open()
+    assert page.count("figure") == 3 and page.count("figure .limit") == 1
+    assert page.count("figure circle") == 3 * len(found.candidates)
+    assert page.count("figure .chosen") == 3 and "(chosen)" in page.text("tr.chosen")
+    assert page.text(".notice") == f"Use check on {hostile}" and page.count(".notice code") == 1
+
+
+@pytest.mark.parametrize("width", [360, 700, 1000, 1280])
+def test_a_large_number_stays_on_one_line_of_its_tile(page, width, monkeypatch):
+    monkeypatch.setattr(inspection, "cost", lambda m: replace(cost(m), macs=123_456_789_012_345))
+    page.inspect(CLASSIFIER)
+    fitting = """document.body.style.maxWidth = arguments[0] + "px";
+        return [...document.querySelectorAll(".value")]
+            .every(value => value.scrollWidth <= value.clientWidth && value.clientHeight < 35)"""
+    assert "123,456,789,012,345" in page.text(".cards") and page.run(fitting, width)

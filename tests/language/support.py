@@ -18,10 +18,8 @@ STORIES = OTHER_TEXT.read_text("utf-8").splitlines()
 
 
 def in_litert_lm(path):
-    """The first sentence of each story is its prompt."""
     pytest.importorskip("litert_lm")
-    texts = [story.partition(".")[::2] for story in STORIES[:24]]
-    return judge(path, [(prompt + ".", rest) for prompt, rest in texts], max_tokens=128)
+    return judge(path, STORIES[:24], max_tokens=128)
 
 
 original_in_litert_lm = cache(in_litert_lm)

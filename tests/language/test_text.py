@@ -1,7 +1,6 @@
 """Text and tokens as samples, and the scores that `compare` gives on them."""
 
 import json
-import math
 import zlib
 
 import numpy as np
@@ -38,14 +37,9 @@ def test_our_perplexity_is_that_of_litert_lm(path, tmp_path):
     pytest.importorskip("litert_lm")
     data = as_json_lines(tmp_path / "stories.jsonl", STORIES[:12])
     [ours] = cli_json("compare", path, path, "--data", data)["token_logits"]
-    # LiteRT-LM does not score a prompt, so the first sentences are taken out of our sum.
-    pairs = [(first + ".", rest) for first, _, rest in (s.partition(".") for s in STORIES[:12])]
-    prompts = as_json_lines(tmp_path / "prompts.jsonl", [first for first, _ in pairs])
-    [start] = cli_json("compare", path, path, "--data", prompts)["token_logits"]
-    total, head = ((x["tokens"] - len(pairs)) * math.log(x["perplexity_a"]) for x in (ours, start))
-    theirs = judge(path, pairs, max_tokens=128)
-    assert ours["tokens"] - start["tokens"] == theirs.tokens
-    assert math.exp((total - head) / theirs.tokens) == pytest.approx(theirs.perplexity, rel=0.005)
+    theirs = judge(path, STORIES[:12], max_tokens=128)
+    assert ours["tokens"] - 12 == theirs.tokens
+    assert ours["perplexity_a"] == pytest.approx(theirs.perplexity, rel=1e-3)
 
 
 @both_layouts

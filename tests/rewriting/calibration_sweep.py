@@ -19,7 +19,7 @@ from tests.rewriting.pins import Case
 from tests.rewriting.sweep import targets
 from tests.support import OWN_MODELS, SHARED_MODELS
 from tflite_types.ops.patterns.carried import keeps_state
-from tflite_types.rewriting.calibration import spread
+from tflite_types.samples.samples import spread
 
 MODES = {
     "calibrate int8": ("int8", "int8-per-axis", "normal"),

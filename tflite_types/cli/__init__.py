@@ -25,7 +25,17 @@ _NAME = "tflite-types"
 class _Commands(Mapping[str, click.Command]):
     """Each is in the module of its name, which is loaded when it is asked for."""
 
-    NAMES = "inspect", "requirements", "check", "rewrite", "annotate", "compare", "extract", "types"
+    NAMES = (
+        "inspect",
+        "requirements",
+        "check",
+        "rewrite",
+        "optimize",
+        "annotate",
+        "compare",
+        "extract",
+        "types",
+    )
 
     def __getitem__(self, name: str) -> click.Command:
         if name not in self.NAMES:
@@ -68,6 +78,7 @@ def app(context: click.Context) -> None:
       tflite-types requirements model.tflite --mode int8
       tflite-types check model.tflite --target tflm
       tflite-types rewrite model.tflite -o half.tflite --weights float16
+      tflite-types optimize model.tflite -o small.tflite --calibration photos
 
     Exit status: 0 done, 1 a negative answer, 2 unusable input or usage.
     """

@@ -31,15 +31,7 @@ _SHOWN = 4
     type=options.FILE,
 )
 @sample_data.flags
-@options.value(
-    "--labels",
-    "[FILE]",
-    "Give both models' accuracy. FILE has each sample's class; without it, class folders, "
-    "the y of an .npz or a CSV column called label do.",
-    type=options.FILE,
-    is_flag=False,
-    flag_value="",
-)
+@options.labels("Give both models' accuracy.")
 @options.flag("--latency", "Also time both models on LiteRT, on this machine's CPU.")
 @options.flag("--layers", "Also compare every layer's output.")
 @options.value("--min-sqnr", "DB", "Exit 1 if an output is below this SQNR.", type=float)

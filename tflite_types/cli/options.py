@@ -122,6 +122,43 @@ custom_op = value(
     "A custom operator that your application registers. Repeatable.",
     multiple=True,
 )
+calibration = value(
+    "--calibration",
+    "DATA",
+    "Sample inputs: arrays, images, sound, CSV or text; a file or a folder.",
+    type=FILE,
+)
+effort = choice(
+    "--effort",
+    ("fast", "normal", "best"),
+    "How much time to spend on accuracy; normal by default.",
+    default="normal",
+)
+shape = value(
+    "--shape", "[NAME=]SIZES", "Fix an input's shape, such as 1x96x96x3. Repeatable.", multiple=True
+)
+
+
+def labels(purpose: str) -> Decorator:
+    text = (
+        f"{purpose} FILE has each sample's class; without it, class folders, "
+        "the y of an .npz or a CSV column called label do."
+    )
+    return value("--labels", "[FILE]", text, type=FILE, is_flag=False, flag_value="")
+
+
+def type_(name: str, what: str, *choices: str) -> Decorator:
+    text = f"{what}: {', '.join(choices)}."
+    return value(name, "TYPE", text, shell_complete=completing(*choices))
+
+
+def boundary(command: Callable[..., None]) -> Callable[..., None]:
+    """The options for the types of inputs and outputs."""
+    types = "float32", "float16", "int8", "uint8", "int16"
+    command = flag("--keep-io", "Leave inputs and outputs as they are.")(command)
+    command = type_("--outputs", "Outputs only", *types)(command)
+    command = type_("--inputs", "Inputs only", *types)(command)
+    return type_("--io", "Inputs and outputs", *types)(command)
 
 
 @contextmanager

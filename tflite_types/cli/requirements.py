@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -169,23 +170,46 @@ def _show_modes(found: list[tt.Requirements]) -> None:
 def _show_model(
     operators: list[str], found: list[tt.Requirements], commands: dict[str, str | None]
 ) -> None:
-    _show_table(operators, found)
+    """The modes that nothing blocks come first. Among many modes, a blocked one gets one line."""
     shown: dict[str, str] = {}
-    for mode in found:
+    folded = [mode for mode in found if not mode.ok and len(found) > _MAX_SPELLED_OUT]
+    for mode in sorted((mode for mode in found if mode not in folded), key=lambda m: not m.ok):
         output.say(f"{mode.mode}: {_outlook(mode)}", style="ok" if mode.ok else "error")
         same = shown.setdefault(repr((mode.blockers, mode.float_islands)), mode.mode)
         if same == mode.mode:
             _show_blockers(mode)
         elif mode.blockers:
             output.say(f"The same blockers as {same}.", indent=2)
-        for entry in mode.replaceable:
-            how = ", ".join(filter(None, [entry.replacement, entry.error]))
-            output.say(f"{entry.count}x {entry.operator} can be replaced: {how}", indent=2)
-        if mode.placement:
-            same = shown.setdefault(repr(mode.placement), mode.mode)
-            _show_placement(mode.placement, as_in=None if same == mode.mode else same)
-        if command_line := commands[mode.mode]:
-            output.lines([f"  {command_line}"])
+        _show_way(mode, shown, commands[mode.mode])
+    _show_folded(folded)
+    output.say()
+    _show_table(operators, found)
+
+
+def _show_folded(blocked: list[tt.Requirements]) -> None:
+    by_blockers: dict[str, list[str]] = {}
+    for mode in blocked:
+        counts = Counter[str]()
+        for blocker in mode.blockers:
+            counts[blocker.operator] += blocker.count
+        named = some([f"{count}x {operator}" for operator, count in counts.items()])
+        by_blockers.setdefault(named, []).append(mode.mode)
+    for named, modes in by_blockers.items():
+        output.say(f"{', '.join(modes)}: blocked by {named}", style="error")
+    if blocked:
+        output.say(f"For the reasons, name a mode, as in --mode {blocked[0].mode}.")
+
+
+def _show_way(mode: tt.Requirements, shown: dict[str, str], command_line: str | None) -> None:
+    """`shown` has the first mode with each placement."""
+    for entry in mode.replaceable:
+        how = ", ".join(filter(None, [entry.replacement, entry.error]))
+        output.say(f"{entry.count}x {entry.operator} can be replaced: {how}", indent=2)
+    if mode.placement:
+        same = shown.setdefault(repr(mode.placement), mode.mode)
+        _show_placement(mode.placement, as_in=None if same == mode.mode else same)
+    if command_line:
+        output.lines([f"  {command_line}"])
 
 
 def _show_table(operators: list[str], found: list[tt.Requirements]) -> None:
@@ -203,7 +227,6 @@ def _show_table(operators: list[str], found: list[tt.Requirements]) -> None:
     if meanings := [meaning for cell, meaning in _CELLS.items() if cell in cells]:
         output.say(f"Cells: {'; '.join(meanings)}", indent=2, style="dim")
     output.table(["", *modes], rows or [["none"]])
-    output.say()
 
 
 def _outlook(mode: tt.Requirements) -> str:

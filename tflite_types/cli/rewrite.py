@@ -24,13 +24,7 @@ if TYPE_CHECKING:
     from tflite_types.rewriting.settings import Settings
 
 
-def _type(flag: str, what: str, *choices: str) -> options.Decorator:
-    text = f"{what}: {', '.join(choices)}."
-    return options.value(flag, "TYPE", text, shell_complete=options.completing(*choices))
-
-
 _WEIGHTS = ("float32", "float16", "bfloat16", "int8", "int4", "int2")
-_BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 
 
 @click.command("rewrite", cls=options.Grouped, epilog=options.MODEL_HELP)
@@ -67,39 +61,24 @@ _BOUNDARY = ("float32", "float16", "int8", "uint8", "int16")
 @options.value("--block-size", "N", "One scale per N weights.", type=int)
 @options.value("--min-elements", "N", "Do not narrow smaller constants (default 1024).", type=int)
 @options.heading("Activations and casts")
-@_type("--activations", "Compute in", "float32", "int8", "int16")
+@options.type_("--activations", "Compute in", "float32", "int8", "int16")
 @options.value("--cast", "FROM:TO", "Retype every tensor of one type. Repeatable.", multiple=True)
 @options.value("--only", "REGEX", "Change only matching tensors or operators.", multiple=True)
 @options.value("--skip", "REGEX", "Leave matching tensors or operators.", multiple=True)
 @options.heading("Inputs and outputs")
-@_type("--io", "Inputs and outputs", *_BOUNDARY)
-@_type("--inputs", "Inputs only", *_BOUNDARY)
-@_type("--outputs", "Outputs only", *_BOUNDARY)
-@options.flag("--keep-io", "Leave inputs and outputs as they are.")
+@options.boundary
 @options.value(
     "--range",
     "NAME=MIN:MAX",
     "The real range of a float input or output that becomes an integer. Repeatable.",
     multiple=True,
 )
-@options.value(
-    "--shape", "[NAME=]SIZES", "Fix an input's shape, such as 1x96x96x3. Repeatable.", multiple=True
-)
+@options.shape
 @options.heading("Samples")
-@options.value(
-    "--calibration",
-    "DATA",
-    "Sample inputs: arrays, images, sound, CSV or text; a file or a folder.",
-    type=options.FILE,
-)
+@options.calibration
 @sample_data.flags
 @options.heading("Accuracy")
-@options.choice(
-    "--effort",
-    ("fast", "normal", "best"),
-    "How much time to spend on accuracy; normal by default.",
-    default="normal",
-)
+@options.effort
 @options.value(
     "--min-sqnr",
     "DB",

@@ -119,6 +119,16 @@ def show_changes(report: Report, asked: bool) -> None:
         output.say("Left as it was", style="bold")
     for skip in report.skipped:
         entry(skip.reason, skip.names)
+    _show_fit(report)
+
+
+def show_interface(report: Report) -> None:
+    """Only what the user's program has to know."""
+    _show_boundary(report)
+    _show_fit(report)
+
+
+def _show_fit(report: Report) -> None:
     if report.placement:
         output.say(f"{report.placement}.")
         for group in report.placement.on_host[:_HOST_GROUPS_SHOWN]:

@@ -34,7 +34,7 @@ RUINED_DB = 10.0
 _MADE_UP_DOUBT_DB = 2.0
 """On made-up samples it needs so much more, since real ones may give a few dB less."""
 
-_FITTED_OPTIMISM = 5.0
+FITTED_OPTIMISM = 5.0
 """Weights that were fitted to made-up pictures have about 7 dB more error on photographs."""
 
 _HARMLESS_NATS = 0.5
@@ -88,7 +88,7 @@ class Criteria:
 
         `fitted` says that the model was fitted to these samples, or to ones made up like them.
         """
-        optimism = _FITTED_OPTIMISM if fitted else 1.0
+        optimism = FITTED_OPTIMISM if fitted else 1.0
         least_db = RUINED_DB + self._doubt_db
         found, claimed = [], set[tuple[int, int]]()
         for engine, meters in evaluation.task_meters.items():

@@ -10,6 +10,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -18,7 +19,7 @@ from pathlib import PurePath
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from tflite_types.errors import UsageError
 from tflite_types.format._generated.tflite import IDENTIFIER
@@ -46,17 +47,24 @@ def refuse_input(path: Destination, names: Iterable[str]) -> None:
             raise UsageError(f"{path}: cannot write the page there: it holds a model")
 
 
-def write(path: Destination, name: str, tables: dict[str, list[list[Any]]], **context: Any) -> None:
-    """Render `name`.html with `context`. Its script, `name`.js, gets the rows of `tables`."""
+def write(
+    path: Destination, name: str, tables: dict[str, list[list[Any]]] | None, **context: Any
+) -> None:
+    """Render `name`.html with `context`. With `tables`, `name`.js gets their rows."""
     style = _asset("page.css")
-    script = "\n".join(map(_asset, ("elements.js", "table.js", "plot.js", f"{name}.js")))
+    scripts = () if tables is None else ("elements.js", "table.js", "plot.js", f"{name}.js")
+    script = "\n".join(map(_asset, scripts))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
     template = _environment().get_template(f"{name}.html")
     pieces = template.generate(
-        context, policy=policy, style=Markup(style), script=Markup(script), tables=_json(tables)
+        context,
+        policy=policy,
+        style=Markup(style),
+        script=Markup(script),
+        tables=_json(tables or {}),
     )
     with replacing(path) as file:
         file.writelines(piece.encode("utf-8", "backslashreplace") for piece in pieces)
@@ -72,9 +80,14 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"size": size, "counted": counted, "some": some}
+    environment.filters |= {"size": size, "counted": counted, "some": some, "prose": _prose}
     environment.globals.update(version=__version__, LISTED=LISTED)
     return environment
+
+
+def _prose(text: str) -> Markup:
+    """A message, with what it has between backticks as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(visible(text)))))
 
 
 def _visible(value: Any) -> Any:

@@ -42,6 +42,7 @@ def attempt(
     context = Context(model.copy(twins), settings.target, settings.effort, model.storage_faults)
     context.rescuing, context.as_asked = rescuing, settings.verify is False
     context.custom_ops, context.pixels = settings.custom_ops, settings.pixels
+    context.saves_time = settings.saves_time
     with context.resources, ExitStack() as on_failure:
         on_failure.enter_context(context.model)
         with blamed(model, model.name):

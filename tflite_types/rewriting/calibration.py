@@ -25,7 +25,7 @@ from tflite_types.runtime.session import Session, require_runtime
 from tflite_types.runtime.spool import require_room
 from tflite_types.samples.feeds import feeds, passage_feed
 from tflite_types.samples.images import Scaling
-from tflite_types.samples.samples import Samples, read_samples, spread
+from tflite_types.samples.samples import Samples, read_samples
 from tflite_types.samples.synthetic import synthetic_samples
 from tflite_types.text import counted
 
@@ -85,7 +85,7 @@ class Calibration(ExitStack):
         everything, scored = range(len(self.samples)), _scored_count(model, effort)
         if samples.are_passages:
             scored = len(samples.holding(effort.judged_tokens, everything))
-        enough = min(self.samples.counts.values()) >= HELD_BACK
+        enough = effort.holds_back and min(self.samples.counts.values()) >= HELD_BACK
         self.held_back = self._some(
             everything, lambda count: min(count // HELD_BACK, scored) if enough else 0, last=True
         )
@@ -170,16 +170,7 @@ class Calibration(ExitStack):
     def _some(
         self, numbers: Sequence[int], how_many: Callable[[int], int], *, last: bool = False
     ) -> list[int]:
-        """Pick among the samples of each entry point: evenly, or else from one end of a stream."""
-        picked: list[int] = []
-        for entry in self.samples.counts:
-            own = [number for number in numbers if self.samples.entries[number] == entry]
-            count = how_many(len(own))
-            if self.is_stream:
-                picked += own[len(own) - count :] if last else own[:count]
-            else:
-                picked += spread(own, count)
-        return sorted(picked)
+        return self.samples.some_of(numbers, how_many, -last if self.is_stream else None)
 
 
 def _room_to_fit(model: Model, effort: Effort) -> int:

@@ -57,6 +57,8 @@ class Context:
         """One for each pass that had samples. The pipeline scores the result on them."""
         self.rescuing = False
         """Whether passes have to keep layers wider where the model would otherwise be ruined."""
+        self.saves_time = False
+        """Whether layers are narrowed for their time, and not for their bytes."""
         self.as_asked = False
         """Whether the user wants the result however poor it is."""
         self.custom_ops: Iterable[str] = ()

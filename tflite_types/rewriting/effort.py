@@ -25,6 +25,8 @@ class Effort(NamedTuple):
     """Whether weights are fitted even where activations are rounded as coarsely as they are."""
     judges_twice: bool = True
     """Whether a result also has to pass on samples that it was made with, for more evidence."""
+    holds_back: bool = True
+    """Whether some samples are kept for scoring. A caller that has others for that needs none."""
     scoring_work: float = 4e9
     """The multiply-accumulates that scoring one plan may take, within `scored_samples`."""
     scored_samples: tuple[int, int] = (8, 128)
@@ -49,6 +51,8 @@ class Effort(NamedTuple):
     """How many trials a search may spend on finding the layers that do most harm."""
     narrowing_trials: int = 8
     """How many more groups of layers it tries to narrow, after the first one that does not fit."""
+    halvings: int = 4
+    """How often `optimize` halves the distance between a model that is good and one that is not."""
 
 
 EFFORTS = {
@@ -66,6 +70,7 @@ EFFORTS = {
         rounded_columns=0,
         ranking_trials=16,
         narrowing_trials=2,
+        halvings=2,
     ),
     "normal": Effort(),
     "best": Effort(
@@ -81,6 +86,7 @@ EFFORTS = {
         always_fitted_depth=math.inf,
         ranking_trials=200,
         narrowing_trials=32,
+        halvings=6,
     ),
 }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from tflite_types.checking.findings import Findings
 from tflite_types.errors import RewriteError, RunError, UsageError
 from tflite_types.evaluation.criteria import RUINED_DB
 from tflite_types.evaluation.engines import usable_engines
-from tflite_types.evaluation.evaluator import Evaluation
+from tflite_types.evaluation.evaluator import Evaluation, TaskMeter
 from tflite_types.evaluation.latency import TIMED_ENGINE, Latency, time_briefly
 from tflite_types.evaluation.pairing import MISMATCH
 from tflite_types.evaluation.weight_noise import LEAST_SAFE_DB, is_very_large, weights_sqnr_db
@@ -34,9 +34,17 @@ from tflite_types.targets.target import Target
 class Judge(ExitStack):
     """Judges the result of a request, and others in its place on the same samples."""
 
-    def __init__(self, original: Model, settings: Settings) -> None:
+    def __init__(
+        self,
+        original: Model,
+        settings: Settings,
+        meters: Callable[[], Sequence[TaskMeter]] = tuple,
+    ) -> None:
+        """`meters` makes further ones, for one engine."""
         super().__init__()
-        self.original, self.settings = original, settings
+        self.original, self.settings, self._meters = original, settings, meters
+        self.latest: tuple[Measured, Demand] | None = None
+        """Of the last result that was run."""
         self.pixels = None if settings.pixels is None else Scaling.parse(settings.pixels)
         self.verifier: Verifier | None = None
         """Made for the first result that is run."""
@@ -62,8 +70,9 @@ class Judge(ExitStack):
             return Verdict(not_run=str(error).removeprefix(f"{self.original.name}: "))
         if not verifier.fits:
             return Verdict(Verification(False, MISMATCH, None, []))
-        demand, target = self._demand(context), context.target
+        demand, target, verifier.more_meters = self._demand(context), context.target, self._meters
         evaluation, _ = measured = self._measured(context, validator.latest, verifier, demand)
+        self.latest = measured, demand
         if evaluation.original_failure and not (insists or evaluation.outputs):
             return Verdict(not_run=evaluation.original_failure)
         verification = verifier.verdict(context.model, target, measured, demand)
@@ -72,8 +81,7 @@ class Judge(ExitStack):
             verification = verification if failed is None else failed
         if is_first and not verification:
             self.unused = {id(each.data): self._unused_of(each) for each in context.calibrations}
-        on_this_processor = target.accelerator and target.accelerator.shares_processor
-        timed = on_this_processor and verification
+        timed = target.is_timed and verification
         return Verdict(verification, None, _latency(verifier, context, evaluation) if timed else [])
 
     def _failure_in_sample(

@@ -20,6 +20,8 @@ class Settings(NamedTuple):
     names_target: bool = False
     """Whether the user chose the target, so that the result has to run there."""
     custom_ops: tuple[str, ...] = ()
+    saves_time: bool = False
+    """Whether a budget should keep those layers narrow that save most time."""
 
     @property
     def always_runs(self) -> bool:

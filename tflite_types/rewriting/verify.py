@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from tflite_types.advice import DEFAULT_TARGET, verifying
 from tflite_types.checking.examining import examine
 from tflite_types.evaluation.criteria import RUINED_DB, Criteria
-from tflite_types.evaluation.evaluator import JUDGED_TOKENS, Evaluation, Evaluator, Subject
+from tflite_types.evaluation.evaluator import (
+    JUDGED_TOKENS,
+    Evaluation,
+    Evaluator,
+    Subject,
+    TaskMeter,
+)
 from tflite_types.evaluation.half_range import Overflow, described, overflows
 from tflite_types.evaluation.inputs import asking_for_data, samples_for
 from tflite_types.evaluation.kinds.base import Quality
@@ -91,6 +97,8 @@ class Verifier(ExitStack):
         """All results have to take and give what `after` does. `tokens` is as for `Evaluator`."""
         super().__init__()
         self._tokens = tokens
+        self.more_meters: Callable[[], Sequence[TaskMeter]] = tuple
+        """Makes further meters, for one engine."""
         with ExitStack() as opened:
             if len(after.boundary_edits) > len(before.boundary_edits):
                 before = opened.enter_context(before.aligned_with(after))
@@ -98,7 +106,7 @@ class Verifier(ExitStack):
             self.original, self.fits = before, pairings is not None
             samples = samples_for(before, pairings, data, pixels, tokens) if pairings else Samples()
             self.samples = opened.enter_context(samples)
-            self.origin = "made-up " if data is None else ""
+            self.origin = "made-up " if data is None or samples.made_up else ""
             self.push(opened.pop_all())
 
     def measure(
@@ -115,7 +123,11 @@ class Verifier(ExitStack):
             evaluator = stack.enter_context(
                 Evaluator(models[0], "the input model", self.samples, tokens=self._tokens)
             )
-            subject = Subject(models[1], "the rewritten model", task_meters=criteria.meters)
+            subject = Subject(
+                models[1],
+                "the rewritten model",
+                task_meters=lambda: [*criteria.meters(), *self.more_meters()],
+            )
             return Measured(evaluator.evaluate(subject, target, engines=engines), criteria)
 
     def verdict(

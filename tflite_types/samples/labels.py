@@ -38,10 +38,12 @@ class Labels(Spool[tuple[int, Array] | None]):
     """The classes' names in the order of the model's scores, if the user has listed them."""
 
 
-def read_labelled(model: Model, data: Any, labels: Any) -> tuple[Samples, Labels]:
+def read_labelled(
+    model: Model, data: Any, labels: Any, resize: str | None = "stretch"
+) -> tuple[Samples, Labels]:
     """`labels` is True for those within the data, the classes' names, or one for each sample."""
-    source, samples, found = SampleData(data), Samples(), Labels()
-    samples.passed_over = source.passed_over
+    source, samples, found = SampleData(data, resize), Samples(), Labels()
+    samples.passed_over, samples.scaling = source.passed_over, source.scaling
     with ExitStack() as files:
         takens = source.take(model)
         first = next(takens)
@@ -57,6 +59,7 @@ def read_labelled(model: Model, data: Any, labels: Any) -> tuple[Samples, Labels
             if not len(samples):
                 found.entry = taken.sample.entry
             samples.append(taken.sample)
+            samples.add_variants(taken.variants)
             if taken.sample.entry != found.entry:
                 found.append(None)
                 continue

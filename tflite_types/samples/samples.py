@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -123,6 +123,20 @@ class Samples(Spool[Sample]):
         other.made_up, other.are_photos = self.made_up, self.are_photos
         other.scaling, other.written = self.scaling, self.written
         return other
+
+    def some_of(
+        self, numbers: Sequence[int], how_many: Callable[[int], int], end: int | None = None
+    ) -> list[int]:
+        """Pick among those of each entry point: evenly, or from a stream's `end`, 0 or -1."""
+        picked: list[int] = []
+        for entry in self.counts:
+            own = [number for number in numbers if self.entries[number] == entry]
+            count = how_many(len(own))
+            if end is None:
+                picked += spread(own, count)
+            else:
+                picked += own[len(own) - count :] if end else own[:count]
+        return sorted(picked)
 
     def firsts(self) -> list[Sample]:
         """The first of each entry point."""

@@ -83,6 +83,11 @@ class Target(Capabilities):
         """The target whose kernels its `engines` have: itself, unless it cannot be run here."""
         return self
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether it runs on a processor like this machine's, so that times here say something."""
+        return self.accelerator is not None and self.accelerator.shares_processor
+
     def engines_for(self, model: Model) -> Sequence[Engine]:
         """Its engines, but for those that lack a custom operator which the delegate has."""
         needs_delegate = any(op.name in self.delegated_custom for op in model.operators())

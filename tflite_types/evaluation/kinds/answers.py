@@ -43,13 +43,13 @@ class Answers(Kind):
     def __init__(self, name: str, entry: int, positions: Sequence[int], form: Form) -> None:
         super().__init__(name, entry, positions)
         self.squashed, self._weight = form.squashed, _MADE_UP_WEIGHT if form.made_up else 1.0
-        self._count = self._lost = self._worth = 0.0
+        self.answers = self._lost = self._worth = 0.0
         self._signal = self._noise = self._values = 0.0
         self._are_logits = False
 
     def count(self, answers: int, worth: float, lost: float) -> None:
         """Add some of the original's answers: what they are worth, and how much of that is lost."""
-        self._count += answers
+        self.answers += answers
         self._worth, self._lost = self._worth + worth, self._lost + lost
 
     def compare(self, a: Array, b: Array, *, are_logits: bool) -> None:
@@ -60,7 +60,7 @@ class Answers(Kind):
         self._values, self._are_logits = self._values + a.size, are_logits
 
     def quality(self, optimism: float) -> Quality:
-        counted, weight = self._lost / (self._worth or 1), self._count * self._weight
+        counted, weight = self._lost / (self._worth or 1), self.answers * self._weight
         blend = weight * counted + _PREDICTION_WEIGHT * self._predicted(optimism)
         lost = blend / (weight + _PREDICTION_WEIGHT)
         words = (

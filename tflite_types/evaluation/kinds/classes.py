@@ -29,6 +29,8 @@ class Classes(Answers):
     """It needs no labels: the original's probability for an answer is its chance to be right."""
 
     measure, noun = "top1_kept", "top-1 accuracy"
+    changed = swaps = squared_swaps = 0.0
+    """How many answers differ, and how many would on average, by how far the scores have moved."""
 
     def see(self, a: Sequence[Array], b: Sequence[Array]) -> None:
         if not (a[0].size and a[0].ndim and np.isfinite(a[0]).all()):
@@ -38,9 +40,26 @@ class Classes(Answers):
         kept = np.take_along_axis(chances, theirs.argmax(1)[:, None], 1)[:, 0]
         kept, best = np.where(np.isfinite(theirs).all(1), kept, 0), chances.max(1)
         self.count(len(ours), float(best.sum()), float((best - kept).sum()))
+        self.changed += int(np.sum(ours.argmax(1) != theirs.argmax(1)))
+        swaps = _swaps(chances, theirs if self.squashed else _softmax(theirs))
+        self.swaps += float(swaps.sum())
+        self.squared_swaps += float(np.square(swaps).sum())
         if are_logits := len(a) > 1 or not self.squashed:
             ours, theirs = (side[-1] - side[-1].mean(-1, keepdims=True) for side in (a, b))
         self.compare(ours, theirs, are_logits=are_logits)
+
+
+def _swaps(ours: Array, theirs: Array) -> Array:
+    """For each row, how far a smooth step between the best two classes moves.
+
+    A changed answer is the same with a sharp step. Both have the same mean as long as margins of
+    under a nat are about equally common, and this is far less noisy.
+    """
+    rows, best, both = np.arange(len(ours)), ours.argmax(1), ours + theirs
+    both[rows, best] = -1
+    rival = both.argmax(1)
+    a, b = (1 / (1 + (side[rows, rival] / side[rows, best]) ** 2) for side in (ours, theirs))
+    return np.asarray(np.nan_to_num(np.abs(a - b), nan=0.5))
 
 
 def _softmax(logits: Array) -> Array:

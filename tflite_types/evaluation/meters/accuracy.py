@@ -127,26 +127,30 @@ def _class_output(model: Model, point: EntryPoint) -> Tensor:
 class AccuracyMeter:
     """Counts the right answers of two models. Places with a negative label do not count."""
 
-    def __init__(self, task: Task) -> None:
-        self._task, self._labels = task, enumerate(task.labels)
+    def __init__(self, task: Task, numbers: Sequence[int] | None = None) -> None:
+        """`numbers` are those that the samples have among the labels, if they are only some."""
+        self.task, self._numbers = task, numbers
         self._right, self._count = [0, 0], 0
+        self.disputed = 0
+        """How many labels just one of the two gets right."""
 
     def add(self, number: int, sample: Sample, a: Sequence[Array], b: Sequence[Array]) -> None:
-        labels = next(labels for at, labels in self._labels if at == number)
+        task = self.task
+        labels = task.labels.read(self._numbers[number] if self._numbers else number)
         if labels is None:
             return
-        task = self._task
         first, second = a[task.position], b[task.position]
         truth = task.truth(*labels, sample, first)
-        counts = truth >= 0
-        self._count += int(counts.sum())
+        counts, right = truth >= 0, np.zeros((2, truth.size), bool)
         for side, values in enumerate((first, second)):
             if values.size == first.size:
-                answers = task.answers(values.reshape(first.shape))[: truth.size]
-                self._right[side] += int((answers == truth)[counts].sum())
+                right[side] = task.answers(values.reshape(first.shape))[: truth.size] == truth
+            self._right[side] += int(right[side, counts].sum())
+        self._count += int(counts.sum())
+        self.disputed += int(np.sum(right[0, counts] != right[1, counts]))
 
     def results(self, engine: str) -> list[Accuracy]:
         if not self._count:
             return []
         a, b = (right / self._count for right in self._right)
-        return [Accuracy(self._task.output.name, a, b, self._count, engine)]
+        return [Accuracy(self.task.output.name, a, b, self._count, engine)]

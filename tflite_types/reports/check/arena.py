@@ -19,19 +19,23 @@ _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 
 
 def limit_for(target: Target, limit: object) -> int:
-    """Parse a number, or text such as 64K, 64KB or 1.5MiB, into bytes. A kilobyte has 1,024."""
     if target.computes_shapes:
         raise UsageError(
             f"{option('max_arena')} goes with {option('target', 'tflm')}: "
             f"{target.title} has no arena of a fixed size"
         )
+    return byte_count("max_arena", limit)
+
+
+def byte_count(name: str, limit: object) -> int:
+    """Parse a number, or text such as 64K, 64KB or 1.5MiB. A kilobyte has 1,024 bytes."""
     if isinstance(limit, Integral) and not isinstance(limit, bool) and int(limit) > 0:
         return int(limit)
     pattern = r"(\d{1,15}(?:\.\d{1,15})?) ?(?:([kmg])i?)?b?"
     if isinstance(limit, str) and (match := re.fullmatch(pattern, limit.strip().lower(), re.A)):
         if count := int(float(match[1]) * _UNITS[match[2] or ""]):
             return count
-    raise UsageError(f"{option('max_arena')} takes a size such as 65536 or 64K, not {limit!r}")
+    raise UsageError(f"{option(name)} takes a size such as 65536 or 64K, not {limit!r}")
 
 
 def check(found: Findings, limit: int) -> Arena | None:

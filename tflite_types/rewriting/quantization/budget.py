@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from tflite_types.advice import Step
 from tflite_types.checking.findings import Findings
 from tflite_types.dtypes.table import TensorType, label
 from tflite_types.errors import BudgetError
+from tflite_types.graph.operator import Operator
+from tflite_types.graph.tensor import Tensor
 from tflite_types.io.layout import file_size
 from tflite_types.ops import operands
+from tflite_types.ops.numerics.work import multiply_accumulates
 from tflite_types.rewriting.calibration import Calibration
 from tflite_types.rewriting.context import Context
 from tflite_types.rewriting.quantization.apply import apply, try_plan
 from tflite_types.rewriting.quantization.plan import Layer, Plan
-from tflite_types.rewriting.quantization.search import Levels, Search
+from tflite_types.rewriting.quantization.search import Levels, Search, by_harm
 from tflite_types.rewriting.quantizers.from_samples import FromSamples
 from tflite_types.rewriting.scoring import score_on_target, with_replacements
 from tflite_types.rewriting.weight_request import NARROW_WEIGHTS
-from tflite_types.rewriting.weights.naming import narrowed_weights
+from tflite_types.rewriting.weights.naming import Buffer, narrowed_weights, readings
 from tflite_types.targets.modes.measured import MeasuredSupport
 from tflite_types.targets.modes.table import INT16
 
@@ -73,12 +78,6 @@ def within_budget(context: Context, calibration: Calibration, plan: Plan) -> Pla
             result = result.taking([layer for layer in layers if levels[layer] == level], source)
         return result
 
-    def tolerance(group: Sequence[Layer]) -> float:
-        """In dB. Where only weights change, the harm counts for each byte that they save."""
-        alone = try_plan(context, calibration, ladder[-1].taking(group, plan), few)
-        elements = sum(weight.size for layer in group for weight in layer.weights)
-        return alone + (0 if plan.activations else 10 * math.log10(elements))
-
     layers, floor = _layers(context, plan), _Floor(context, calibration, plan)
     if not layers or (plain_db := floor.score(plan)) >= floor.db:
         return plan
@@ -89,6 +88,7 @@ def within_budget(context: Context, calibration: Calibration, plan: Plan) -> Pla
     few = calibration.for_comparing[: max(len(calibration.for_scoring) // 4, 1)]
     widest = len(ladder) - 1
     search = Search(layers, widest, lambda x: floor.score(mixed(x)), floor.db, context.effort)
+    tolerance = partial(_tolerance, context, calibration, plan, ladder[-1], few)
     if (levels := search.run(tolerance)) is None:
         if context.rescuing:
             raise BudgetError("every layer would have to stay wider")
@@ -99,6 +99,55 @@ def within_budget(context: Context, calibration: Calibration, plan: Plan) -> Pla
         _report_cost(context, plan, mixed(levels), plain_db)
     _report_layers(context, plan, mixed(levels), layers)
     return mixed(levels)
+
+
+def harms(context: Context, calibration: Calibration, plan: Plan) -> dict[Tensor, float]:
+    """For each weight that a plan narrows, the power of its error for each unit that it saves.
+
+    Weights that were tried together have one figure.
+    """
+    if isinstance(quantizer := plan.weights.quantizer, FromSamples):
+        plan = plan.with_weights(quantizer=quantizer.unchained())
+    layers, found = _layers(context, plan), dict[Tensor, float]()
+    *_, widest = _wider_and_wider(context, plan, layers)
+
+    def tolerance(group: Sequence[Layer]) -> float:
+        db = _tolerance(context, calibration, plan, widest, calibration.for_comparing, group)
+        found.update({weight: 10 ** (-db / 10) for layer in group for weight in layer.weights})
+        return db
+
+    by_harm(layers, tolerance, context.effort.ranking_trials)
+    return found
+
+
+def _tolerance(
+    context: Context,
+    calibration: Calibration,
+    plan: Plan,
+    widest: Plan,
+    numbers: Sequence[int],
+    group: Sequence[Layer],
+) -> float:
+    """In dB, if only these layers are narrow. The harm counts for each unit that they save."""
+    alone = try_plan(context, calibration, widest.taking(group, plan), numbers)
+    if plan.activations:
+        saved = sum(_work(layer.op) for layer in group if layer.op) if context.saves_time else 1
+    else:
+        by_buffer = savings(context)
+        saved = sum(by_buffer[weight.data] for layer in group for weight in layer.weights)
+    return alone + 10 * math.log10(max(saved, 1))
+
+
+def savings(context: Context) -> Counter[Buffer]:
+    """What narrowing each weight saves, in units of its own: of time or of bytes."""
+    found = Counter[Buffer]()
+    for op, _, stored in readings(context.model):
+        found[stored.data] = found[stored.data] + _work(op) if context.saves_time else stored.size
+    return found
+
+
+def _work(op: Operator) -> int:
+    return multiply_accumulates(op) + sum(tensor.size for tensor in op.outputs)
 
 
 def _layers(context: Context, plan: Plan) -> list[Layer]:
@@ -118,7 +167,8 @@ def _wider_and_wider(context: Context, plan: Plan, layers: list[Layer]) -> Itera
     weights = [weight for layer in layers for weight in layer.weights]
     if narrow := {w.data: _T.INT8 for w in weights if plan.weights.type_of(w) in NARROW_WEIGHTS}:
         yield (plan := plan.with_weights(types={**plan.weights.types, **narrow}))
-    if plan.activations == _T.INT8:
+    # Beside a delegate that has no int16 kernels, float is the faster.
+    if plan.activations == _T.INT8 and not (context.saves_time and context.target.is_timed):
         blocker = MeasuredSupport(context.target).blocker
         able = [op for op in plan.operators if not blocker(op, INT16, ())]
         others = plan.operators if context.rescuing else {}

@@ -172,7 +172,7 @@ def _improve_and_apply(context: Context, plan: Plan, observer: Observer) -> list
     # Weights that are fitted to made-up numbers do worse on real ones. Pictures are close enough.
     if calibration.samples.are_photos or not calibration.samples.made_up:
         plan = refine(context, plan, observer)
-    if calibration.min_sqnr is not None and not calibration.held_back:
+    if calibration.min_sqnr is not None and context.effort.holds_back and not calibration.held_back:
         context.journal.warn(
             f"With fewer than {HELD_BACK} samples, none was held back to judge the budget."
         )
@@ -186,8 +186,9 @@ def _improve_and_apply(context: Context, plan: Plan, observer: Observer) -> list
     weights = list({weight.data: weight for weight in narrowed if weight.data in fitted}.values())
     calibration.fitted = len(weights)
     if weights and calibration.samples.made_up:
-        message = f"{counted(len(weights), 'weight')} had to be fitted to made-up pictures"
-        context.journal.change("rescue", message, None)
+        code, verb = ("rescue", "had to be fitted") if context.rescuing else ("fit", "fitted")
+        message = f"{counted(len(weights), 'weight')} {verb} to made-up pictures"
+        context.journal.change(code, message, None)
     return weights
 
 
