@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
+from scipy.special import expit
 
 import tflite_types as tt
 from benchmarks import accuracy, slowdown
@@ -113,7 +114,9 @@ class Contest:
         actual = in_child(outputs, model, self.folder / "unseen.npy")
         if self.name in CLASSIFIERS:
             return Result(name, model, 100.0 * (self.expected[0].argmax(1) != actual[0].argmax(1)))
-        pairs = zip(self.expected, actual, strict=True)
+        pairs = list(zip(self.expected, actual, strict=True))
+        if self.name == "face_detection_front":  # Its logits reach -9,000, which means only "no".
+            pairs[1] = tuple(map(expit, pairs[1]))
         each = [100 * ((a - b) ** 2).sum(1) / (a**2).sum(1).mean() for a, b in pairs]
         return Result(name, model, max(each, key=np.mean))
 

@@ -1,12 +1,13 @@
 """Seeds Hypothesis, and lets CI run the tests that use ../shared once more without that folder."""
 
 import os
+import subprocess
 import sys
 
 import pytest
 from hypothesis import settings
 
-from tests.support import SHARED
+from tests.support import ROOT, SHARED
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -40,3 +41,13 @@ def pytest_collection_modifyitems(items):
         with open(LIST, encoding="utf-8") as file:
             listed = set(file.read().splitlines())
         items[:] = [item for item in items if item.nodeid in listed]
+
+
+@pytest.fixture(scope="session")
+def wheel_site(tmp_path_factory):
+    """A folder in which a wheel of the checkout is installed."""
+    folder, pip = tmp_path_factory.mktemp("wheel"), [sys.executable, "-m", "pip", "-q"]
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", folder, ROOT], check=True)
+    (wheel,) = folder.glob("*.whl")
+    subprocess.run([*pip, "install", "--no-deps", "--target", folder / "site", wheel], check=True)
+    return folder / "site"

@@ -1,4 +1,4 @@
-"""The manual's examples run, and print what the manual shows."""
+"""The manual's examples run, from a wheel outside the checkout, and print what the manual shows."""
 
 import doctest
 import re
@@ -27,12 +27,13 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.name)
-def test_commands(page, folder):
+def test_commands(page, folder, wheel_site):
     """`...` stands for any text, and a command that fails is followed by `# exits N`."""
     for example in "".join(blocks(page, "console")).replace("\\\n", "").split("$ ")[1:]:
         line, _, shown = example.partition("\n")
         status = int(line.partition("# exits ")[2] or 0)
-        done = cli(*shlex.split(line, comments=True)[1:], status=status, cwd=folder)
+        arguments, env = shlex.split(line, comments=True)[1:], {"PYTHONPATH": str(wheel_site)}
+        done = cli(*arguments, status=status, cwd=folder, env=env)
         flags, printed = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE, done.stdout + done.stderr
         assert doctest.OutputChecker().check_output(shown, printed, flags), printed
 
@@ -59,7 +60,7 @@ def test_generated_pages_are_fresh():
 
 def test_links_lead_somewhere_and_public_names_are_documented():
     for page in PAGES:
-        for link in re.findall(r"\]\(([\w/.]+)", page.read_text("utf-8")):
+        for link in re.findall(r"\]\(([\w/.-]+)", page.read_text("utf-8")):
             assert (page.parent / link).exists(), (page.name, link)
     text = (ROOT / "docs" / "python.md").read_text("utf-8")
     assert [name for name in tt.__all__ if not re.search(rf"\b{name}\b", text)] == []

@@ -12,17 +12,13 @@ from tests.support import CLASSIFIER, ROOT
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_works(source, tmp_path):
-    pip = [sys.executable, "-m", "pip", "-q"]
-    if source == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
-        (requirement,) = tmp_path.glob("*.whl")
-    elif shutil.which("git") and (ROOT / ".git").exists():
-        requirement = f"git+{ROOT.as_uri()}"
-    else:
-        pytest.skip("this is not a git checkout")
-    site = tmp_path / "site"
-    subprocess.run([*pip, "install", "--no-deps", "--target", site, requirement], check=True)
+def test_an_installed_copy_works(source, tmp_path, wheel_site):
+    site = wheel_site
+    if source == "git":
+        if not (shutil.which("git") and (ROOT / ".git").exists()):
+            pytest.skip("this is not a git checkout")
+        site, pip = tmp_path / "site", [sys.executable, "-m", "pip", "-q", "install", "--no-deps"]
+        subprocess.run([*pip, "--target", site, f"git+{ROOT.as_uri()}"], check=True)
 
     def run(*arguments):
         env = os.environ | {"PYTHONPATH": str(site)}

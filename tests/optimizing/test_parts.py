@@ -36,7 +36,7 @@ def test_the_estimate_of_changed_answers_is_near_their_count(classes, noise):
     logits = rng.normal(size=(20_000, classes)) * 5
     moved = logits + rng.normal(size=logits.shape) * noise
     counted = np.mean(logits.argmax(1) != moved.argmax(1))
-    assert _swaps(_softmax(logits), _softmax(moved)).mean() == pytest.approx(counted, rel=0.35)
+    assert _swaps(_softmax(logits), _softmax(moved)).mean() == pytest.approx(counted, rel=0.2)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.1, 0.3])

@@ -25,8 +25,8 @@ _WORTH_A_TRIAL = 0.97
 _CLOSE_ENOUGH, _MOST_FITTINGS = 0.995, 6
 """A model fills its room with this share of it. No more sizes are tried for that."""
 
-_NO_LOSS = 0.02
-"""Fewer points than this leave nothing to gain."""
+_NEARLY_EXACT_DB = 60.0
+"""A model that keeps this leaves no accuracy to gain."""
 
 _MOST_GAIN_DB = 25.0
 """To gain more, nearly all layers would have to stay wider."""
@@ -99,7 +99,7 @@ class Search:
     def _follow(self, line: Line) -> None:
         if self.goal.seeks_accuracy:
             best = self._best(line)
-            if not (best and (best.drop or 0) < _NO_LOSS):
+            if not best or (best.sqnr_db or math.inf) < _NEARLY_EXACT_DB:
                 self._fill(line)
         elif self.goal.prefers_speed:
             self._speed_up(line)
@@ -157,7 +157,7 @@ class Search:
         found = self._measure(recipe) if is_plain and pays and self.trials.has_samples else None
         if not (found and found.drop and found.sqnr_db):
             return
-        excess_db = 10 * math.log10(max(found.drop / max(self.goal.allowed_drop, _NO_LOSS), 1))
+        excess_db = 10 * math.log10(max(found.drop / (self.goal.allowed_drop or 1e-9), 1))
         # A loss grows with the power of the error, or like changed answers with its amplitude.
         for gain_db in (excess_db, 2 * excess_db):
             min_sqnr = math.ceil(max(found.sqnr_db + gain_db, self.goal.min_sqnr or 0) + 1)

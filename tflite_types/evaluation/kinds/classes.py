@@ -50,16 +50,14 @@ class Classes(Answers):
 
 
 def _swaps(ours: Array, theirs: Array) -> Array:
-    """For each row, how far a smooth step between the best two classes moves.
+    """For each row, the total variation distance between the two at half the temperature.
 
-    A changed answer is the same with a sharp step. Both have the same mean as long as margins of
-    under a nat are about equally common, and this is far less noisy.
+    At a temperature of 0, that would be whether the answer has changed. This has nearly the same
+    mean, and is far less noisy.
     """
-    rows, best, both = np.arange(len(ours)), ours.argmax(1), ours + theirs
-    both[rows, best] = -1
-    rival = both.argmax(1)
-    a, b = (1 / (1 + (side[rows, rival] / side[rows, best]) ** 2) for side in (ours, theirs))
-    return np.asarray(np.nan_to_num(np.abs(a - b), nan=0.5))
+    a, b = (np.square(side, dtype=np.float64) for side in (ours, theirs))
+    moved = np.abs(a / a.sum(1, keepdims=True) - b / b.sum(1, keepdims=True)).sum(1) / 2
+    return np.asarray(np.where(np.isfinite(moved), moved, ours.argmax(1) != theirs.argmax(1)))
 
 
 def _softmax(logits: Array) -> Array:
