@@ -13,7 +13,7 @@ import tflite_types as tt
 from probes import boards
 from tests import judges
 from tests.language.support import CHAT, TEXT, in_litert_lm, original_in_litert_lm
-from tests.support import CLASSIFIER, ROOT, SAMPLES, TESTDATA, cli, cli_json, own_model
+from tests.support import CLASSIFIER, ROOT, SAMPLES, TESTDATA, cli, cli_json, own_model, shared
 from tflite_types import progress
 from tflite_types.optimizing.trials import Trials
 from tflite_types.samples.samples import spread
@@ -162,7 +162,7 @@ def test_inputs_become_integers_only_if_the_arena_needs_that():
     roomy, _ = optimized(model, data, target="cortex-m4", max_arena="64K")
     tight, report = optimized(model, data, target="cortex-m4", max_arena="16K")
     assert [m.inputs[0].type.name for m in (roomy, tight)] == ["FLOAT32", "INT8"]
-    assert any("now int8" in warning for warning in report.warnings)
+    assert any("now integers" in warning for warning in report.warnings)
     with pytest.raises(tt.BudgetError, match=r"over max_arena=.*While operator \d, \w+"):
         optimized(model, data, target="cortex-m4", max_arena="16K", keep_io=True)
 
@@ -235,6 +235,35 @@ def test_other_kinds_of_model_come_out_verified(name):
     assert report.rewrite.bytes_after <= report.rewrite.bytes_before
 
 
+def test_a_model_that_cannot_pass_check_is_refused(tmp_path):
+    out = tmp_path / "out.tflite"
+    done = cli("optimize", own_model("strings"), "-o", out, "--target", "tflm", status=1)
+    assert "GATHER" in done.stderr and not out.exists()
+
+
+def test_an_open_size_needs_a_shape_on_a_microcontroller():
+    path, data = (shared(f"cases/converted/unet_dynamic_size.{x}") for x in ("tflite", "test.npz"))
+    with pytest.raises(tt.IncompleteError, match="Shape"):
+        optimized(path, data, target="cortex-m4", max_arena="64K")
+    result, _ = optimized(path, data, target="cortex-m4", max_arena="64K", shapes=["1x32x32x3"])
+    assert tt.check(result, target="cortex-m4", max_arena="64K")
+
+
+@pytest.mark.parametrize("first", [15, 20])
+def test_an_npu_gets_no_ruined_model_for_the_sake_of_its_placement(first):
+    stem = shared("cases/converted/tabular")
+    few = {key: x[first : first + 9] for key, x in np.load(f"{stem}.calibration.npz").items()}
+    result, report = optimized(f"{stem}.tflite", few, target="ethos-u55")
+    assert tt.verify(tt.load(f"{stem}.tflite"), result, f"{stem}.test.npz")
+    assert report.rewrite.placement.accelerated
+
+
+@pytest.mark.parametrize("target", ["litert", "tflm"])
+def test_samples_that_contradict_the_metadata_are_refused(target):
+    with pytest.raises(tt.QualityError, match="metadata says"):
+        optimized(CLASSIFIER, np.load(SAMPLES) * 255.5, target=target)
+
+
 def test_a_language_model_is_optimized_on_text(tmp_path):
     out = tmp_path / "out.litertlm"
     found = cli_json("optimize", CHAT, "-o", out, "--calibration", TEXT, "--effort", "fast")
@@ -268,3 +297,4 @@ __main__.main()
     options = shlex.split(done.stderr.rpartition("`rewrite`:")[2])
     cli("rewrite", CLASSIFIER, "-o", out, "--calibration", SAMPLES, *options)
     assert out.stat().st_size < CLASSIFIER.stat().st_size / 2
+    assert tt.load(out).inputs[0].type == tt.TensorType.FLOAT32

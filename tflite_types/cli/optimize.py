@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -12,8 +13,8 @@ import click
 
 import tflite_types as tt
 from tflite_types.cli import options, output, rewrite_report, sample_data
-from tflite_types.errors import BudgetError, UsageError
-from tflite_types.text import counted
+from tflite_types.errors import BudgetError, Error, QualityError, UsageError
+from tflite_types.text import counted, some
 
 if TYPE_CHECKING:
     from tflite_types.optimizing.goal import Candidate, Goal
@@ -91,7 +92,7 @@ def command(
     from tflite_types.rewriting.effort import effort_named
     from tflite_types.rewriting.settings import Settings
 
-    _require_places(out, header, html, calibration, labels)
+    _require_places(path, out, header, html, calibration, labels)
     flags = sample_flags if calibration else sample_flags._replace(pixels=None)
     (samples,) = sample_data.prepare([calibration or None], flags)
     with options.destination(out, json) as destination, options.open_model(path, member) as model:
@@ -109,6 +110,9 @@ def command(
                 )
         except BudgetError as error:
             found, refusal = error.report, str(error)
+        except Error as error:
+            output.complain("error", _attributed(str(error)))
+            sys.exit(1 if isinstance(error, QualityError | tt.IncompleteError) else 2)
         else:
             with result.model:
                 written = rewrite_report.write(result, chosen, destination, header)
@@ -123,13 +127,22 @@ def command(
     if written and found.rewrite:
         rewrite_report.warn_of_length(model, Path(written.name), found.rewrite.bytes_after)
     for warning in found.warnings:
-        output.complain("warning", warning)
+        output.complain("warning", _attributed(warning))
     if refusal:
-        output.complain("error", refusal)
+        output.complain("error", _attributed(refusal))
     sys.exit(1 if refusal else 0)
 
 
-def _require_places(out: str, header: bool, html: str | None, *samples: str | None) -> None:
+def _attributed(message: str) -> str:
+    """The passes give advice in the options of `rewrite`, of which this command lacks some."""
+    own = {flag for parameter in command.params for flag in parameter.opts}
+    others = [flag for flag in re.findall(r"(?<![\w-])--[a-z-]+[a-z]", message) if flag not in own]
+    return message + f" ({some(list(dict.fromkeys(others)))}: see `rewrite`.)" * bool(others)
+
+
+def _require_places(
+    model: str, out: str, header: bool, html: str | None, *samples: str | None
+) -> None:
     """Before a long search, whose result could otherwise not be written."""
     from tflite_types.io.save import header_beside
 
@@ -139,6 +152,10 @@ def _require_places(out: str, header: bool, html: str | None, *samples: str | No
             raise UsageError(f"{place}: cannot write it: name a file in a folder that exists")
     if html and Path(html).resolve() == Path(out).resolve():
         raise UsageError(f"{html}: -o and --html name the same file")
+    if html:
+        from tflite_types.pages.page import refuse_input
+
+        refuse_input(html, [model])
     if header:
         header_beside(Path(out))
 

@@ -14,6 +14,7 @@ from tflite_types.language.layout import is_drivable
 from tflite_types.ops.patterns.carried import keeps_state
 from tflite_types.rewriting.calibration import MadeUp
 from tflite_types.rewriting.effort import Effort
+from tflite_types.rewriting.quantization.sample_checks import sample_problems
 from tflite_types.samples.images import Scaling
 from tflite_types.samples.labels import read_labelled
 from tflite_types.samples.samples import Samples, read_samples
@@ -59,12 +60,20 @@ class Data(ExitStack):
                 self._divide(model, *self._read(model, data, labels, effort))
             self.push(self._opened.pop_all())
 
-    @property
-    def judged_on(self) -> str:
+    def judged_on(self, effort: Effort) -> str:
         samples = self.judging.samples
-        if samples.made_up or samples.written:
+        if samples.are_passages:
+            read = samples.holding(effort.judged_tokens, range(len(samples)))
+            tokens = sum(min(samples.lengths[number], effort.judged_tokens) for number in read)
+            return counted(tokens, "unseen token") + " that the model wrote" * bool(samples.written)
+        if samples.made_up:
             return counted(len(samples), "made-up input")
         return counted(len(samples), "unseen sample" if self.is_unseen else "calibration sample")
+
+    def problems(self, model: Model) -> list[str]:
+        """How the samples are known to be wrong."""
+        samples = self.all_but_judging
+        return list(sample_problems(model, samples)) if isinstance(samples, Samples) else []
 
     def _make_up(self, model: Model, pixels: Scaling | None) -> None:
         self.calibrating = self.all_but_judging = MadeUp(pixels)

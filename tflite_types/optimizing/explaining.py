@@ -9,8 +9,9 @@ from tflite_types.advice import DATA, option, spell
 from tflite_types.evaluation.drop import Drop
 from tflite_types.optimizing.goal import USUAL_DROP, Candidate
 from tflite_types.optimizing.recipes import Recipe
-from tflite_types.optimizing.trials import Trials
+from tflite_types.optimizing.trials import Outcome, Trials
 from tflite_types.reports.inspect.cost import cost
+from tflite_types.rewriting.report import Report, Verification
 from tflite_types.rewriting.weights.naming import readings
 from tflite_types.targets import target_named
 from tflite_types.targets.instructions import board_of
@@ -26,6 +27,8 @@ def _giving_samples() -> str:
 def obstacle(trials: Trials, nearest: Candidate) -> str:
     """The message for a request that nothing meets."""
     missed = " and ".join(words for _, words in trials.goal.misses(nearest))
+    if nearest._fault and len(list(trials.goal.misses(nearest))) == 1 and not trials.goal.max_size:
+        return f"{trials.model.name}: no model is usable. The nearest {missed}."
     said = [f"no model meets the budgets. The nearest ({nearest.description}) {missed}"]
     said += _in_the_way(trials, nearest)
     if not trials.has_samples:
@@ -47,7 +50,7 @@ def _in_the_way(trials: Trials, nearest: Candidate) -> Iterator[str]:
         largest = max(stored, key=lambda weight: weight.size)
         yield f"Its largest weight is {short(largest.name)!r}, with {largest.size:,} elements"
     if nearest.drop is not None:
-        good = (each for each in trials.candidates if each.drop is not None and not each._fault)
+        good = (each for each in trials.candidates if each._recipe != nearest._recipe)
         if larger := [x for x in good if goal._replace(max_size=None, max_arena=None).admits(x)]:
             least = min(larger, key=lambda each: each.size)
             yield f"The quality is met at {size(least.size)} ({least.description})"
@@ -55,30 +58,54 @@ def _in_the_way(trials: Trials, nearest: Candidate) -> Iterator[str]:
             yield "Allow more memory, or more loss"
 
 
-def remarks(trials: Trials, chosen: Candidate, drop: Drop, rejected: int) -> Iterator[str]:
-    yield from _on_trust(trials, drop)
+def is_identical(verification: Verification) -> bool:
+    return all(distance.sqnr_db is None for distance in verification.outputs)
+
+
+def remarks(
+    trials: Trials, chosen: Candidate, outcome: Outcome, drop: Drop, rejected: int
+) -> Iterator[str]:
+    report, goal = outcome.result.report, trials.goal
+    if not trials.has_samples or not (report.verification and is_identical(report.verification)):
+        yield from _on_trust(trials, drop)
     if rejected:
         yield (
-            f"{counted(rejected, 'model')} that the search preferred fell short on the samples for "
-            "judging, and gave way to this one. So its figure may be a little too good."
+            f"{counted(rejected, 'model')} that the search preferred fell short when judged, "
+            "and gave way to this one. So its figure may be a little too good."
         )
-    if max(chosen.drop or 0, drop.least) > trials.goal.allowed_drop:
+    if goal.max_drop is not None and drop.points > goal.max_drop:
         yield (
-            f"Nothing that suits the target and fits loses under {USUAL_DROP:g} point. This is the "
-            f"most accurate. With {option('max_drop')}, it would be refused."
+            f"The {drop.points:.1f} points are over {option('max_drop')}, but by no more than "
+            f"chance explains on so few samples. Its error suggests {drop.estimate:.1f}."
         )
-    if chosen._recipe.io:
+    elif max(chosen.drop or 0, drop.least) > goal.allowed_drop:
+        which = "that fits" if chosen.on_host is None else "of which the accelerator takes as much"
+        yield (
+            f"No model {which} loses under {USUAL_DROP:g} point, and this is the most accurate. "
+            f"{option('max_drop')} sets a firm limit."
+        )
+    for recipe, error in list(trials.failed.items())[:1]:
+        cause = str(error).removeprefix(f"{trials.model.name}: ").rstrip(".")
+        yield f"Some candidates could not be made, such as {recipe or 'the plainest'}: {cause}."
+    yield from _on_use(trials, chosen, report)
+
+
+def _on_use(trials: Trials, chosen: Candidate, report: Report) -> Iterator[str]:
+    if chosen._recipe.changes_io and report.boundary:
         why = "the NPU takes no float" if trials.settings.target.planner else "no other model fits"
         yield (
-            f"The inputs and outputs are now {chosen._recipe.io}, since {why}. Your program has to "
-            f"convert its values. {option('keep_io', True)} rules that out."
+            f"Inputs or outputs are now integers, since {why}. Your program has to convert its "
+            f"values. {option('keep_io', True)} rules that out."
         )
-    plain = trials.measure(Recipe())
-    if plain and plain.time and chosen.time > _NOTICEABLY_SLOWER * plain.time:
-        yield (
-            f"It takes about {chosen.time / plain.time:.1f} times as long as with the same types. "
-            f"{option('prefer', 'speed')} gives no model that is slower."
-        )
+    if chosen.on_host and report.placement and not report.placement.accelerated:
+        yield f"{report.placement}: no model that it would take is good enough, or can be made."
+    plain, factor = trials.sketch(Recipe()), max((x.factor for x in report.latency), default=0)
+    if chosen.instructions and plain and plain.instructions:
+        factor = chosen.instructions / plain.instructions
+    if factor > _NOTICEABLY_SLOWER:
+        cause = "No faster model meets the budgets"
+        advice = cause if trials.goal.prefers_speed else f"See {option('prefer', 'speed')}"
+        yield f"It takes about {factor:.1f} times as long as the input. {advice}."
 
 
 def _on_trust(trials: Trials, drop: Drop) -> Iterator[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tflite_types.advice import DATA, UNNAMED_TARGET, option, spell
 from tflite_types.dtypes.ir import TypeSpec
-from tflite_types.errors import BudgetError, UsageError, choose
+from tflite_types.errors import BudgetError, QualityError, UsageError, choose
 from tflite_types.evaluation.criteria import RUINED_DB
 from tflite_types.evaluation.drop import Drop
 from tflite_types.evaluation.meters.distance import WORST_DB
@@ -20,7 +20,7 @@ from tflite_types.graph.model import Model, as_model, handed_out
 from tflite_types.io.writable import require_writable
 from tflite_types.language.backends import target_for
 from tflite_types.optimizing.data import Data
-from tflite_types.optimizing.explaining import obstacle, remarks
+from tflite_types.optimizing.explaining import is_identical, obstacle, remarks
 from tflite_types.optimizing.goal import Candidate, Goal, unbeaten
 from tflite_types.optimizing.search import Search
 from tflite_types.optimizing.trials import Outcome, Trials
@@ -32,8 +32,12 @@ from tflite_types.rewriting.options import Options
 from tflite_types.rewriting.passes.base import require_budget
 from tflite_types.rewriting.report import Report
 from tflite_types.rewriting.settings import Settings
+from tflite_types.rewriting.verify import verify
 from tflite_types.runtime.session import require_runtime
+from tflite_types.samples.samples import Samples
 from tflite_types.targets.target import Target
+
+_MOST_RECHECKED = 64
 
 _RUINOUS_DROP = 10
 """A user who allows so many points has chosen another limit than that of ruin."""
@@ -63,6 +67,8 @@ class Optimization:
         """The `drop` as a sentence."""
         if not (drop := self.drop):
             return "No model meets the budgets"
+        if self.rewrite and self.rewrite.verification and is_identical(self.rewrite.verification):
+            return f"Its outputs are identical on {self._judged_on}"
         said = (
             f"It loses {drop.points:.1f} points of {drop.measure} on {self._judged_on} "
             f"(95% interval: {drop.low:.1f} to {drop.high:.1f})"
@@ -150,6 +156,8 @@ def find_best(
         raise UsageError(
             f"{option('labels')} goes with {spell('samples', option('calibration', DATA))}"
         )
+    if base.keep_io and (base.io or (base.inputs and base.outputs)):
+        raise UsageError(f"{option('keep_io')} does not go with types for both inputs and outputs")
     require_writable(model)
     require_runtime()
     settings = _for_trials(settings, goal)
@@ -161,6 +169,8 @@ def find_best(
         data = stack.enter_context(
             Data(simplified, samples, labels, settings.pixels, settings.effort)
         )
+        for problem in data.problems(simplified):
+            raise QualityError(f"{model.name}: {problem}")
         trials = stack.enter_context(Trials(model, simplified, data, base, settings, goal))
         trials.on_measured = on_measured
         names_io = base.keep_io or base.io or base.inputs or base.outputs
@@ -191,6 +201,7 @@ def _chosen(trials: Trials) -> tuple[Rewritten, Optimization]:
                 continue
             least = max((drop.least for drop in outcome.drops), default=100.0)
             found = replace(outcome.candidate, drop=max(least, 0))
+            found = replace(found, _fault=found._fault or _fault_in_sample(trials, outcome))
             if goal.admits(found) and (least <= goal.allowed_drop or not ranked):
                 return outcome.result, _report(trials, best, outcome, len(rejected))
             outcome.result.model.close()
@@ -211,6 +222,17 @@ def _final(trials: Trials, best: Candidate, judge: Judge) -> Outcome | None:
     return trials.run(recipe, data.calibrating, judge)
 
 
+def _fault_in_sample(trials: Trials, outcome: Outcome) -> str | None:
+    """The samples for judging may be few. A result that fails on the others is no better."""
+    samples, settings = trials.data.all_but_judging, trials.settings
+    if not isinstance(samples, Samples) or samples.are_passages:
+        return None
+    everything = range(len(samples))
+    with samples.copy(samples.some_of(everything, lambda n: min(n, _MOST_RECHECKED), 0)) as some:
+        model, target = outcome.result.model, settings.target.name
+        return trials.fault(verify(trials.model, model, some, target, settings.min_sqnr))
+
+
 def _report(
     trials: Trials, best: Candidate | None = None, outcome: Outcome | None = None, rejected: int = 0
 ) -> Optimization:
@@ -227,7 +249,10 @@ def _report(
         candidates=unbeaten([marked if each is best else each for each in candidates]),
         drop=drop,
         samples=len(trials.data.judging.samples),
-        _judged_on=trials.data.judged_on,
-        warnings=[*remarks(trials, marked, drop, rejected), *outcome.result.report.warnings],
+        _judged_on=trials.data.judged_on(trials.settings.effort),
+        warnings=[
+            *remarks(trials, marked, outcome, drop, rejected),
+            *outcome.result.report.warnings,
+        ],
         rewrite=outcome.result.report,
     )

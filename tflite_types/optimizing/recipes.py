@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +26,9 @@ class Recipe(NamedTuple):
     weight_only: bool = False
     block_size: int | None = None
     per_tensor: bool = False
-    io: str | None = None
     min_sqnr: float | None = None
+    changes_io: bool = False
+    """Whether inputs and outputs become integers too, where one scale can hold them."""
     in_float: tuple[str, ...] = ()
     """The kinds of operator that stay float."""
     wider: str | None = None
@@ -37,24 +38,24 @@ class Recipe(NamedTuple):
     @property
     def options(self) -> dict[str, Any]:
         """As `Options` takes them."""
-        given = {name: value for name, value in zip(self._fields[:7], self, strict=False) if value}
+        given = {name: value for name, value in zip(self._fields[:6], self, strict=False) if value}
         if self.weights and not (self.activations and self.weights == "int8"):
             given["min_elements"] = LEAST_ELEMENTS
         given |= {"skip": _exactly(self.in_float)} if self.in_float else {}
         return given | ({"overrides": {_exactly(self.kept): self.wider}} if self.kept else {})
 
-    @property
-    def flags(self) -> str:
+    def flags(self, more: Mapping[str, Any]) -> str:
+        """For `rewrite`, with some `more` options."""
         words = []
-        for name, value in self.options.items():
+        for name, value in (self.options | dict(more)).items():
             if name == "overrides":
                 name, value = "weights", f"{_exactly(self.kept)}={self.wider}"
-            words += [f"--{name.replace('_', '-')}", *[quoted(str(value))] * (value is not True)]
+            if value:
+                words.append(f"--{name.replace('_', '-')}")
+                words += [] if value is True else [quoted(str(value))]
         return " ".join(words)
 
     def __str__(self) -> str:
-        if not (self.activations or self.weights):
-            return "the same types"
         parts = [f"{self.activations} activations"] * bool(self.activations)
         if self.weights and not (self.activations and self.weights == "int8"):
             blocks = f" in blocks of {self.block_size}" * bool(self.block_size)
@@ -65,7 +66,7 @@ class Recipe(NamedTuple):
             "per-tensor": self.per_tensor,
             f"{some(self.in_float, 2)} in float": self.in_float,
             "some layers wider": self.min_sqnr,
-            f"{self.io} inputs and outputs": self.io,
+            "integer inputs and outputs": self.changes_io,
         }
         return ", ".join(parts + [note for note, holds in notes.items() if holds])
 
@@ -146,7 +147,7 @@ def integer_lines(target: Target, io: bool) -> Iterator[Line]:
     Where the weights can be decoded, int16 activations are slower than float and no smaller.
     """
     for activations in ("int8", "int16") if target.builds else ("int8",):
-        recipe = Recipe(activations, "int4", io=activations if io else None)
+        recipe = Recipe(activations, "int4", changes_io=io)
         yield Line(recipe, "int8")
         if activations == "int8":
             yield Line(recipe._replace(per_tensor=True), "int8")

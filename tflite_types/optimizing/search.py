@@ -59,17 +59,18 @@ class Search:
     def _rounds(self) -> Iterator[list[Line]]:
         """A later round is needed only if the earlier ones have found nothing that fits."""
         needs_integers = self._may_change_io and self.target.planner is not None
-        yield from self._by_placement(self._lines(io=needs_integers))
+        lines = [*integer_lines(self.target, io=True)] * needs_integers
+        yield from self._by_placement(lines + self._lines())
         if self._may_change_io and self.goal.max_arena and not needs_integers:
             yield from self._by_placement(list(integer_lines(self.target, io=True)))
 
-    def _lines(self, *, io: bool) -> list[Line]:
+    def _lines(self) -> list[Line]:
         """A microcontroller decodes weights into RAM, which is worth it only to meet a limit."""
         goal, target = self.goal, self.target
         decodes = not target.builds or (goal.max_size and not self.trials.has_samples)
         lines = list(weight_lines(for_speed=goal.prefers_speed)) if decodes else []
         if not is_drivable(self.trials.model):  # Integer activations make its prefill far slower.
-            lines += integer_lines(target, io)
+            lines += integer_lines(target, io=False)
         if goal.prefers_speed:
             ends = [Line(line.widest) for line in lines if line.wider == "int8"]
             lines += ends + [Line(x) for line in ends for x in self._partly_float(line.widest)]

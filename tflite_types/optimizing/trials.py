@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tflite_types.checking.placement import Partitioning
 from tflite_types.dtypes.table import TensorType
-from tflite_types.errors import QualityError, RewriteError, RunError, UsageError
+from tflite_types.errors import BudgetError, RewriteError, RunError, UsageError
 from tflite_types.evaluation.drop import Drop, drops
 from tflite_types.evaluation.latency import Latency, time_models
 from tflite_types.evaluation.meters.distance import lowest_db
@@ -20,6 +20,7 @@ from tflite_types.ops.shapes.inference import Inference
 from tflite_types.optimizing.data import Data, Part
 from tflite_types.optimizing.goal import Candidate, Goal
 from tflite_types.optimizing.recipes import LEAST_ELEMENTS, Recipe, Weight
+from tflite_types.reports.inspect.scheme import scheme
 from tflite_types.rewriting.attempt import Rewritten, attempt
 from tflite_types.rewriting.calibration import MadeUp
 from tflite_types.rewriting.context import Context
@@ -34,7 +35,7 @@ from tflite_types.rewriting.quantization.plan import Plan
 from tflite_types.rewriting.quantization.quantize import PLACEHOLDERS, calibrate_on
 from tflite_types.rewriting.quantization.refinements import error_feedback
 from tflite_types.rewriting.quantization.statistics import Observer
-from tflite_types.rewriting.report import Report
+from tflite_types.rewriting.report import IncompleteError, Report, Verification
 from tflite_types.rewriting.selection import EVERYTHING
 from tflite_types.rewriting.settings import Settings
 from tflite_types.rewriting.weight_request import Request
@@ -42,6 +43,7 @@ from tflite_types.targets import REFERENCE
 from tflite_types.targets.instructions import instructions
 
 _TIMING_SECONDS = 0.6
+_HOPELESS_DROP = 40.0
 
 
 class Outcome(NamedTuple):
@@ -73,6 +75,9 @@ class Trials(ExitStack):
         self._measured: dict[object, Candidate | None] = {}
         self.errors: list[Exception] = []
         """Why some recipes could not be carried out."""
+        self.failed: dict[Recipe, Exception] = {}
+        """Those whose sketch could be made, but not the model itself."""
+        self.original_ms: float | None = None
         self.on_measured: Callable[[Candidate], None] = lambda _: None
 
     @property
@@ -96,8 +101,7 @@ class Trials(ExitStack):
     def sketched(self, recipe: Recipe) -> Rewritten:
         """The caller closes its model."""
         data = PLACEHOLDERS if recipe.activations and self.has_samples else None
-        passes = self._passes(recipe._replace(min_sqnr=None), data)
-        return attempt(self.model, passes, self.settings._replace(verify=False))
+        return self._attempt(recipe._replace(min_sqnr=None), data, None)
 
     def _sketch(self, recipe: Recipe) -> tuple[Candidate, Report] | None:
         if recipe not in self._sketches:
@@ -132,15 +136,14 @@ class Trials(ExitStack):
         return not isinstance(self.data.calibrating, MadeUp)
 
     def run(self, recipe: Recipe, data: Any, judge: Judge) -> Outcome | None:
-        """None if the recipe fails. If the samples or the input model are at fault, it raises."""
+        """None if the recipe fails. Raises RunError if the input model does not run."""
         fits = recipe.weights in ("int8", "int4") and (self.has_samples or not recipe.activations)
         try:
-            passes = self._passes(recipe, data if fits else None)
-            result = attempt(self.model, passes, judge.settings, judge)
+            result = self._attempt(recipe, data if fits else None, judge)
         except (RewriteError, RunError) as error:
-            if type(error) is QualityError and not recipe.activations:
-                raise
             self.errors.append(error)
+            if not isinstance(error, BudgetError):
+                self.failed[recipe] = error
             return None
         with ExitStack() as on_failure:
             on_failure.enter_context(result.model)
@@ -166,19 +169,47 @@ class Trials(ExitStack):
             drop=max((max(drop.expected, 0) for drop in found), default=100.0),
             _most_drop=max((drop.most for drop in found), default=100.0),
             sqnr_db=sqnr_db if math.isfinite(sqnr_db) else None,
-            _fault=None if verification else verification.message,
         )
+        candidate = replace(candidate, _fault=self.fault(verification, candidate.drop))
         return Outcome(result, candidate, found)
 
+    def fault(self, verification: Verification, drop: float | None = None) -> str | None:
+        """Why a result is of no use, if it is not."""
+        if not verification:
+            worst = next(iter(verification.quality), None)
+            return str(worst) if worst and worst.margin_db < 0 else verification.message
+        # A few samples prove no ruin, but such a figure is no ground for choosing it either.
+        is_hopeless = self.settings.min_sqnr is None and (drop or 0) > _HOPELESS_DROP
+        return f"it loses about {drop:.0f} points" if is_hopeless else None
+
     def _passes(self, recipe: Recipe, data: Any) -> list[Pass]:
-        base, given = self._base, recipe.options | {"calibration": data}
+        more = self._finishing(recipe)
+        given: dict[str, Any] = recipe.options | {"calibration": data, "keep_io": more["keep_io"]}
+        # Only the user can forbid `Fix` to change a type that the target cannot take.
+        passes = [*replace(self._base, **given).passes(), Fix(keep_io=self._base.keep_io)]
+        return passes + [PlanMemory()] * more["plan_memory"] + [Strip()] * more["strip"]
+
+    def _finishing(self, recipe: Recipe) -> dict[str, bool]:
+        """The options of `rewrite` that a recipe gets beside its own."""
+        base, target = self._base, self.settings.target
         names_both = base.io or (base.inputs and base.outputs)
-        given["keep_io"] = bool(recipe.activations and not (recipe.io or names_both))
-        passes = [*replace(base, **given).passes(), Fix(keep_io=base.keep_io)]
-        passes += [PlanMemory()] * bool(
-            self.settings.target.builds and not self.settings.target.planner
-        )
-        return passes + [Strip()] * (self.goal.max_size is not None or not self.goal.prefers_speed)
+        return {
+            "keep_io": bool(recipe.activations and not (recipe.changes_io or names_both)),
+            "simplify": True,
+            "fix": True,
+            "plan_memory": bool(target.builds and not target.planner),
+            "strip": self.goal.max_size is not None or not self.goal.prefers_speed,
+        }
+
+    def _attempt(self, recipe: Recipe, data: Any, judge: Judge | None) -> Rewritten:
+        """Raises IncompleteError if the result does not pass `check`."""
+        settings = judge.settings if judge else self.settings._replace(verify=False)
+        result = attempt(self.model, self._passes(recipe, data), settings, judge)
+        if result.report.errors:
+            result.model.close()
+            said = (text for text in result.report.warnings if result.report.errors[0] in text)
+            raise IncompleteError(f"{self.model.name}: {next(said)}", result.report)
+        return result
 
     def _candidate(self, recipe: Recipe, result: Rewritten, latency: list[Latency]) -> Candidate:
         (model, report, _), target = result, self.settings.target
@@ -186,8 +217,8 @@ class Trials(ExitStack):
         if target.accelerator and not target.is_timed:
             shares = Partitioning.of(Inference(model), target)
         return Candidate(
-            str(recipe),
-            recipe.flags,
+            str(recipe) or self._plain_description(model),
+            recipe.flags(self._finishing(recipe)),
             report.bytes_after,
             report.arena_after.needed if report.arena_after else None,
             len(shares.on_host) if shares else None,
@@ -196,6 +227,10 @@ class Trials(ExitStack):
             _recipe=recipe,
             _host_share=shares.host_share if shares else 0.0,
         )
+
+    def _plain_description(self, model: Model) -> str:
+        before, after = scheme(self.model), scheme(model)
+        return f"{after}, as it was" if after == before else f"{after}, as the target needs"
 
     def _milliseconds(self, model: Model, latency: list[Latency]) -> float | None:
         """The machine's load changes, so each time is taken as a share of the original's."""
@@ -208,8 +243,6 @@ class Trials(ExitStack):
         before, after = sum(each.a_ms for each in latency), sum(each.b_ms for each in latency)
         self.original_ms = self.original_ms or before
         return self.original_ms * after / before
-
-    original_ms: float | None = None
 
     @cached_property
     def mildest_first(self) -> list[Weight]:

@@ -16,6 +16,7 @@ class Effort(NamedTuple):
         ("equalization",),
         ("clipping",),
         ("int16_normalization", "float_normalization"),
+        ("rotation",),
         ("error_feedback",),
     )
     """The refinements to try, in order. Those in one stage are alternatives."""

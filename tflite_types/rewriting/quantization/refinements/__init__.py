@@ -6,6 +6,7 @@ from tflite_types.rewriting.quantization.refinements import (
     equalization,
     error_feedback,
     normalization,
+    rotation,
 )
 from tflite_types.rewriting.quantization.refinements.base import Refinement
 
@@ -21,6 +22,7 @@ REFINEMENTS = {
     "float_normalization": Refinement(
         normalization.in_float, cost_db=9, only_below_db=20, repeats=_REPEATED
     ),
+    "rotation": Refinement(rotation.propose, about_weights=True),
     "error_feedback": Refinement(error_feedback.propose, about_weights=True),
 }
 """By the names that an `Effort` lists."""
