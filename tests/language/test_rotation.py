@@ -71,7 +71,8 @@ def test_it_is_kept_where_a_gain_makes_one_channel_stand_out():
                 for tensor, by in [(norm.inputs[1], factors), *((w, 1 / factors) for w in readers)]:
                     tensor.assign(tensor.numpy() * by)
         losses = []
-        for effort in (EFFORTS["fast"], EFFORTS["fast"]._replace(stages=(("error_feedback",),))):
+        for stage in (("error_feedback", "rotation"), ("error_feedback",)):
+            effort = EFFORTS["fast"]._replace(stages=(stage,))
             step = tt.Weights("int4", calibration=TEXT)
             result, _ = tt.rewrite(model, step, effort=effort, verify=False)
             losses.append(tt.compare(model, result, data=OTHER_TEXT).token_logits[0].kl_divergence)

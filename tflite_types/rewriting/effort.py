@@ -16,8 +16,7 @@ class Effort(NamedTuple):
         ("equalization",),
         ("clipping",),
         ("int16_normalization", "float_normalization"),
-        ("rotation",),
-        ("error_feedback",),
+        ("error_feedback", "rotation"),
     )
     """The refinements to try, in order. Those in one stage are alternatives."""
     kept_plans: int = 1
@@ -58,7 +57,10 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(
-        stages=tuple(stage for stage in Effort().stages if stage != ("clipping",)),
+        stages=(
+            *(stage for stage in Effort().stages[:-1] if stage != ("clipping",)),
+            ("error_feedback",),
+        ),
         fits_plain_int8=False,
         judges_twice=False,
         scoring_work=1e8,

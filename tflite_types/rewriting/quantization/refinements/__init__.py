@@ -22,7 +22,8 @@ REFINEMENTS = {
     "float_normalization": Refinement(
         normalization.in_float, cost_db=9, only_below_db=20, repeats=_REPEATED
     ),
-    "rotation": Refinement(rotation.propose, about_weights=True),
+    # Rotated weights lose more by plain rounding, so they are compared only once they are fitted.
+    "rotation": Refinement(rotation.propose, repeats=("error_feedback",), about_weights=True),
     "error_feedback": Refinement(error_feedback.propose, about_weights=True),
 }
 """By the names that an `Effort` lists."""
