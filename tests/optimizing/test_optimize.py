@@ -13,7 +13,18 @@ import tflite_types as tt
 from probes import boards
 from tests import judges
 from tests.language.support import CHAT, TEXT, in_litert_lm, original_in_litert_lm
-from tests.support import CLASSIFIER, ROOT, SAMPLES, TESTDATA, cli, cli_json, own_model, shared
+from tests.photos import crops
+from tests.support import (
+    CLASSIFIER,
+    ROOT,
+    SAMPLES,
+    TESTDATA,
+    cli,
+    cli_json,
+    own_model,
+    public_model,
+    shared,
+)
 from tflite_types import progress
 from tflite_types.optimizing.trials import Trials
 from tflite_types.samples.samples import spread
@@ -298,3 +309,13 @@ __main__.main()
     cli("rewrite", CLASSIFIER, "-o", out, "--calibration", SAMPLES, *options)
     assert out.stat().st_size < CLASSIFIER.stat().st_size / 2
     assert tt.load(out).inputs[0].type == tt.TensorType.FLOAT32
+
+
+def test_a_detector_keeps_its_scores_where_the_samples_show_few_detections():
+    path, data = public_model("mediapipe/face_detection_front"), crops(60, 128) / 127.5 - 1
+    result, _ = optimized(path, data[:40])
+    before, after = (
+        1 / (1 + np.exp(-np.stack([judges.run(model, [x[None]])[1] for x in data[40:]]).clip(-50)))
+        for model in (path.read_bytes(), tt.to_bytes(result))
+    )
+    assert judges.sqnr([before], [after]) > 17

@@ -13,6 +13,7 @@ from tflite_types.evaluation.evaluator import Evaluation, TaskMeter
 from tflite_types.evaluation.kinds.answers import Answers
 from tflite_types.evaluation.kinds.base import Quality
 from tflite_types.evaluation.kinds.classes import Classes
+from tflite_types.evaluation.kinds.detections import AnchorScores
 from tflite_types.evaluation.meters.accuracy import AccuracyMeter
 from tflite_types.format.table import Array
 from tflite_types.runtime.entries import Sample
@@ -119,6 +120,9 @@ def _drop(quality: Quality, meters: Sequence[TaskMeter], optimism: float) -> Dro
         lost, mean = kind.changed / rows, kind.swaps / rows
         error = math.sqrt(max(kind.squared_swaps / rows - mean**2, 0) / rows)
         predicted = mean * math.sqrt(optimism), error * math.sqrt(optimism)
+    elif isinstance(kind, AnchorScores) and kind.power:
+        moved = max(min(kind.error_power / kind.power, 1), lost)
+        predicted = moved, moved * scatter.relative_error
     if kind and kind.answers <= _MOST_ANSWERS * scatter.samples:
         error = math.sqrt(lost * (1 - lost) / max(kind.answers, 1))
         low, high = _wilson(lost, kind.answers)

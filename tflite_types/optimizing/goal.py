@@ -16,6 +16,9 @@ USUAL_DROP = 1.0
 
 _MARGIN_DB = 1.0
 
+_TIMING_DOUBT = 1.05
+"""Other types have to be timed faster by this factor, so that chance picks none that is slower."""
+
 _CLEARLY, _SAME_DROP = 1.2, 0.25
 """A smaller factor, or fewer points, could be chance, and is worth no row of the report."""
 
@@ -78,7 +81,10 @@ class Goal(NamedTuple):
         return math.inf if self.seeks_accuracy or self.min_sqnr is not None else USUAL_DROP
 
     def cost(self, candidate: Candidate) -> float:
-        return (self.prefers_speed and candidate.time) or candidate.size
+        if not (self.prefers_speed and candidate.time):
+            return candidate.size
+        is_changed = candidate.milliseconds and candidate._recipe != Recipe()
+        return candidate.time * (_TIMING_DOUBT if is_changed else 1)
 
     def misses(self, candidate: Candidate) -> Iterator[tuple[float, str]]:
         """Each budget that it breaks: by which factor, and in words."""

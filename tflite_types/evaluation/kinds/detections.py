@@ -64,6 +64,8 @@ class AnchorScores(_Detections):
 
     has_background = False
     """Whether the first class means that there is nothing."""
+    power = error_power = 0.0
+    """Of the probabilities. Unlike the logits', these leave out what is far from a detection."""
 
     def see(self, a: Sequence[Array], b: Sequence[Array]) -> None:
         ours, theirs = (side[0][..., self.has_background :] for side in (a, b))
@@ -73,6 +75,8 @@ class AnchorScores(_Detections):
             self.compare(ours, theirs, are_logits=False)
         if not self.squashed:
             ours, theirs = (1 / (1 + np.exp(-logits)) for logits in (ours, theirs))
+        self.power += float(np.nansum(np.square(ours)))
+        self.error_power += float(np.nansum(np.square(ours - theirs)))
         found = (ours >= _FOUND).any(-2)
         kept = ((ours >= _FOUND) & (theirs >= _STILL_FOUND)).any(-2)
         false = ((ours < _NOTHING) & (theirs >= _SURE)).any(-2) & ~found
