@@ -130,8 +130,12 @@ def halfway(low: float, high: float, mildest_first: Sequence[Weight]) -> float:
 
 
 def weight_lines(*, for_speed: bool) -> Iterator[Line]:
-    """With float activations. Decoded weights are the more accurate, and no faster than float."""
-    forms = (False,) if for_speed else (True, False)
+    """With float activations.
+
+    Decoded weights are the more accurate, but no faster than float, and often far slower. They come
+    second, so that they have to be clearly smaller to be chosen.
+    """
+    forms = (False,) if for_speed else (False, True)
     for weight_only in forms:
         for block_size in (None, _BLOCK_SIZE):
             yield Line(Recipe(None, "int4", weight_only, block_size), "int8")
