@@ -48,7 +48,7 @@ def _with_every_result_needed(model):
     """Operators that lead to no output would not show in a delegate's boundary."""
     tree = schema.ModelT.InitFromPackedBuf(model)
     graph = tree.subgraphs[0]
-    operators, outputs = graph.operators or [], list(graph.outputs)
+    operators, outputs = graph.operators or [], [] if graph.outputs is None else list(graph.outputs)
     needed = {*outputs}.union(*(op.inputs for op in operators if op.inputs is not None))
     made = [tensor for op in operators if op.outputs is not None for tensor in op.outputs]
     if needed.issuperset(made):

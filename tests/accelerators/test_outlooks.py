@@ -60,7 +60,10 @@ def test_only_a_runtime_with_a_model_has_either():
 
 
 def test_the_columns_are_explained_above_the_table():
-    above, _, _ = cli("requirements", TESTDATA / "lstm.tflite").stdout.partition("STRIDED_SLICE")
+    above, _, _ = cli("requirements", TESTDATA / "lstm.tflite").stdout.rpartition("i8a ")
     assert "i8a=int8-per-axis" in above and "wo=weight-only" in above
     few = cli("requirements", CLASSIFIER, "--mode", "int8-per-axis").stdout
-    assert "i8a" not in few and few.splitlines()[1].strip() == "int8-per-axis"
+    assert (
+        "i8a" not in few
+        and few.partition("Operators by mode")[2].splitlines()[1].strip() == "int8-per-axis"
+    )

@@ -318,7 +318,8 @@ def _write_members(outcomes: Sequence[_Outcome], out: Destination | None) -> Wri
     results = [outcome.result for outcome in outcomes if outcome.result]
     if out is None or len(results) < len(outcomes):
         return None
-    return Written.to(out, write_members({r.model: r.layout.write for r in results}, out))
+    with output.showing_progress():
+        return Written.to(out, write_members({r.model: r.layout.write for r in results}, out))
 
 
 def _under_strict(outcomes: dict[str, _Outcome]) -> dict[str, _Outcome]:

@@ -35,7 +35,8 @@ def write(result: Rewritten, target: Target, out: Destination, header: bool) -> 
 
     model = result.model
     stated = header_of(model, target.name) if header else None
-    written = Written.to(out, write_model(model, result.layout.write, out, stated))
+    with output.showing_progress():
+        written = Written.to(out, write_model(model, result.layout.write, out, stated))
     if header and not target.builds and not runs_on(model, target_named("tflm")):
         output.complain(
             "warning",
